@@ -1,0 +1,81 @@
+package dev.nettyrdma.settings;
+
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The values in force for one channel or loop: those set in code here, then those of the fallback, then system
+ * properties, then the environment, then defaults. Thread-safe. Look-ups are not for hot paths.
+ */
+public final class Settings {
+    private final Map<Setting<?>, Object> values = new ConcurrentHashMap<>();
+    private volatile @Nullable Settings fallback;
+
+    /** Sets a value in code, held to the same range as one that is typed. */
+    public <T> Settings set(Setting<T> setting, T value) {
+        return parse(setting, setting.syntax().print(value));
+    }
+
+    /** Sets a value in code from text. */
+    public Settings parse(Setting<?> setting, String text) {
+        values.put(setting, setting.parse(text, "code"));
+        return this;
+    }
+
+    /** Takes over the values set in code on {@code other}, but not its fallback. */
+    public Settings copyFrom(Settings other) {
+        values.putAll(other.values);
+        return this;
+    }
+
+    public Settings fallBackOn(Settings other) {
+        fallback = other;
+        return this;
+    }
+
+    public <T> T get(Setting<T> setting) {
+        T value = fromCode(setting);
+        if (value != null) {
+            return value;
+        }
+        String text = typed(System.getProperty(setting.property()));
+        if (text != null) {
+            return setting.parse(text, source(setting));
+        }
+        text = typed(System.getenv(setting.variable()));
+        return text != null ? setting.parse(text, source(setting)) : setting.defaultValue();
+    }
+
+    public long nanos(Setting<Duration> setting) {
+        return get(setting).toNanos();
+    }
+
+    /** Returns the value in force as a user would type it. */
+    public <T> String print(Setting<T> setting) {
+        return setting.syntax().print(get(setting));
+    }
+
+    /** Names where the value in force comes from. */
+    public String source(Setting<?> setting) {
+        if (fromCode(setting) != null) {
+            return "code";
+        }
+        if (typed(System.getProperty(setting.property())) != null) {
+            return "system property " + setting.property();
+        }
+        return typed(System.getenv(setting.variable())) != null ? "environment variable " + setting.variable() : "default";
+    }
+
+    @SuppressWarnings("unchecked") // parse() stores only what the setting's own syntax returned
+    private <T> @Nullable T fromCode(Setting<T> setting) {
+        T value = (T) values.get(setting);
+        Settings next = fallback;
+        return value != null || next == null ? value : next.fromCode(setting);
+    }
+
+    private static @Nullable String typed(@Nullable String text) {
+        return text == null || text.isBlank() ? null : text;
+    }
+}
