@@ -1,0 +1,28 @@
+package dev.nettyrdma.lane.nic.pending;
+
+/** What is left of one endpoint's turn, in work requests. */
+public final class Quota {
+    private final int full;
+    private int left;
+
+    Quota(int full) {
+        this.full = full;
+        left = full;
+    }
+
+    public boolean isSpent() {
+        return left <= 0;
+    }
+
+    public void spend() {
+        left--;
+    }
+
+    int left() {
+        return left;
+    }
+
+    void refill() {
+        left = full;
+    }
+}
