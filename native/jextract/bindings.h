@@ -1,0 +1,16 @@
+/* Everything that the transport binds. The *.symbols files choose from it. */
+#define _GNU_SOURCE
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <infiniband/efadv.h>
+#include <infiniband/mlx5dv.h>
+#include <infiniband/verbs.h>
