@@ -99,7 +99,6 @@ public final class KnownMemory {
         stale.forEach(Region::close);
     }
 
-    @SuppressWarnings("ReferenceEquality")
     static void remove(Region region) {
         synchronized (WRITE_LOCK) {
             Region[] all = regions;

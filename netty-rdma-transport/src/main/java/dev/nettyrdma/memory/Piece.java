@@ -2,7 +2,7 @@ package dev.nettyrdma.memory;
 
 import org.jspecify.annotations.Nullable;
 
-/** One registration. The cache, while it lists the piece, holds one reference; the piece holds one to its region. */
+/** One registration. It holds a reference to its region. */
 final class Piece extends Shared implements Pin {
     final PieceTable table;
     final int index;
@@ -10,6 +10,9 @@ final class Piece extends Shared implements Pin {
 
     /** Set by a hit, and spares the piece from one round of eviction. A lost update only makes for a worse choice. */
     boolean recentlyUsed;
+
+    /** Whether the cache holds a reference. Under the cache's lock. */
+    boolean cached;
 
     // The eviction queue, under the cache's lock.
     @Nullable
@@ -55,6 +58,7 @@ final class Piece extends Shared implements Pin {
 
     @Override
     void deallocate() {
+        table.pieces.compareAndSet(index, this, null);
         // If this throws, the device may still reach the memory, which then must stay.
         registration.close();
         table.region.release();

@@ -3,7 +3,7 @@ package dev.nettyrdma.memory;
 import java.util.concurrent.atomic.AtomicReferenceArray;
 import org.jspecify.annotations.Nullable;
 
-/** One region's cached registrations with one device. Pieces lie on a fixed grid, so a look-up is one division. */
+/** One region's registrations with one device. Pieces lie on a fixed grid, so a look-up is one division. */
 final class PieceTable {
     static final long FIRST_PAUSE_NS = 10_000_000;
     static final long LONGEST_PAUSE_NS = 10_000_000_000L;

@@ -15,7 +15,6 @@ import org.jspecify.annotations.Nullable;
  * Registers regions piece by piece on first use, and keeps the registrations within a count and a number of bytes.
  * A hit takes no lock. Under the lock there is only relinking: no registering, deregistering or allocating.
  */
-@SuppressWarnings("ReferenceEquality")
 final class RegistrationCache {
     private static final System.Logger LOGGER = System.getLogger(RegistrationCache.class.getName());
     private static final AtomicReferenceFieldUpdater<Region, PieceTable[]> TABLES =
@@ -35,7 +34,7 @@ final class RegistrationCache {
     private final Set<PieceTable> tables = ConcurrentHashMap.newKeySet();
     private final AtomicBoolean warned = new AtomicBoolean();
 
-    private final Object lock = new Object();
+    final Object lock = new Object();
     private @Nullable Piece oldest;
     private @Nullable Piece newest;
     private int count;
@@ -94,7 +93,7 @@ final class RegistrationCache {
     }
 
     /** Deregisters idle pieces until {@code wantedBytes} are unpinned or none is left; returns the bytes unpinned. */
-    long evict(long wantedBytes) {
+    private long evict(long wantedBytes) {
         long freedBytes = 0;
         while (freedBytes < wantedBytes) {
             Piece victim;
@@ -161,19 +160,17 @@ final class RegistrationCache {
         TABLES.updateAndGet(
                 table.region, all -> Arrays.stream(all).filter(t -> t != table).toArray(PieceTable[]::new));
         for (int i = 0; i < table.pieces.length(); i++) {
-            if (table.pieces.get(i) == null) {
+            Piece piece = table.pieces.get(i);
+            if (piece == null) {
                 continue;
             }
-            Piece piece;
             synchronized (lock) {
-                piece = table.pieces.get(i);
-                if (piece != null) {
-                    unlist(piece);
+                if (!piece.cached) {
+                    continue;
                 }
+                unlist(piece);
             }
-            if (piece != null) {
-                piece.release();
-            }
+            piece.release();
         }
         tables.remove(table);
     }
@@ -193,10 +190,13 @@ final class RegistrationCache {
         Piece rival;
         synchronized (lock) {
             rival = table.pieces.get(index);
-            if (rival != null) {
-                rival.retain();
-            } else if (!table.dropped && (!piece.isEvictable() || hasRoom(length))) {
-                list(piece);
+            if (rival == null || !rival.tryRetain(1)) {
+                rival = null;
+                // Findable even if uncached, or every fragment in flight would pin the same pages again.
+                table.pieces.set(index, piece);
+                if (!table.dropped && (!piece.isEvictable() || hasRoom(length))) {
+                    list(piece);
+                }
             }
         }
         if (rival == null) {
@@ -206,7 +206,7 @@ final class RegistrationCache {
         return rival;
     }
 
-    /** Tries at most three times: as things are, after evicting as much as is needed, and after evicting all. */
+    /** Tries as things are, then after evicting as much as is needed and, at a limit, after evicting all. */
     private Registrar.@Nullable Registration register(PieceTable table, int index) {
         long length = table.length(index);
         for (int attempt = 1; ; attempt++) {
@@ -217,7 +217,8 @@ final class RegistrationCache {
                 table.accepted();
                 return registration;
             } catch (IOException e) {
-                if (attempt == 3 || evict(attempt == 1 ? length : Long.MAX_VALUE) == 0) {
+                int attempts = e instanceof PinnedBudget.ExceededException ? 3 : 2;
+                if (attempt >= attempts || evict(attempt == 1 ? length : Long.MAX_VALUE) == 0) {
                     table.refused(nanoClock.getAsLong());
                     MemoryCounter.REGISTRATIONS_REFUSED.add(1);
                     LOGGER.log(
@@ -254,7 +255,7 @@ final class RegistrationCache {
 
     private void list(Piece piece) {
         piece.retain();
-        piece.table.pieces.set(piece.index, piece);
+        piece.cached = true;
         if (piece.isEvictable()) {
             link(piece);
             count++;
@@ -263,7 +264,7 @@ final class RegistrationCache {
     }
 
     private void unlist(Piece piece) {
-        piece.table.pieces.set(piece.index, null);
+        piece.cached = false;
         if (piece.isEvictable()) {
             unlink(piece);
             count--;

@@ -31,7 +31,7 @@ final class SlabHeap {
                     LinkedHashSet::new)
             .limit(Block.SLOT_CLASSES)
             .toList();
-    private volatile long slabBytes;
+    private long slabBytes;
     private boolean closed;
 
     /** A page cut into equal slots, at most 64. */
@@ -59,7 +59,7 @@ final class SlabHeap {
         usualSlabBytes = Math.clamp(Long.highestOneBit(shareBytes), SMALLEST_SLAB_BYTES, LARGEST_SLAB_BYTES);
     }
 
-    long slabBytes() {
+    synchronized long slabBytes() {
         return slabBytes;
     }
 
