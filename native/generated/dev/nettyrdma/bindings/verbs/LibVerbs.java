@@ -24,15 +24,6 @@ public class LibVerbs extends LibVerbs$shared {
             .or(SymbolLookup.loaderLookup())
             .or(Linker.nativeLinker().defaultLookup());
 
-    private static final int IBV_GID_TYPE_IB = (int)0L;
-    /**
-     * {@snippet lang=c :
-     * enum ibv_gid_type.IBV_GID_TYPE_IB = 0
-     * }
-     */
-    public static int IBV_GID_TYPE_IB() {
-        return IBV_GID_TYPE_IB;
-    }
     private static final int IBV_GID_TYPE_ROCE_V1 = (int)1L;
     /**
      * {@snippet lang=c :
@@ -50,6 +41,15 @@ public class LibVerbs extends LibVerbs$shared {
      */
     public static int IBV_GID_TYPE_ROCE_V2() {
         return IBV_GID_TYPE_ROCE_V2;
+    }
+    private static final int IBV_TRANSPORT_IB = (int)0L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_transport_type.IBV_TRANSPORT_IB = 0
+     * }
+     */
+    public static int IBV_TRANSPORT_IB() {
+        return IBV_TRANSPORT_IB;
     }
     private static final int IBV_PORT_ACTIVE = (int)4L;
     /**
@@ -465,15 +465,6 @@ public class LibVerbs extends LibVerbs$shared {
     public static int IBV_WR_RDMA_READ() {
         return IBV_WR_RDMA_READ;
     }
-    private static final int IBV_SEND_FENCE = (int)1L;
-    /**
-     * {@snippet lang=c :
-     * enum ibv_send_flags.IBV_SEND_FENCE = 1
-     * }
-     */
-    public static int IBV_SEND_FENCE() {
-        return IBV_SEND_FENCE;
-    }
     private static final int IBV_SEND_SIGNALED = (int)2L;
     /**
      * {@snippet lang=c :
@@ -665,66 +656,6 @@ public class LibVerbs extends LibVerbs$shared {
                 traceDowncall("ibv_free_device_list", list);
             }
             mh$.invokeExact(list);
-        } catch (Error | RuntimeException ex) {
-           throw ex;
-        } catch (Throwable ex$) {
-           throw new AssertionError("should not reach here", ex$);
-        }
-    }
-
-    private static class ibv_get_device_name {
-        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
-            LibVerbs.C_POINTER,
-            LibVerbs.C_POINTER
-        );
-
-        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("ibv_get_device_name");
-
-        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
-    }
-
-    /**
-     * Function descriptor for:
-     * {@snippet lang=c :
-     * const char *ibv_get_device_name(struct ibv_device *device)
-     * }
-     */
-    public static FunctionDescriptor ibv_get_device_name$descriptor() {
-        return ibv_get_device_name.DESC;
-    }
-
-    /**
-     * Downcall method handle for:
-     * {@snippet lang=c :
-     * const char *ibv_get_device_name(struct ibv_device *device)
-     * }
-     */
-    public static MethodHandle ibv_get_device_name$handle() {
-        return ibv_get_device_name.HANDLE;
-    }
-
-    /**
-     * Address for:
-     * {@snippet lang=c :
-     * const char *ibv_get_device_name(struct ibv_device *device)
-     * }
-     */
-    public static MemorySegment ibv_get_device_name$address() {
-        return ibv_get_device_name.ADDR;
-    }
-
-    /**
-     * {@snippet lang=c :
-     * const char *ibv_get_device_name(struct ibv_device *device)
-     * }
-     */
-    public static MemorySegment ibv_get_device_name(MemorySegment device) {
-        var mh$ = ibv_get_device_name.HANDLE;
-        try {
-            if (TRACE_DOWNCALLS) {
-                traceDowncall("ibv_get_device_name", device);
-            }
-            return (MemorySegment)mh$.invokeExact(device);
         } catch (Error | RuntimeException ex) {
            throw ex;
         } catch (Throwable ex$) {
@@ -1095,18 +1026,17 @@ public class LibVerbs extends LibVerbs$shared {
         }
     }
 
-    private static class _ibv_query_gid_ex {
+    private static class _ibv_query_gid_table {
         public static final FunctionDescriptor DESC = FunctionDescriptor.of(
-            LibVerbs.C_INT,
+            LibVerbs.C_LONG,
             LibVerbs.C_POINTER,
-            LibVerbs.C_INT,
-            LibVerbs.C_INT,
             LibVerbs.C_POINTER,
+            LibVerbs.C_LONG,
             LibVerbs.C_INT,
             LibVerbs.C_LONG
         );
 
-        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("_ibv_query_gid_ex");
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("_ibv_query_gid_table");
 
         public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
     }
@@ -1114,45 +1044,45 @@ public class LibVerbs extends LibVerbs$shared {
     /**
      * Function descriptor for:
      * {@snippet lang=c :
-     * int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index, struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
+     * ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries, size_t max_entries, uint32_t flags, size_t entry_size)
      * }
      */
-    public static FunctionDescriptor _ibv_query_gid_ex$descriptor() {
-        return _ibv_query_gid_ex.DESC;
+    public static FunctionDescriptor _ibv_query_gid_table$descriptor() {
+        return _ibv_query_gid_table.DESC;
     }
 
     /**
      * Downcall method handle for:
      * {@snippet lang=c :
-     * int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index, struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
+     * ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries, size_t max_entries, uint32_t flags, size_t entry_size)
      * }
      */
-    public static MethodHandle _ibv_query_gid_ex$handle() {
-        return _ibv_query_gid_ex.HANDLE;
+    public static MethodHandle _ibv_query_gid_table$handle() {
+        return _ibv_query_gid_table.HANDLE;
     }
 
     /**
      * Address for:
      * {@snippet lang=c :
-     * int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index, struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
+     * ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries, size_t max_entries, uint32_t flags, size_t entry_size)
      * }
      */
-    public static MemorySegment _ibv_query_gid_ex$address() {
-        return _ibv_query_gid_ex.ADDR;
+    public static MemorySegment _ibv_query_gid_table$address() {
+        return _ibv_query_gid_table.ADDR;
     }
 
     /**
      * {@snippet lang=c :
-     * int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t gid_index, struct ibv_gid_entry *entry, uint32_t flags, size_t entry_size)
+     * ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *entries, size_t max_entries, uint32_t flags, size_t entry_size)
      * }
      */
-    public static int _ibv_query_gid_ex(MemorySegment context, int port_num, int gid_index, MemorySegment entry, int flags, long entry_size) {
-        var mh$ = _ibv_query_gid_ex.HANDLE;
+    public static long _ibv_query_gid_table(MemorySegment context, MemorySegment entries, long max_entries, int flags, long entry_size) {
+        var mh$ = _ibv_query_gid_table.HANDLE;
         try {
             if (TRACE_DOWNCALLS) {
-                traceDowncall("_ibv_query_gid_ex", context, port_num, gid_index, entry, flags, entry_size);
+                traceDowncall("_ibv_query_gid_table", context, entries, max_entries, flags, entry_size);
             }
-            return (int)mh$.invokeExact(context, port_num, gid_index, entry, flags, entry_size);
+            return (long)mh$.invokeExact(context, entries, max_entries, flags, entry_size);
         } catch (Error | RuntimeException ex) {
            throw ex;
         } catch (Throwable ex$) {
