@@ -1,0 +1,126 @@
+package dev.nettyrdma;
+
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyPackage;
+import static com.tngtech.archunit.lang.conditions.ArchConditions.be;
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+
+import com.tngtech.archunit.base.DescribedPredicate;
+import com.tngtech.archunit.core.domain.JavaClass;
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.FieldSource;
+
+/** Dependencies point one way. */
+class ArchitectureTest {
+    private static final String ROOT = "dev.nettyrdma";
+    private static final String BASE = "settings stats";
+    private static final String LANE = BASE + " endpoint loop memory os";
+    private static final String VERBS_LANE = LANE + " lane.nic verbs bindings";
+
+    /** Everything below the root package, lowest first. A layer may also use the root package's value types. */
+    static final List<Layer> LAYERS = List.of(
+            new Layer("bindings", ""),
+            new Layer("settings", ""),
+            new Layer("stats", ""),
+            new Layer("os", "bindings"),
+            new Layer("loop", BASE),
+            new Layer("memory", BASE + " os"),
+            new Layer("verbs", BASE + " bindings memory os"),
+            new Layer("endpoint", BASE + " loop memory"),
+            new Layer("lane.tcp", LANE),
+            new Layer("lane.shm", LANE),
+            new Layer("lane.nic", VERBS_LANE),
+            new Layer("lane.rc", VERBS_LANE),
+            new Layer("lane.srd", VERBS_LANE));
+
+    private static final String EDGES = "metrics reactor vertx";
+
+    private static final JavaClasses MAIN = new ClassFileImporter()
+            .importUrl(Lane.class.getProtectionDomain().getCodeSource().getLocation());
+
+    private static final DescribedPredicate<JavaClass> VALUE_TYPES = DescribedPredicate.describe(
+            "enums, records and events of the root package",
+            type -> type.getPackageName().equals(ROOT) && isValueType(type.getBaseComponentType()));
+
+    record Layer(String name, String mayUse) {}
+
+    @ParameterizedTest
+    @FieldSource("LAYERS")
+    void aLayerUsesOnlyThoseBelowIt(Layer layer) {
+        noClasses()
+                .that(in(layer.name()))
+                .should()
+                .dependOnClassesThat(resideInAnyPackage(ROOT + "..")
+                        .and(DescribedPredicate.not(
+                                in(layer.name() + " " + layer.mayUse()).or(VALUE_TYPES))))
+                .allowEmptyShould(true)
+                .check(MAIN);
+    }
+
+    @Test
+    void everyPackageHasItsPlace() {
+        String layers = String.join(" ", LAYERS.stream().map(Layer::name).toList());
+        classes()
+                .should(be(in(layers + " " + EDGES).or(resideInAnyPackage(ROOT))))
+                .check(MAIN);
+    }
+
+    @Test
+    void onlyTheNativeLayersUseTheBindings() {
+        noClasses()
+                .that(in(EDGES).or(resideInAnyPackage(ROOT)))
+                .should()
+                .dependOnClassesThat(in("bindings"))
+                .check(MAIN);
+    }
+
+    @Test
+    void nothingDependsOnAnEdge() {
+        for (String edge : EDGES.split(" ", -1)) {
+            noClasses()
+                    .that(DescribedPredicate.not(in(edge)))
+                    .should()
+                    .dependOnClassesThat(in(edge))
+                    .check(MAIN);
+        }
+    }
+
+    @Test
+    void theCoreNeedsOnlyNettyAndTheJdk() {
+        classes()
+                .that(DescribedPredicate.not(in(EDGES)))
+                .should()
+                .onlyDependOnClassesThat(resideInAnyPackage(
+                        "",
+                        ROOT + "..",
+                        "java..",
+                        "org.jspecify..",
+                        "io.netty.buffer..",
+                        "io.netty.channel..",
+                        "io.netty.util.."))
+                .check(MAIN);
+    }
+
+    @Test
+    void nettysInternalsAreLeftAlone() {
+        noClasses()
+                .should()
+                .dependOnClassesThat(resideInAnyPackage("io.netty.util.internal.."))
+                .check(MAIN);
+    }
+
+    private static DescribedPredicate<JavaClass> in(String layers) {
+        return resideInAnyPackage(Stream.of(layers.strip().split(" "))
+                .map(layer -> ROOT + "." + layer + "..")
+                .toArray(String[]::new));
+    }
+
+    private static boolean isValueType(JavaClass type) {
+        return type.isEnum() || type.isRecord() || type.getName().endsWith("Event");
+    }
+}
