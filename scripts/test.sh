@@ -1,0 +1,114 @@
+# ./run test: one function per tier, and the summary. Sourced by ./run.
+# prepare_TIER prints a reason and fails if the tier cannot run here; test_TIER leaves JUnit XML reports.
+
+MODULES=(netty-rdma-transport examples)
+TEST_JVM_FLAGS=(-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid)
+
+prepare_host() { install_packages "${HOST_PACKAGES[@]}"; }
+test_host() { maven test -DskipSimTests; }
+
+prepare_sim() { install_packages "${SIM_PACKAGES[@]}"; }
+test_sim() { make -C native/simnic && maven test -DskipHostTests; }
+
+prepare_guest_tests() { prepare_guest "${GUEST_TEST_PACKAGES[@]}"; }
+test_guest() { junit_in_guest guest 'guest & !guest-full' 900; }
+test_guest_suite() { junit_in_guest guest_suite guest-full 14400; }
+
+prepare_package() { :; }
+test_package() { scripts/check-packaging target/test-reports/package; }
+
+prepare_hardware() {
+  if ! compgen -G '/dev/infiniband/uverbs*' >/dev/null; then
+    echo "this machine has no RDMA device (/dev/infiniband/uverbs*)"
+    return 1
+  fi
+  install_packages ibverbs-providers=/etc/libibverbs.d
+}
+test_hardware() {
+  stage_tests && junit hardware hardware "$JAVA_HOME/bin/java"
+}
+
+# Packs each module's classes into jars: the guest opens a few large files far faster than many small ones.
+stage_tests() {
+  local module directory jar jars=()
+  staged_tests=()
+  mkdir -p target/staged
+  for module in "${MODULES[@]}"; do
+    for directory in classes test-classes; do
+      jar=$root/target/staged/$module-$directory.jar
+      "$JAVA_HOME/bin/jar" --create --no-compress --file "$jar" -C "$module/target/$directory" . || return
+      jars+=("$jar")
+    done
+    staged_tests+=("--scan-classpath=$jar")
+  done
+  staged_class_path=$({
+    printf '%s\n' "${jars[@]}"
+    for module in "${MODULES[@]}"; do tr : '\n' <"$module/target/test.classpath" && echo; done | grep '\.jar$'
+  } | awk '!seen[$0]++' | paste -sd:)
+}
+
+# junit TIER TAG_EXPRESSION JAVA_COMMAND...
+junit() {
+  "${@:3}" "${TEST_JVM_FLAGS[@]}" -cp "$staged_class_path" org.junit.platform.console.ConsoleLauncher execute \
+    "${staged_tests[@]}" --include-classname '.*Test' --include-tag "$2" --reports-dir "target/test-reports/$1" \
+    --fail-if-no-tests --disable-banner --disable-ansi-colors --details testfeed --details-theme ascii
+}
+
+# junit_in_guest TIER TAG_EXPRESSION TIMEOUT_SECONDS
+junit_in_guest() {
+  stage_tests && GUEST_TIMEOUT=${GUEST_TIMEOUT:-$3} \
+    junit "$1" "$2" native/guest/rxe-guest "$JAVA_HOME/bin/java" "${GUEST_JVM_FLAGS[@]}"
+}
+
+# Prints the passed, failed and skipped tests in a tier's reports.
+count_tests() {
+  find target "${MODULES[@]/%//target}" -path "*/test-reports/$1/TEST-*.xml" -exec cat {} + | awk '
+    /^ *<testcase / { tests++; counted = 0 }
+    /^ *<(failure|error)[ >\/]/ && !counted++ { failed++ }
+    /^ *<skipped[ >\/]/ && !counted++ { skipped++ }
+    END { print tests - failed - skipped, failed + 0, skipped + 0 }'
+}
+
+run_tests() {
+  local argument tier tiers=() named= suite=() summary=() status=0 reason verdict started prepare
+  local passed failed skipped all_passed=0 all_failed=0 all_skipped=0
+  for argument; do
+    case $argument in
+      host | sim | guest | package | --hardware) tiers+=("${argument#--}") named=1 ;;
+      --guest-suite) suite=(guest_suite) ;;
+      -h | --help) usage && return ;;
+      *) die "unknown tier '$argument': expected host, sim, guest, package, --guest-suite or --hardware" 2 ;;
+    esac
+  done
+  [[ $named ]] || tiers=(host sim guest package)
+
+  find_jdk
+  cd "$root"
+  trap 'exit 130' INT
+  # From clean, because classes left by a -Pquick build would escape the lint.
+  maven --quiet clean test-compile || die "the build failed; './mvnw spotless:apply' mends formatting"
+
+  for tier in "${tiers[@]}" "${suite[@]}"; do
+    printf '\n=== %s ===\n' "$tier"
+    started=$SECONDS
+    prepare=prepare_${tier/guest*/guest_tests}
+    if ! reason=$("$prepare"); then
+      summary+=("$(printf '%-12s NOT RUN  %s' "$tier" "$reason")")
+      [[ ${CI:-false} == false && -z $named && $tier != guest_suite ]] || status=1
+      continue
+    fi
+    verdict=ok
+    "test_$tier" || verdict=FAILED
+    read -r passed failed skipped < <(count_tests "$tier")
+    ((passed > 0 && failed == 0)) || verdict=FAILED
+    [[ $verdict == ok ]] || status=1
+    ((all_passed += passed, all_failed += failed, all_skipped += skipped)) || true
+    summary+=("$(printf '%-12s %-8s %5d passed %4d failed %4d skipped %5d s' \
+      "$tier" "$verdict" "$passed" "$failed" "$skipped" $((SECONDS - started)))")
+  done
+
+  printf '\n=== summary, after %d s ===\n' "$SECONDS"
+  printf '%s\n' "${summary[@]}"
+  echo "total: $all_passed passed, $all_failed failed, $all_skipped skipped"
+  return "$status"
+}
