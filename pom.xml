@@ -35,8 +35,9 @@
 
     <!-- Left out: what FFM, Netty's class hierarchy and third-party jars make unavoidable. -->
     <lint.javac>-Xlint:all,-restricted,-this-escape,-serial,-try,-processing,-classfile,-requires-automatic,-requires-transitive-automatic</lint.javac>
-    <!-- Left out: Netty returns a future from nearly every call, and buffers and channels are compared by identity. -->
-    <lint.errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/native/generated/.* -Xep:FutureReturnValueIgnored:OFF -Xep:ReferenceEquality:OFF -Xep:EnumOrdinal:OFF -Xep:AddressSelection:OFF</lint.errorprone>
+    <!-- Left out: checks at odds with Netty idiom (a future from nearly every call, buffers compared by identity),
+         and those that ask for annotations from a library that we do not depend on. -->
+    <lint.errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/native/generated/.* -Xep:FutureReturnValueIgnored:OFF -Xep:ReferenceEquality:OFF -Xep:EnumOrdinal:OFF -Xep:AddressSelection:OFF -Xep:InlineMeSuggester:OFF -Xep:DoNotCallSuggester:OFF</lint.errorprone>
 
     <test.jvm.args>-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid</test.jvm.args>
     <skipTests>false</skipTests>
