@@ -8,7 +8,7 @@ prepare_host() { install_packages "${HOST_PACKAGES[@]}"; }
 test_host() { maven test -DskipSimTests; }
 
 prepare_sim() { install_packages "${SIM_PACKAGES[@]}"; }
-test_sim() { make -C native/simnic && maven test -DskipHostTests; }
+test_sim() { make -s -j"$(nproc)" -C native/simnic all check && maven test -DskipHostTests; }
 
 prepare_guest_tests() { prepare_guest "${GUEST_TEST_PACKAGES[@]}"; }
 test_guest() { junit_in_guest guest 'guest & !guest-full' 900; }
