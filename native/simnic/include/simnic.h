@@ -65,13 +65,13 @@ enum simnic_kind { SIMNIC_ROCE, SIMNIC_INFINIBAND, SIMNIC_EFA };
     X(fork_status, 2)                  /* enum ibv_fork_status */                                              \
     X(print_violations, 1)
 
-/* Counts since the last reset. */
+/* Counts since the last reset, as is peak_pinned_bytes. */
 #define SIMNIC_COUNTERS(X)                                                                                     \
     X(send_posts) X(send_wrs) X(recv_posts) X(recv_wrs) X(inline_sends) X(signalled_sends)                     \
     X(sends_delivered) X(bytes_delivered) X(sends_dropped) X(rdma_reads) X(rdma_writes) X(rdma_bytes)          \
     X(rdma_refused_no_ah) X(rnrs) X(reordered_deliveries) X(reordered_completions) X(error_completions)        \
     X(flushed_completions) X(discarded_completions) X(queue_full) X(cq_events) X(async_events)                 \
-    X(registrations) X(peak_pinned_bytes) X(injected_failures) X(violations)
+    X(registrations) X(injected_failures) X(violations)
 
 /*
  * simnic_count also reads these gauges, which a reset does not clear: live_contexts, live_pds, live_mrs,

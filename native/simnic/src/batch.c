@@ -170,7 +170,7 @@ static int check(struct qp *qp, struct batch *batch) {
         return violation("ibv_wr_complete: %s", batch->mistake);
     }
     if (batch->overflowed) {
-        sim.count.queue_full++;
+        tally->count.queue_full++;
         return ENOMEM;
     }
     for (uint32_t i = 0; i < batch->count; i++) {
@@ -198,7 +198,7 @@ static int wr_complete(struct ibv_qp_ex *ibv) {
     if (error || (error = check(qp, batch))) {
         return error;
     }
-    sim.count.send_posts++;
+    tally->count.send_posts++;
     for (uint32_t i = 0; i < batch->count; i++) {
         request_post(qp, &draft_at(batch, i)->request);
     }

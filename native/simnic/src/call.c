@@ -44,13 +44,13 @@ static int step(struct failure *failure) {
 }
 
 static int inject(enum verb verb, int error) {
-    sim.count.injected_failures++;
+    tally->count.injected_failures++;
     last_failed = verb_name(verb);
     return error;
 }
 
 int enter_global(enum verb verb) {
-    sim.calls[verb]++;
+    tally->calls[verb]++;
     int own = step(&failures[verb]);
     int any = verbs[verb].class == OTHER ? 0 : step(&failures[ANY_VERB]);
     return own || any ? inject(verb, own ? own : any) : 0;
@@ -127,7 +127,10 @@ int64_t simnic_calls(const char *name) {
     if (verb == NO_VERB) {
         return -1;
     }
-    int64_t calls = sim.calls[verb];
+    int64_t calls = 0;
+    for (int i = 0; i < TALLIES; i++) {
+        calls += sim.tallies[i].calls[verb];
+    }
     if (verb == V_ibv_poll_cq) {
         FOR_EACH(struct cq, cq, &sim.cqs) {
             calls += cq->empty_polls;

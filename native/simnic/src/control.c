@@ -4,6 +4,7 @@
 struct sim sim = {
     .contexts = LIST_INIT(sim.contexts),
     .cqs = LIST_INIT(sim.cqs),
+    .srqs = LIST_INIT(sim.srqs),
     .qps = LIST_INIT(sim.qps),
     .waiting = LIST_INIT(sim.waiting),
 };
@@ -16,13 +17,14 @@ struct named {
 #define AS_SETTING(name, initial) {#name, &sim.set.name},
 static const struct named settings[] = {SIMNIC_SETTINGS(AS_SETTING) {NULL, NULL}};
 
-#define AS_COUNTER(name) {#name, &sim.count.name},
-static const struct named counters[] = {
-    SIMNIC_COUNTERS(AS_COUNTER)
+#define AS_COUNTER(name) {#name, &sim.tallies[0].count.name},
+static const struct named counters[] = {SIMNIC_COUNTERS(AS_COUNTER) {NULL, NULL}};
+
+static const struct named gauges[] = {
     {"live_contexts", &sim.live[CONTEXT]}, {"live_pds", &sim.live[PD]}, {"live_mrs", &sim.live[MR]},
     {"live_channels", &sim.live[CHANNEL]}, {"live_cqs", &sim.live[CQ]}, {"live_srqs", &sim.live[SRQ]},
     {"live_qps", &sim.live[QP]}, {"live_ahs", &sim.live[AH]}, {"live_uars", &sim.live[UAR]},
-    {"pinned_bytes", &sim.pinned_bytes}, {"posted_receives", &sim.posted_receives}, {NULL, NULL},
+    {"pinned_bytes", &sim.pinned_bytes}, {"peak_pinned_bytes", &sim.peak_pinned_bytes}, {NULL, NULL},
 };
 
 static int64_t *find(const struct named *table, const char *name) {
@@ -44,11 +46,12 @@ static void settings_changed(void) {
 __attribute__((constructor)) void simnic_reset(void) {
     LOCK_SCOPE;
     sim.set = (struct settings) {SIMNIC_SETTINGS(AS_DEFAULT)};
-    sim.count = (struct counters) {.peak_pinned_bytes = sim.pinned_bytes};
+    sim.peak_pinned_bytes = sim.pinned_bytes;
+    sim.registered_any = false;
     sim.random = sim.set.seed;
     sim.hold_rule_count = 0;
     sim.next_departure_ns = 0;
-    memset(sim.calls, 0, sizeof sim.calls);
+    memset(sim.tallies, 0, sizeof sim.tallies);
     FOR_EACH(struct cq, cq, &sim.cqs) {
         cq->empty_polls = 0;
     }
@@ -158,10 +161,32 @@ static int64_t count_waiting(bool held_only) {
     return count;
 }
 
+static int64_t count_receives(void) {
+    int64_t count = 0;
+    FOR_EACH(struct srq, srq, &sim.srqs) {
+        count += srq->queue.count;
+    }
+    FOR_EACH(struct qp, qp, &sim.qps) {
+        count += qp->own_receives.count;
+    }
+    return count;
+}
+
+/* Adds up a counter of the first tally over all tallies. */
+static int64_t total(const int64_t *first) {
+    int64_t sum = 0;
+    for (int i = 0; i < TALLIES; i++) {
+        sum += *(const int64_t *) ((const char *) first + i * sizeof(struct tally));
+    }
+    return sum;
+}
+
 int64_t simnic_count(const char *name) {
     LOCK_SCOPE;
-    const int64_t *counter = find(counters, name);
-    return counter ? *counter
+    const int64_t *counter = find(counters, name), *gauge = find(gauges, name);
+    return counter ? total(counter)
+         : gauge ? *gauge
+         : strcmp(name, "posted_receives") == 0 ? count_receives()
          : strcmp(name, "waiting_sends") == 0 ? count_waiting(false) + sim.backlogged
          : strcmp(name, "held_sends") == 0 ? count_waiting(true)
          : strcmp(name, "mlx5_loaded") == 0 ? sim.mlx5_loaded

@@ -38,7 +38,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *ibv, int size, void *cq_context
     }
     struct cq *cq = object_create(CQ, sizeof *cq, context);
     cq->ibv = (struct ibv_cq) {.context = ibv, .channel = ibv_channel, .cq_context = cq_context, .cqe = size};
-    cq->ring = must_allocate(size * sizeof *cq->ring);
+    cq->ring = must_allocate_lines(size * sizeof *cq->ring);
     if (channel) {
         channel->object.users++;
     }
@@ -57,7 +57,7 @@ int ibv_destroy_cq(struct ibv_cq *ibv) {
     if (ibv->channel) {
         object_release(&CONTAINER(ibv->channel, struct channel, ibv)->object);
     }
-    sim.calls[V_ibv_poll_cq] += cq->empty_polls;
+    tally->calls[V_ibv_poll_cq] += cq->empty_polls;
     set_visible(cq, 1); /* sends a later poll down the path that reports it */
     free(cq->ring);
     list_remove(&cq->link);
@@ -110,9 +110,9 @@ void cq_push_error(struct cq *cq, struct qp *qp, uint64_t wr_id, enum ibv_wc_sta
     struct ibv_wc wc = {.wr_id = wr_id, .status = status, .vendor_err = vendor_err, .qp_num = QPN(qp),
                         .opcode = send_slots ? IBV_WC_RECV : IBV_WC_SEND, .byte_len = POISON, .src_qp = POISON};
     if (status == IBV_WC_WR_FLUSH_ERR) {
-        sim.count.flushed_completions++;
+        tally->count.flushed_completions++;
     } else {
-        sim.count.error_completions++;
+        tally->count.error_completions++;
     }
     cq_push(cq, &(struct cqe) {wc, qp, send_slots}, true);
 }
@@ -123,7 +123,7 @@ void cq_forget_qp(struct cq *cq, struct qp *qp) {
     for (uint32_t i = 0; i < cq->count; i++) {
         struct cqe cqe = *entry(cq, i);
         if (cqe.qp == qp) {
-            sim.count.discarded_completions++;
+            tally->count.discarded_completions++;
             cqe.qp = NULL;
             if (!cqe.send_slots && qp->ibv.qp_base.srq) {
                 qp->receives->slots_used--;

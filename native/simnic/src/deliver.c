@@ -73,7 +73,7 @@ static bool not_ready(struct send *send, struct qp *peer) {
     if (!send->rnr_give_up_ns) {
         uint64_t timer_us = peer->srd ? (uint64_t) sim.set.srd_rnr_timer_us : rnr_timer_us(peer->attr.min_rnr_timer);
         send->rnr_give_up_ns = retries == RETRY_FOREVER ? NEVER : now_ns() + retries * timer_us * 1000;
-        sim.count.rnrs++;
+        tally->count.rnrs++;
     }
     peer->receives->awaited = true;
     return is_due(send->rnr_give_up_ns) && send_fails(send, IBV_WC_RNR_RETRY_EXC_ERR, EFA_REMOTE_RNR);
@@ -98,7 +98,7 @@ static bool deliver_message(struct send *send, struct qp *peer) {
     if (!receive) {
         return not_ready(send, peer);
     }
-    if (receive->bad_key || !spans_registered(receive->spans, receive->span_count)) {
+    if (receive->bad_key) {
         return fail_receive(send, peer, IBV_WC_LOC_PROT_ERR);
     }
     if (send->length > receive->capacity) {
@@ -115,9 +115,9 @@ static bool deliver_message(struct send *send, struct qp *peer) {
         wc.slid = peer_state(peer, qp->device)->handles > 0 ? device_index(qp->device) : NO_AH;
     }
     receives_pop(peer->receives);
-    sim.count.sends_delivered++;
-    sim.count.bytes_delivered += send->length;
-    sim.count.reordered_deliveries += send->sequence < qp->last_arrived;
+    tally->count.sends_delivered++;
+    tally->count.bytes_delivered += send->length;
+    tally->count.reordered_deliveries += send->sequence < qp->last_arrived;
     qp->last_arrived = MAX(qp->last_arrived, send->sequence);
     cq_push(AS(cq, peer->ibv.qp_base.recv_cq), &(struct cqe) {wc, peer, 0}, send->request.flags & IBV_SEND_SOLICITED);
     return true;
@@ -128,7 +128,7 @@ static bool deliver_rdma(struct send *send, struct qp *peer) {
     bool read = request->opcode == IBV_WR_RDMA_READ;
     unsigned access = read ? IBV_ACCESS_REMOTE_READ : IBV_ACCESS_REMOTE_WRITE;
     if (peer->srd && peer_state(peer, send->qp->device)->handles == 0) {
-        sim.count.rdma_refused_no_ah++;
+        tally->count.rdma_refused_no_ah++;
         return send_fails(send, IBV_WC_REM_OP_ERR, EFA_REMOTE_UNKNOWN_PEER);
     }
     if (!peer->srd && (!(peer->attr.qp_access_flags & access) || (read && peer->attr.max_dest_rd_atomic == 0))) {
@@ -142,9 +142,9 @@ static bool deliver_rdma(struct send *send, struct qp *peer) {
         struct span remote = {memory, send->length, NULL};
         spans_copy(read ? send->spans : &remote, read ? &remote : send->spans, send->length);
     }
-    sim.count.rdma_reads += read;
-    sim.count.rdma_writes += !read;
-    sim.count.rdma_bytes += send->length;
+    tally->count.rdma_reads += read;
+    tally->count.rdma_writes += !read;
+    tally->count.rdma_bytes += send->length;
     return true;
 }
 
@@ -200,7 +200,10 @@ bool deliver(struct send *send) {
             return no_answer(send);
         }
         if (qp->srd) {
-            peer_state(qp, target)->answered |= !qp->device->is.lose_acks;
+            struct peer *state = peer_state(qp, target);
+            if (!state->answered && !qp->device->is.lose_acks) {
+                state->answered = true;
+            }
             if (!is_receiving(peer) || !peer->srd || peer->attr.qkey != send->request.remote_qkey) {
                 return send_fails(send, IBV_WC_REM_INV_RD_REQ_ERR, EFA_REMOTE_BAD_QPN);
             }

@@ -92,6 +92,7 @@ static struct device *add(const char *name, enum simnic_kind kind) {
     bool efa = kind == SIMNIC_EFA;
     snprintf(device->ibv.name, sizeof device->ibv.name, "%s", name);
     snprintf(device->ibv.dev_name, sizeof device->ibv.dev_name, "uverbs%d", device_index(device));
+    snprintf(device->ibv.ibdev_path, sizeof device->ibv.ibdev_path, "/nonexistent/simnic/%s", name); /* no sysfs */
     device->ibv.node_type = efa ? IBV_NODE_UNSPECIFIED : IBV_NODE_CA;
     device->ibv.transport_type = efa ? IBV_TRANSPORT_UNSPECIFIED : IBV_TRANSPORT_IB;
     device->kind = kind;

@@ -108,13 +108,13 @@ void events_finish(struct object *object, enum verb verb) {
 }
 
 void raise_completion_event(struct cq *cq) {
-    sim.count.cq_events++;
+    tally->count.cq_events++;
     push(&CONTAINER(cq->ibv.channel, struct channel, ibv)->queue, &cq->object, 0);
 }
 
 static void raise_async(struct context *context, struct object *object, enum ibv_event_type type) {
     if (!context->dead) {
-        sim.count.async_events++;
+        tally->count.async_events++;
         push(&context->async, object, type);
     }
 }

@@ -25,7 +25,13 @@ static bool try_lock(void) {
     return atomic_compare_exchange_strong(&lock.state, &expected, TAKEN);
 }
 
+__thread struct tally *tally;
+
 void sim_lock(void) {
+    static atomic_uint threads;
+    if (!tally) {
+        tally = &sim.tallies[threads++ % TALLIES];
+    }
     if (try_lock()) {
         return;
     }

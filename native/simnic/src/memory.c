@@ -109,8 +109,9 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv, void *address, size_t length
     pd->object.users++;
     device->mr_count++;
     sim.pinned_bytes += pages.length;
-    sim.count.peak_pinned_bytes = MAX(sim.count.peak_pinned_bytes, sim.pinned_bytes);
-    sim.count.registrations++;
+    sim.peak_pinned_bytes = MAX(sim.peak_pinned_bytes, sim.pinned_bytes);
+    sim.registered_any = true;
+    tally->count.registrations++;
     return &mr->ibv;
 }
 
@@ -126,9 +127,9 @@ int ibv_dereg_mr(struct ibv_mr *ibv) {
         return error;
     }
     struct pages pages = pages_of(ibv->addr, ibv->length);
-    if (mr->object.users > 0 && !mr->object.context->dead) {
-        violation("ibv_dereg_mr: %d posted work requests still use the %zu bytes at %p", mr->object.users,
-                  ibv->length, ibv->addr);
+    int users = receives_revoke(mr) + wire_revoke(mr);
+    if (users > 0 && !mr->object.context->dead) {
+        violation("ibv_dereg_mr: %d posted work requests still use the %zu bytes at %p", users, ibv->length, ibv->addr);
         sim.changed = true;
     }
     if (!is_mapped(pages)) {
@@ -148,7 +149,7 @@ int ibv_fork_init(void) {
     if (error || sim.set.fork_status != IBV_FORK_DISABLED) {
         return error;
     }
-    if (sim.count.registrations > 0) {
+    if (sim.registered_any) {
         return EINVAL;
     }
     sim.set.fork_status = IBV_FORK_ENABLED;
@@ -178,7 +179,7 @@ static const char *objection(const struct mr *mr, const struct ibv_sge *sge, str
          : NULL;
 }
 
-bool spans_acquire(struct span *spans, int *span_count, const struct ibv_sge *sges, int sge_count,
+bool spans_resolve(struct span *spans, int *span_count, const struct ibv_sge *sges, int sge_count,
                    struct ibv_pd *pd, bool writable) {
     *span_count = 0;
     for (const struct ibv_sge *sge = sges; sge < sges + sge_count; sge++) {
@@ -191,27 +192,18 @@ bool spans_acquire(struct span *spans, int *span_count, const struct ibv_sge *sg
             violation("SGE of %u bytes at %#" PRIx64 ": lkey %#x %s", sge->length, sge->addr, sge->lkey, problem);
             return false;
         }
-        mr->object.users++;
         spans[(*span_count)++] = (struct span) {locate(mr, sge->addr, sge->length), sge->length, mr};
     }
     return true;
 }
 
-void spans_release(struct span *spans, int count) {
+bool spans_use(const struct span *spans, int count, const struct mr *mr) {
     for (int i = 0; i < count; i++) {
-        if (spans[i].mr) {
-            object_release(&spans[i].mr->object);
+        if (spans[i].mr == mr) {
+            return true;
         }
     }
-}
-
-bool spans_registered(const struct span *spans, int count) {
-    for (int i = 0; i < count; i++) {
-        if (spans[i].mr && spans[i].mr->object.destroyed) {
-            return false;
-        }
-    }
-    return true;
+    return false;
 }
 
 void spans_copy(const struct span *to, const struct span *from, uint64_t length) {

@@ -19,9 +19,12 @@ void *must_allocate(size_t size) {
     return checked(calloc(1, MAX(size, 1)));
 }
 
+void *must_allocate_lines(size_t size) {
+    return checked(aligned_alloc(CACHE_LINE, roundup(size, CACHE_LINE)));
+}
+
 void *object_create(enum kind kind, size_t size, struct context *context) {
-    size = roundup(size, CACHE_LINE);
-    struct object *object = memset(checked(aligned_alloc(CACHE_LINE, size)), 0, size);
+    struct object *object = memset(must_allocate_lines(size), 0, size);
     object->kind = kind;
     object->context = context ? context : (struct context *) object;
     if (context) {

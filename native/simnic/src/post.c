@@ -61,7 +61,7 @@ int request_check(struct qp *qp, const struct request *request, uint32_t ahead, 
     }
     int error = qp->srd ? check_srd(qp, request, verb) : 0;
     if (!error && qp->slots_used + ahead >= cap->max_send_wr) {
-        sim.count.queue_full++;
+        tally->count.queue_full++;
         return ENOMEM;
     }
     return error;
@@ -77,7 +77,6 @@ static struct send *allocate(struct qp *qp) {
 }
 
 void send_free(struct send *send) {
-    spans_release(send->spans, send->span_count);
     if (send->ah) {
         object_release(&send->ah->object);
     }
@@ -99,10 +98,10 @@ void request_post(struct qp *qp, const struct request *request) {
     struct send *send = allocate(qp);
     *send = (struct send) {.qp = qp, .request = *request, .sequence = ++qp->posted, .length = length_of(request)};
     if (request->flags & IBV_SEND_INLINE) {
-        sim.count.inline_sends++;
+        tally->count.inline_sends++;
         copy_inline(send, request);
     } else {
-        send->bad_key = !spans_acquire(send->spans, &send->span_count, request->sges, request->sge_count,
+        send->bad_key = !spans_resolve(send->spans, &send->span_count, request->sges, request->sge_count,
                                        qp->ibv.qp_base.pd, request->opcode == IBV_WR_RDMA_READ);
     }
     if (qp->srd) {
@@ -111,14 +110,14 @@ void request_post(struct qp *qp, const struct request *request) {
     }
     if (qp->signal_all || request->flags & IBV_SEND_SIGNALED) {
         send->request.flags |= IBV_SEND_SIGNALED;
-        sim.count.signalled_sends++;
+        tally->count.signalled_sends++;
         qp->unsignalled_posted = 0;
     } else if (++qp->unsignalled_posted == qp->attr.cap.max_send_wr && qp->state == IBV_QPS_RTS) {
         violation("QP %u filled its send queue with %u unsignalled requests, so no slot will ever be freed", QPN(qp),
                   qp->unsignalled_posted);
     }
     qp->slots_used++;
-    sim.count.send_wrs++;
+    tally->count.send_wrs++;
     wire_submit(send);
 }
 
@@ -141,7 +140,7 @@ static int post_chain(struct qp *qp, struct ibv_send_wr **rest) {
     if (batch_is_open(qp)) {
         return violation("ibv_post_send: called between ibv_wr_start and ibv_wr_complete, which deadlocks");
     }
-    sim.count.send_posts++;
+    tally->count.send_posts++;
     for (int position = 1; *rest; *rest = (*rest)->next, position++) {
         struct request request = request_of(qp, *rest);
         int error = chain_error(V_ibv_post_send, position);

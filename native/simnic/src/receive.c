@@ -19,18 +19,35 @@ struct receive *receives_peek(struct receive_queue *queue) {
 }
 
 void receives_pop(struct receive_queue *queue) {
-    struct receive *receive = entry(queue, 0);
-    spans_release(receive->spans, receive->span_count);
     queue->head = queue->head + 1 == queue->depth ? 0 : queue->head + 1;
     queue->count--;
-    sim.posted_receives--;
 }
 
 void receives_clear(struct receive_queue *queue) {
-    while (queue->count > 0) {
-        receives_pop(queue);
+    queue->count = queue->slots_used = 0;
+}
+
+static int revoke_in(struct receive_queue *queue, const struct mr *mr) {
+    int revoked = 0;
+    for (uint32_t i = 0; i < queue->count; i++) {
+        struct receive *receive = entry(queue, i);
+        if (!receive->bad_key && spans_use(receive->spans, receive->span_count, mr)) {
+            receive->bad_key = true;
+            revoked++;
+        }
     }
-    queue->slots_used = 0;
+    return revoked;
+}
+
+int receives_revoke(const struct mr *mr) {
+    int revoked = 0;
+    FOR_EACH(struct srq, srq, &sim.srqs) {
+        revoked += revoke_in(&srq->queue, mr);
+    }
+    FOR_EACH(struct qp, qp, &sim.qps) {
+        revoked += revoke_in(&qp->own_receives, mr);
+    }
+    return revoked;
 }
 
 void receives_flush(struct qp *qp) {
@@ -46,13 +63,13 @@ static int post_one(struct receive_queue *queue, struct ibv_pd *pd, const struct
         return violation("%s: %d SGEs, but the queue takes %u", verb_name(verb), wr->num_sge, queue->max_sge);
     }
     if (queue->slots_used == queue->depth) {
-        sim.count.queue_full++;
+        tally->count.queue_full++;
         return ENOMEM;
     }
     bool efa = CONTAINER(pd, struct pd, ibv)->object.context->device->kind == SIMNIC_EFA;
     struct receive *receive = entry(queue, queue->count++);
     receive->wr_id = wr->wr_id;
-    receive->bad_key = !spans_acquire(receive->spans, &receive->span_count, wr->sg_list, wr->num_sge, pd, true);
+    receive->bad_key = !spans_resolve(receive->spans, &receive->span_count, wr->sg_list, wr->num_sge, pd, true);
     receive->capacity = 0;
     for (struct span *span = receive->spans; span < receive->spans + receive->span_count; span++) {
         if (efa && span->length > EFA_MAX_RECEIVE_SGE_BYTES) {
@@ -62,8 +79,7 @@ static int post_one(struct receive_queue *queue, struct ibv_pd *pd, const struct
         receive->capacity += span->length;
     }
     queue->slots_used++;
-    sim.posted_receives++;
-    sim.count.recv_wrs++;
+    tally->count.recv_wrs++;
     if (queue->awaited) {
         queue->awaited = false;
         sim.changed = true;
@@ -73,7 +89,7 @@ static int post_one(struct receive_queue *queue, struct ibv_pd *pd, const struct
 
 /* Leaves *rest at the first request that was not posted. */
 static int post_chain(struct receive_queue *queue, struct ibv_pd *pd, struct ibv_recv_wr **rest, enum verb verb) {
-    sim.count.recv_posts++;
+    tally->count.recv_posts++;
     for (int position = 1; *rest; *rest = (*rest)->next, position++) {
         int error = chain_error(verb, position);
         if (error || (error = post_one(queue, pd, *rest, verb))) {
@@ -147,6 +163,7 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *ibv_pd, struct ibv_srq_init_attr *
     srq->ibv = (struct ibv_srq) {.context = ibv_pd->context, .srq_context = init->srq_context, .pd = ibv_pd};
     receives_open(&srq->queue, init->attr.max_wr, init->attr.max_sge);
     pd->object.users++;
+    list_append(&sim.srqs, &srq->link);
     return &srq->ibv;
 }
 
@@ -157,7 +174,7 @@ int ibv_destroy_srq(struct ibv_srq *ibv) {
     if (error || (error = object_check_unused(&srq->object, V_ibv_destroy_srq, "QPs"))) {
         return error;
     }
-    receives_clear(&srq->queue);
+    list_remove(&srq->link);
     free(srq->queue.ring);
     object_release(&CONTAINER(ibv->pd, struct pd, ibv)->object);
     object_destroy(&srq->object);

@@ -21,7 +21,7 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define NEVER UINT64_MAX
 
-enum { MAX_DEVICES = 64, MAX_GIDS = 256, QP_SLOTS = 1 << 16, MAX_HOLD_RULES = 8, CACHE_LINE = 64 };
+enum { MAX_DEVICES = 64, MAX_GIDS = 256, QP_SLOTS = 1 << 16, MAX_HOLD_RULES = 8, TALLIES = 16, CACHE_LINE = 64 };
 
 /* SETUP verbs fail on a dead device. A failure of "any verb" hits SETUP and DATA verbs only. */
 enum verb_class { SETUP, DATA, OTHER };
@@ -79,7 +79,7 @@ enum kind { CONTEXT, PD, MR, CHANNEL, CQ, SRQ, QP, AH, UAR, KIND_COUNT };
 struct object {
     enum kind kind;
     bool destroyed;
-    int users; /* objects and work requests that point here */
+    int users; /* objects that point here; for an AH, sends */
     int unacked_events;
     struct context *context;
 };
@@ -164,13 +164,16 @@ struct receive {
 struct receive_queue {
     char *ring;
     size_t stride;
-    uint32_t depth, max_sge, head, count;
-    uint32_t slots_used; /* until the completion is polled */
+    uint32_t depth, max_sge;
+    _Alignas(CACHE_LINE) uint32_t slots_used; /* until the completion is polled */
+    _Alignas(CACHE_LINE) uint32_t head;
+    uint32_t count;
     bool awaited;        /* a sender found it empty */
 };
 
 struct srq {
     struct object object;
+    struct list link;
     struct ibv_srq ibv;
     struct receive_queue queue;
     int lost_receives;
@@ -213,26 +216,32 @@ struct qp {
     struct object object;
     struct list link;
     struct ibv_qp_ex ibv;
-    struct device *device;
+    _Alignas(CACHE_LINE) struct device *device;
     bool srd, signal_all;
     enum ibv_qp_state state; /* the device's view; ibv.qp_base.state is the library's, and may lag */
     struct ibv_qp_attr attr;
     uint64_t send_ops;
     struct receive_queue own_receives, *receives;
 
-    char *send_pool;
+    struct device *target; /* RC: where the address vector leads, or NULL */
+    struct gid source_gid;
+    uint64_t connection, matched_connection; /* a number for each move to RTR; the peer's, once checked */
+    uint16_t udp_sport;
+    bool udp_sport_by_mlx5dv;
+
+    _Alignas(CACHE_LINE) char *send_pool;
     size_t send_stride;
     struct list free_sends;
     uint32_t sends_carved, slots_used, unsignalled_posted, unsignalled_done, waiting;
     uint64_t posted, last_arrived, last_completed, blocked_in_pass;
     struct backlog unsent, unreported;
     struct batch *batch;
+};
 
-    struct device *target; /* RC: where the address vector leads, or NULL */
-    struct gid source_gid;
-    uint64_t connection, matched_connection; /* a number for each move to RTR; the peer's, once checked */
-    uint16_t udp_sport;
-    bool udp_sport_by_mlx5dv;
+/* Threads count apart, so that the counts do not drag cache lines between cores with each message. */
+struct tally {
+    _Alignas(CACHE_LINE) struct counters count;
+    int64_t calls[VERB_COUNT];
 };
 
 struct hold_rule {
@@ -243,17 +252,21 @@ struct hold_rule {
 extern struct sim {
     struct settings set;
     struct device *devices;
-    struct list contexts, cqs, qps;
+    struct list contexts, cqs, srqs, qps;
     struct list waiting; /* sends that could not finish yet, in posting order */
     struct hold_rule hold_rules[MAX_HOLD_RULES];
     int hold_rule_count;
     bool changed; /* something may have unblocked a send: look again before unlocking */
     bool mlx5_loaded, efa_loaded;
     atomic_bool polls_may_fail;
-    _Alignas(CACHE_LINE) struct counters count;
-    int64_t posted_receives, backlogged, pinned_bytes, live[KIND_COUNT], calls[VERB_COUNT];
+    int64_t backlogged, pinned_bytes, peak_pinned_bytes, live[KIND_COUNT];
     uint64_t random, next_departure_ns;
+    bool registered_any;
+    struct tally tallies[TALLIES];
 } sim;
+
+/* The calling thread's share of the counts, chosen when it first locks. */
+extern __thread struct tally *tally;
 
 #define FROM_IBV(type, member, pointer) ((pointer) ? CONTAINER(pointer, struct type, member) : NULL)
 #define AS_CONTEXT(pointer) FROM_IBV(context, verbs.context, pointer)
@@ -291,6 +304,8 @@ bool is_due(uint64_t deadline_ns);
 
 /* object.c */
 void *must_allocate(size_t size);
+/* Aligned to a cache line, and not zeroed. */
+void *must_allocate_lines(size_t size);
 void *object_create(enum kind kind, size_t size, struct context *context);
 void object_destroy(struct object *object);
 void object_release(struct object *object);
@@ -334,11 +349,10 @@ void raise_port_event(struct device *device, enum ibv_event_type type);
 void events_finish(struct object *object, enum verb verb);
 
 /* memory.c */
-/* Turns SGEs into spans that hold their MRs. Reports a violation and returns false if one is not covered. */
-bool spans_acquire(struct span *spans, int *span_count, const struct ibv_sge *sges, int sge_count,
+/* Turns SGEs into spans. Reports a violation and returns false if an MR does not cover one. */
+bool spans_resolve(struct span *spans, int *span_count, const struct ibv_sge *sges, int sge_count,
                    struct ibv_pd *pd, bool writable);
-void spans_release(struct span *spans, int count);
-bool spans_registered(const struct span *spans, int count);
+bool spans_use(const struct span *spans, int count, const struct mr *mr);
 void spans_copy(const struct span *to, const struct span *from, uint64_t length);
 char *remote_memory(struct ibv_pd *pd, uint32_t rkey, uint64_t address, uint64_t length, unsigned access);
 
@@ -358,6 +372,8 @@ struct receive *receives_peek(struct receive_queue *queue);
 void receives_pop(struct receive_queue *queue);
 void receives_clear(struct receive_queue *queue);
 void receives_flush(struct qp *qp);
+/* Dooms the posted receives that use the MR, and counts them. wire_revoke does so for sends. */
+int receives_revoke(const struct mr *mr);
 int post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 
@@ -381,6 +397,7 @@ bool batch_is_open(const struct qp *qp);
 void wire_submit(struct send *send);
 void wire_progress(void);
 void wire_forget_qp(struct qp *qp);
+int wire_revoke(const struct mr *mr);
 bool wire_holds(const struct send *send);
 
 /* deliver.c. These return true when the send is over and has its status. */

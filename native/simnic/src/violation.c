@@ -8,7 +8,7 @@ static char messages[64][256];
 static size_t first, count;
 
 int violation(const char *format, ...) {
-    sim.count.violations++;
+    tally->count.violations++;
     if (count < COUNT_OF(messages)) {
         char *message = messages[(first + count++) % COUNT_OF(messages)];
         va_list arguments;

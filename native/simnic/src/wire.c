@@ -51,10 +51,6 @@ static void backlog_drain(struct qp *qp, struct backlog *backlog, int64_t depth,
     }
 }
 
-static bool is_readable(const struct send *send) {
-    return !send->bad_key && spans_registered(send->spans, send->span_count);
-}
-
 /* FNV-1a of the start of each span: enough to notice a reused buffer. */
 static uint64_t fingerprint(const struct send *send) {
     uint64_t hash = 0xcbf29ce484222325;
@@ -68,7 +64,7 @@ static uint64_t fingerprint(const struct send *send) {
 
 static void remember_payload(struct send *send) {
     if (!send->fingerprinted && is_send(send->request.opcode) && !(send->request.flags & IBV_SEND_INLINE)
-        && is_readable(send)) {
+        && !send->bad_key) {
         send->fingerprint = fingerprint(send);
         send->fingerprinted = true;
     }
@@ -85,11 +81,11 @@ static void report(struct send *send) {
     struct qp *qp = send->qp;
     struct cq *cq = CONTAINER(qp->ibv.qp_base.send_cq, struct cq, ibv);
     const struct request *request = &send->request;
-    if (send->fingerprinted && send->status == IBV_WC_SUCCESS && is_readable(send)
+    if (send->fingerprinted && send->status == IBV_WC_SUCCESS && !send->bad_key
         && send->fingerprint != fingerprint(send)) {
         violation("QP %u: the buffer of send %#" PRIx64 " changed before its completion", QPN(qp), request->wr_id);
     }
-    sim.count.reordered_completions += send->sequence < qp->last_completed;
+    tally->count.reordered_completions += send->sequence < qp->last_completed;
     qp->last_completed = MAX(qp->last_completed, send->sequence);
 
     /* An unsignalled request keeps its slot until a later completion is polled. */
@@ -136,7 +132,7 @@ static bool matches(const struct hold_rule *rule, const struct send *send) {
     if (rule->offset < 0) {
         return true;
     }
-    if (!is_send(send->request.opcode) || (uint64_t) rule->offset >= send->length || !is_readable(send)) {
+    if (!is_send(send->request.opcode) || (uint64_t) rule->offset >= send->length || send->bad_key) {
         return false;
     }
     const struct span *span = send->spans;
@@ -178,7 +174,7 @@ static bool attempt(struct send *send) {
     if (qp->state == IBV_QPS_ERR) {
         return send_fails(send, IBV_WC_WR_FLUSH_ERR, EFA_FLUSHED);
     }
-    if (!is_readable(send)) {
+    if (send->bad_key) {
         return send_fails(send, IBV_WC_LOC_PROT_ERR, EFA_INVALID_LKEY);
     }
     if (send->ah && send->ah->object.destroyed) {
@@ -190,7 +186,7 @@ static bool attempt(struct send *send) {
         return send_fails(send, IBV_WC_LOC_LEN_ERR, EFA_BAD_LENGTH);
     }
     if (send->drop) {
-        sim.count.sends_dropped++;
+        tally->count.sends_dropped++;
         return true;
     }
     return (send->departed || depart(send)) && deliver(send);
@@ -254,6 +250,25 @@ void wire_progress(void) {
             }
         }
     } while (sim.changed);
+}
+
+static int revoke_in(struct list *sends, const struct mr *mr) {
+    int revoked = 0;
+    FOR_EACH(struct send, send, sends) {
+        if (!send->bad_key && spans_use(send->spans, send->span_count, mr)) {
+            send->bad_key = true;
+            revoked++;
+        }
+    }
+    return revoked;
+}
+
+int wire_revoke(const struct mr *mr) {
+    int revoked = revoke_in(&sim.waiting, mr);
+    FOR_EACH(struct qp, qp, &sim.qps) {
+        revoked += revoke_in(&qp->unsent.sends, mr) + revoke_in(&qp->unreported.sends, mr);
+    }
+    return revoked;
 }
 
 void wire_forget_qp(struct qp *qp) {
