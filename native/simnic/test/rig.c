@@ -61,8 +61,8 @@ struct end end_open(const char *device, struct options options) {
     }
     CHECK(end.slots = aligned_alloc(4096, SLOTS * SLOT_BYTES));
     memset(end.slots, 0, SLOTS * SLOT_BYTES);
-    CHECK(end.mr = ibv_reg_mr(end.pd, end.slots, SLOTS * SLOT_BYTES,
-                              IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | (writes ? IBV_ACCESS_REMOTE_WRITE : 0)));
+    int access = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ | (writes ? IBV_ACCESS_REMOTE_WRITE : 0);
+    CHECK(end.mr = ibv_reg_mr(end.pd, end.slots, SLOTS * SLOT_BYTES, access));
     if (options.srq) {
         CHECK(end.srq = ibv_create_srq(end.pd, &(struct ibv_srq_init_attr) {.attr = {depth, 1, 0}}));
     }
@@ -100,7 +100,8 @@ struct ibv_qp_attr attributes_toward(struct end *end, struct end *peer) {
         .path_mtu = IBV_MTU_1024, .dest_qp_num = peer->qp->qp_num, .rq_psn = PSN, .sq_psn = PSN, .max_rd_atomic = 1,
         .max_dest_rd_atomic = 1, .min_rnr_timer = 1, .timeout = 8, .retry_cnt = 3,
         .rnr_retry = end->options.few_rnr_retries ? 3 : 7,
-        .ah_attr = {.is_global = !port.lid, .dlid = port.lid, .port_num = 1, .grh = {.sgid_index = roce, .hop_limit = 64}},
+        .ah_attr = {.is_global = !port.lid, .dlid = port.lid, .port_num = 1,
+                    .grh = {.sgid_index = roce, .hop_limit = 64}},
     };
     CHECK_EQ(0, ibv_query_gid(peer->context, 1, roce, &attr.ah_attr.grh.dgid));
     return attr;
