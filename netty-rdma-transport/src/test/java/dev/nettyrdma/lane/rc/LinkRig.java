@@ -1,0 +1,170 @@
+package dev.nettyrdma.lane.rc;
+
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.fail;
+
+import dev.nettyrdma.endpoint.spi.LaneException;
+import dev.nettyrdma.loop.EpollSelector;
+import dev.nettyrdma.loop.Loop;
+import dev.nettyrdma.loop.LoopDriver;
+import dev.nettyrdma.settings.Settings;
+import io.netty.channel.IoHandler;
+import io.netty.channel.IoHandlerContext;
+import io.netty.channel.epoll.EpollIoHandler;
+import io.netty.util.concurrent.ThreadAwareExecutor;
+import java.net.InetAddress;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+
+/** Real loops and RC links, all turned by the test's own thread. A loop that is paused is a stopped peer. */
+final class LinkRig implements AutoCloseable {
+    /** The addresses of the guest's two devices. The tests give the simulated devices the same. */
+    static final InetAddress FIRST = InetAddress.ofLiteral("192.0.2.1");
+
+    static final InetAddress SECOND = InetAddress.ofLiteral("192.0.2.2");
+
+    private static final long TIMEOUT_NS = TimeUnit.SECONDS.toNanos(60);
+
+    record Pair(StreamOwner client, StreamOwner server) {}
+
+    private record Turning(Loop loop, LoopDriver driver, IoHandler epoll) {}
+
+    final Settings loopSettings = new Settings().parse(LoopDriver.SPIN, "0");
+    final Settings settings = new Settings();
+
+    private final List<Turning> loops = new ArrayList<>();
+    private final Set<Loop> paused = new HashSet<>();
+    private final List<StreamOwner> owners = new ArrayList<>();
+
+    Loop newLoop() {
+        IoHandler epoll = EpollIoHandler.newFactory().newHandler(new ThreadAwareExecutor() {
+            @Override
+            public boolean isExecutorThread(Thread thread) {
+                return true;
+            }
+
+            @Override
+            public void execute(Runnable task) {
+                task.run();
+            }
+        });
+        epoll.initialize();
+        Loop loop = new Loop(new EpollSelector(epoll), System::nanoTime, loopSettings);
+        loops.add(new Turning(loop, new LoopDriver(loop), epoll));
+        return loop;
+    }
+
+    StreamOwner open(Loop loop, InetAddress address, byte[] offer) throws LaneException {
+        StreamOwner owner = new StreamOwner(loop, settings, address);
+        owner.link = new RcLane().open(owner, offer);
+        owners.add(owner);
+        return owner;
+    }
+
+    /** Returns two ends that have begun to connect. */
+    Pair start(Loop clientLoop, Loop serverLoop) throws LaneException {
+        StreamOwner server = open(serverLoop, SECOND, null);
+        StreamOwner client = open(clientLoop, FIRST, server.link.address());
+        client.peer = server;
+        server.peer = client;
+        client.link.connect(server.link.address());
+        server.link.connect(client.link.address());
+        return new Pair(client, server);
+    }
+
+    Pair connect(Loop clientLoop, Loop serverLoop) throws LaneException {
+        Pair pair = start(clientLoop, serverLoop);
+        await(() -> pair.client.isSettled() && pair.server.isSettled());
+        for (StreamOwner end : List.of(pair.client, pair.server)) {
+            if (end.failure != null) {
+                throw end.failure;
+            }
+        }
+        return pair;
+    }
+
+    Pair connect() throws LaneException {
+        return connect(newLoop(), newLoop());
+    }
+
+    void pause(Loop loop) {
+        paused.add(loop);
+    }
+
+    void resume(Loop loop) {
+        paused.remove(loop);
+    }
+
+    /** Sends, and waits until the peer has checked every byte. */
+    void transfer(StreamOwner from, long bytes) {
+        from.send(bytes);
+        awaitDelivery(from);
+    }
+
+    void awaitDelivery(StreamOwner from) {
+        await(() -> from.peer.received == from.target || from.failure != null || from.peer.failure != null);
+        if (from.peer.received != from.target) {
+            fail(from.failure != null ? from.failure : from.peer.failure);
+        }
+    }
+
+    void await(BooleanSupplier condition) {
+        long startNs = System.nanoTime();
+        boolean idle = false;
+        while (!condition.getAsBoolean()) {
+            assertFalse(System.nanoTime() - startNs > TIMEOUT_NS, () -> "timed out: " + owners);
+            idle = turn(idle) == 0;
+        }
+    }
+
+    /** Turns the loops for long enough that they go to sleep. */
+    void idle() {
+        long startNs = System.nanoTime();
+        await(() -> System.nanoTime() - startNs > TimeUnit.MILLISECONDS.toNanos(50));
+    }
+
+    /** Closes every link, and waits until the adapter has let go of them. */
+    void closeLinks() {
+        paused.clear();
+        owners.forEach(StreamOwner::close);
+        await(() -> loops.stream().noneMatch(turning -> turning.loop.isHeld()));
+    }
+
+    @Override
+    public void close() {
+        closeLinks();
+        for (Turning turning : loops) {
+            turning.loop.close();
+            turning.epoll.prepareToDestroy();
+            turning.epoll.destroy();
+        }
+        loops.clear();
+        owners.forEach(StreamOwner::assertContractKept);
+    }
+
+    private int turn(boolean mayBlock) {
+        int events = 0;
+        for (Turning turning : loops) {
+            if (!paused.contains(turning.loop)) {
+                events += turning.driver.run(new Nap(mayBlock ? System.nanoTime() + 100_000 : 0));
+            }
+        }
+        return events;
+    }
+
+    private record Nap(long deadlineNanos) implements IoHandlerContext {
+        @Override
+        public boolean canBlock() {
+            return deadlineNanos != 0;
+        }
+
+        @Override
+        public long delayNanos(long nowNs) {
+            return 100_000;
+        }
+    }
+}
