@@ -54,12 +54,14 @@ public record Doorbell(Type type, String detail, boolean outOfPages) {
         }
     }
 
-    /** Returns what to add to the message of a queue pair that could not be created: nothing, or a cause and remedy. */
+    /** Returns what to add to the message of a queue pair that ENOMEM refused: nothing, or a cause and its remedy. */
     public String explainCreationFailure() {
-        return outOfPages
-                ? "; the device is out of doorbell pages (" + detail + "): set MLX5_SHUT_UP_BF=1 in the environment,"
-                        + " or raise PF_LOG_BAR_SIZE with mlxconfig"
-                : "";
+        String remedy = ": set MLX5_SHUT_UP_BF=1 in the environment, or raise PF_LOG_BAR_SIZE with mlxconfig";
+        if (outOfPages) {
+            return "; the device is out of doorbell pages (" + detail + ")" + remedy;
+        }
+        // The probe may be older than the shortage.
+        return type == Type.WRITE_COMBINING ? "; if write-combining doorbell pages have run out" + remedy : "";
     }
 
     private static Doorbell probe(Device device) {

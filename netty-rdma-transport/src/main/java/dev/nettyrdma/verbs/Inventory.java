@@ -13,10 +13,15 @@ import org.jspecify.annotations.Nullable;
  * The machine's RDMA devices at one moment. Plain data: it holds nothing open.
  *
  * @param problem why there is no device to list, with the remedy; null if there is one
+ * @param mayPass whether the problem may go away by itself
  * @param unusable the devices that could not be opened or queried, each with its reason
  */
 public record Inventory(
-        boolean hasLibrary, @Nullable String problem, List<DeviceInfo> devices, Map<String, String> unusable) {
+        boolean hasLibrary,
+        @Nullable String problem,
+        boolean mayPass,
+        List<DeviceInfo> devices,
+        Map<String, String> unusable) {
     /** A device that works. {@code infiniBandTransport} also holds for RoCE, but not for iWARP or EFA. */
     public record DeviceInfo(String name, boolean infiniBandTransport, DeviceLimits limits, List<PortInfo> ports) {}
 
@@ -24,7 +29,7 @@ public record Inventory(
     public static Inventory scan() {
         String missing = Library.VERBS.problem();
         if (missing != null) {
-            return new Inventory(false, missing, List.of(), Map.of());
+            return new Inventory(false, missing, false, List.of(), Map.of());
         }
         List<DeviceInfo> devices = new ArrayList<>();
         Map<String, String> unusable = new LinkedHashMap<>();
@@ -41,12 +46,12 @@ public record Inventory(
             String problem = e.errno() == LibC.ENOSYS()
                     ? "the kernel has no RDMA support; load ib_uverbs and the adapter's driver"
                     : e.getMessage();
-            return new Inventory(true, problem, List.of(), Map.of());
+            return new Inventory(true, problem, e.errno() != LibC.ENOSYS(), List.of(), Map.of());
         }
         String problem = devices.isEmpty() && unusable.isEmpty()
                 ? "no RDMA device found; check 'rdma link', and in a container pass /dev/infiniband in"
                 : null;
-        return new Inventory(true, problem, List.copyOf(devices), unusable);
+        return new Inventory(true, problem, false, List.copyOf(devices), unusable);
     }
 
     private static String remedy(IOException e) {

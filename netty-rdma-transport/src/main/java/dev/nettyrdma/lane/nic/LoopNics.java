@@ -36,6 +36,7 @@ public final class LoopNics implements AutoCloseable {
     private final Map<String, Long> failedAtNs = new HashMap<>();
     private @Nullable Inventory inventory;
     private long scannedAtNs;
+    private boolean sawDevice;
 
     private LoopNics(Loop loop) {
         this.loop = loop;
@@ -57,14 +58,20 @@ public final class LoopNics implements AutoCloseable {
 
     /** Returns a recent inventory: a scan opens every device, which is too slow to do for each connection. */
     public Inventory inventory() {
-        if (inventory == null || loop.nanoTime() - scannedAtNs > INVENTORY_LIFE_NS) {
-            Inventory scanned = Inventory.scan();
-            scannedAtNs = loop.nanoTime();
-            // A failed call may have been a passing shortage, such as of descriptors.
-            inventory = scanned.devices().isEmpty() && !scanned.unusable().isEmpty() ? null : scanned;
-            return scanned;
+        if (inventory != null && loop.nanoTime() - scannedAtNs < INVENTORY_LIFE_NS) {
+            return inventory;
         }
-        return inventory;
+        Inventory scanned = Inventory.scan();
+        scannedAtNs = loop.nanoTime();
+        if (scanned.problem() != null && sawDevice) {
+            // A device leaves the list while it is reset.
+            scanned = new Inventory(true, scanned.problem(), true, List.of(), Map.of());
+        }
+        sawDevice |= scanned.problem() == null;
+        // A failed call may have been a passing shortage, such as of descriptors.
+        boolean failed = scanned.mayPass() || (scanned.devices().isEmpty() && scanned.problem() == null);
+        inventory = failed ? null : scanned;
+        return scanned;
     }
 
     /** Returns how long ago a device failed here, or {@link Long#MAX_VALUE} if it has not lately. */

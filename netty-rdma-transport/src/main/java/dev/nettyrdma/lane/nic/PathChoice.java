@@ -75,7 +75,8 @@ public final class PathChoice {
      */
     public List<Path> rank(Inventory inventory) throws LaneException {
         if (inventory.problem() != null) {
-            throw new LaneException(inventory.hasLibrary() ? Reason.NO_DEVICE : Reason.NO_LIBRARY, inventory.problem());
+            Reason lasting = inventory.hasLibrary() ? Reason.NO_DEVICE : Reason.NO_LIBRARY;
+            throw new LaneException(inventory.mayPass() ? Reason.SETUP : lasting, inventory.problem());
         }
         Refusals refusals = new Refusals();
         List<Path> paths = new ArrayList<>();

@@ -22,14 +22,15 @@ final class RcFailures {
     private RcFailures() {}
 
     static LaneException creation(Device device, ErrnoException cause) {
-        String remedy = Doorbell.of(device).explainCreationFailure();
-        if (remedy.isEmpty()) {
-            boolean limited = cause.errno() == LibC.ENOMEM() && MemoryLock.limitBytes() != MemoryLock.UNLIMITED;
-            remedy = limited
-                    ? "; queues count against the memlock limit of " + MemoryLock.limitBytes()
-                            + " bytes: raise it with 'ulimit -l'"
-                    : "; the device may be out of queue pairs ('rdma resource show'), or "
-                            + NicSettings.SEND_QUEUE_DEPTH.property() + " too high";
+        String remedy = "; the device may be out of queue pairs ('rdma resource show'), or "
+                + NicSettings.SEND_QUEUE_DEPTH.property() + " too high";
+        if (cause.errno() == LibC.ENOMEM()) {
+            Doorbell doorbell = Doorbell.of(device);
+            if (MemoryLock.limitBytes() != MemoryLock.UNLIMITED) {
+                remedy += "; queues count against the memlock limit of " + MemoryLock.limitBytes()
+                        + " bytes ('ulimit -l')";
+            }
+            remedy = (doorbell.outOfPages() ? "" : remedy) + doorbell.explainCreationFailure();
         }
         return new LaneException(Reason.SETUP, device.device() + ": " + cause.getMessage() + remedy, cause);
     }

@@ -37,7 +37,6 @@ import org.jspecify.annotations.Nullable;
 /** One end of a connection on one RC queue pair, from its creation to its destruction. */
 final class RcLink implements Link, DirectAccess {
     private static final int MAX_READ_DEPTH = 16;
-    private static final LaneException CLOSED = new LaneException(Reason.OTHER, "the RC link was closed");
 
     private enum State {
         OPEN,
@@ -309,7 +308,7 @@ final class RcLink implements Link, DirectAccess {
 
     private void stop() {
         state = State.CLOSED;
-        sender.stop(CLOSED);
+        sender.stop(null);
         channel.close();
     }
 

@@ -4,6 +4,7 @@ import dev.nettyrdma.endpoint.spi.DirectAccess.Transfer;
 import dev.nettyrdma.endpoint.spi.Frame;
 import dev.nettyrdma.endpoint.spi.FrameSink;
 import dev.nettyrdma.endpoint.spi.LaneException;
+import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.endpoint.spi.LinkOwner;
 import dev.nettyrdma.lane.nic.Nic;
 import dev.nettyrdma.lane.nic.NicSettings;
@@ -78,8 +79,8 @@ final class RcSender implements FrameSink {
         resume();
     }
 
-    /** Posts nothing more. Frames that were committed stay held. */
-    void stop(LaneException cause) {
+    /** Posts nothing more. Frames that were committed stay held. {@code cause} is null for a plain close. */
+    void stop(@Nullable LaneException cause) {
         if (state != State.STOPPED) {
             state = State.STOPPED;
             stopCause = cause;
@@ -96,7 +97,7 @@ final class RcSender implements FrameSink {
         frames.releaseAll();
         queue.onDestroyed();
         while (!transfers.isEmpty()) {
-            transfers.remove().transfer.completion().onComplete(stopCause);
+            transfers.remove().transfer.completion().onComplete(whyStopped());
         }
     }
 
@@ -184,7 +185,7 @@ final class RcSender implements FrameSink {
 
     void transfer(Transfer transfer) {
         if (state == State.STOPPED) {
-            transfer.completion().onComplete(stopCause);
+            transfer.completion().onComplete(whyStopped());
         } else {
             channel.write(new RunningTransfer(transfer), channel.voidPromise());
         }
@@ -208,6 +209,12 @@ final class RcSender implements FrameSink {
             transfer.completion().onComplete(null);
         }
         resume();
+    }
+
+    private LaneException whyStopped() {
+        return stopCause != null
+                ? stopCause
+                : new LaneException(Reason.OTHER, "the RC link on " + nic.name() + " was closed");
     }
 
     private void resume() {
@@ -295,12 +302,7 @@ final class RcSender implements FrameSink {
         public void onAbandoned(Throwable cause) {
             // One that has started hears when the queue pair is gone.
             if (!started) {
-                transfer.completion()
-                        .onComplete(
-                                stopCause != null
-                                        ? stopCause
-                                        : new LaneException(
-                                                LaneException.Reason.OTHER, "the transfer could not start", cause));
+                transfer.completion().onComplete(whyStopped());
             }
         }
     }

@@ -31,7 +31,10 @@ class RcAddressTest {
     void everyTruncationIsRefused() {
         for (int length = 0; length < GOLDEN.length; length++) {
             byte[] cut = Arrays.copyOf(GOLDEN, length);
-            assertEquals(Reason.PROTOCOL, assertThrows(LaneException.class, () -> RcAddress.parse(cut)).reason());
+            assertEquals(
+                    Reason.PROTOCOL,
+                    assertThrows(LaneException.class, () -> RcAddress.parse(cut))
+                            .reason());
         }
     }
 

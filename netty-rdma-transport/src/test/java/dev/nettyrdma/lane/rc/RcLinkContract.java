@@ -263,7 +263,8 @@ abstract class RcLinkContract {
         int bytes = MIB + 1;
         Memory source = register(pair.client(), bytes, Registrar.LOCAL_READ);
         Memory copy = register(pair.client(), bytes, Registrar.LOCAL_WRITE);
-        Memory remote = register(pair.server(), bytes, Registrar.LOCAL_WRITE | Registrar.REMOTE_WRITE | Registrar.REMOTE_READ);
+        Memory remote =
+                register(pair.server(), bytes, Registrar.LOCAL_WRITE | Registrar.REMOTE_WRITE | Registrar.REMOTE_READ);
         pair.client().fill(0, source.address + 1, MIB);
         assertTrue(pair.client().link.direct().canRead());
 
@@ -321,7 +322,12 @@ abstract class RcLinkContract {
     }
 
     static void start(
-            StreamOwner end, boolean write, Memory local, Memory remote, long bytes, List<Optional<LaneException>> results) {
+            StreamOwner end,
+            boolean write,
+            Memory local,
+            Memory remote,
+            long bytes,
+            List<Optional<LaneException>> results) {
         Transfer transfer = new Transfer(
                 write,
                 local.address,

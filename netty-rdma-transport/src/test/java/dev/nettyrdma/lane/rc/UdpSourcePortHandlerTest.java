@@ -105,13 +105,16 @@ class UdpSourcePortHandlerTest {
     @Test
     void otherValuesAreRefusedByName() {
         for (String value : List.of("-1", "65536", "high")) {
-            var e = assertThrows(IllegalArgumentException.class, () -> new Settings().parse(NicSettings.UDP_SPORT_BASE, value));
+            var e = assertThrows(
+                    IllegalArgumentException.class, () -> new Settings().parse(NicSettings.UDP_SPORT_BASE, value));
             assertTrue(e.getMessage().contains("netty.rdma.udpSportBase"), e.getMessage());
         }
     }
 
     private List<Integer> connect(int count, int base) {
-        return IntStream.range(0, count).mapToObj(i -> connect(base, NOT_MLX5).port()).toList();
+        return IntStream.range(0, count)
+                .mapToObj(i -> connect(base, NOT_MLX5).port())
+                .toList();
     }
 
     private Setup connect(int base, Driver driver) {
