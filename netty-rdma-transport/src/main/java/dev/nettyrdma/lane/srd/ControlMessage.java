@@ -8,8 +8,6 @@ import dev.nettyrdma.memory.Mem;
  * @param type {@link Packet#CTL_REQ} or {@link Packet#CTL_RESP}
  */
 record ControlMessage(int type, SrdAddress from, SrdAddress to) {
-    static final int MAX_BYTES = Packet.HEADER_BYTES + SrdAddress.BYTES;
-
     /** Writes the packet and returns its length. */
     int encode(long packet) {
         Packet.writeHeader(packet, type, 0, to.endpointId());
@@ -17,6 +15,6 @@ record ControlMessage(int type, SrdAddress from, SrdAddress to) {
             return Packet.HEADER_BYTES;
         }
         Mem.copy(from.toBytes(), 0, packet + Packet.HEADER_BYTES, SrdAddress.BYTES);
-        return MAX_BYTES;
+        return Packet.HEADER_BYTES + SrdAddress.BYTES;
     }
 }

@@ -8,6 +8,8 @@ import dev.nettyrdma.memory.Mem;
 /** A reusable view of one SRD datagram, valid for the call that it is passed to. */
 final class Packet {
     static final int HEADER_BYTES = 16;
+    /** The packet's header and a frame's: what comes before a payload. */
+    static final int OVERHEAD_BYTES = HEADER_BYTES + Frame.HEADER_BYTES;
 
     /** The body is one {@link Frame}. */
     static final int FRAME = 1;

@@ -1,9 +1,9 @@
 package dev.nettyrdma.lane.srd;
 
+import dev.nettyrdma.memory.Addresses;
 import dev.nettyrdma.memory.Mem;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
-import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /** A reusable holder of one packet in unpinned memory, for a packet that must wait without holding a shared slot. */
@@ -14,13 +14,17 @@ final class PacketCopy {
 
     /** Copies a packet into this holder, which is empty. */
     void fill(ByteBufAllocator allocator, long from, int bytes) {
-        ByteBuf direct = allocator.directBuffer(bytes, bytes);
+        fill(allocator, from, bytes, 0, 0);
+    }
+
+    /** Copies a packet that is in two parts. */
+    void fill(ByteBufAllocator allocator, long head, int headBytes, long tail, int tailBytes) {
+        ByteBuf direct = allocator.directBuffer(headBytes + tailBytes, headBytes + tailBytes);
         buffer = direct;
-        address = direct.hasMemoryAddress()
-                ? direct.memoryAddress()
-                : MemorySegment.ofBuffer(direct.internalNioBuffer(0, bytes)).address();
-        length = bytes;
-        Mem.copy(from, address, bytes);
+        address = Addresses.of(direct, 0);
+        length = headBytes + tailBytes;
+        Mem.copy(head, address, headBytes);
+        Mem.copy(tail, address + headBytes, tailBytes);
     }
 
     boolean isEmpty() {

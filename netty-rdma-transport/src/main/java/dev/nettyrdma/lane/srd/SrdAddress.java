@@ -1,25 +1,22 @@
 package dev.nettyrdma.lane.srd;
 
-import dev.nettyrdma.endpoint.spi.Frame;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
+import dev.nettyrdma.verbs.Gid;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
-import java.util.HexFormat;
 
 /**
  * Where one endpoint is, and what it can take. It travels in wireup and in CTL_REQ.
  *
- * @param gidHigh the first eight bytes of the device's GID, big-endian
- * @param gidLow the last eight
  * @param packetBytes the longest packet that the endpoint receives
  * @param capabilities a mask of {@link #READ} and {@link #WRITE}
  */
-record SrdAddress(long endpointId, long gidHigh, long gidLow, int qpn, int qkey, int packetBytes, int capabilities) {
+record SrdAddress(long endpointId, Gid gid, int qpn, int qkey, int packetBytes, int capabilities) {
     static final int BYTES = 40;
     static final int READ = 1;
     static final int WRITE = 2;
-    static final int MIN_PACKET_BYTES = Packet.HEADER_BYTES + Frame.HEADER_BYTES + 16;
+    static final int MIN_PACKET_BYTES = Packet.OVERHEAD_BYTES + 16;
 
     private static final int VERSION = 1;
     private static final int MAX_QPN = 0xff_ffff;
@@ -40,7 +37,7 @@ record SrdAddress(long endpointId, long gidHigh, long gidLow, int qpn, int qkey,
         check(qkey >= 0, "queue key", qkey);
         long endpointId = in.getLong();
         in.order(ByteOrder.BIG_ENDIAN);
-        return new SrdAddress(endpointId, in.getLong(), in.getLong(), qpn, qkey, packetBytes, capabilities);
+        return new SrdAddress(endpointId, Gid.read(in), qpn, qkey, packetBytes, capabilities);
     }
 
     byte[] toBytes() {
@@ -53,22 +50,14 @@ record SrdAddress(long endpointId, long gidHigh, long gidLow, int qpn, int qkey,
                 .putInt(qpn)
                 .putInt(qkey)
                 .putLong(endpointId)
-                .put(gid())
+                .put(gid.toBytes())
                 .array();
-    }
-
-    byte[] gid() {
-        return ByteBuffer.allocate(16).putLong(gidHigh).putLong(gidLow).array();
-    }
-
-    String gidText() {
-        return HexFormat.of().formatHex(gid()).replaceAll("(.{4})(?!$)", "$1:");
     }
 
     /** Leaves out the endpoint id, which is what keeps strangers' packets out of a connection. */
     @Override
     public String toString() {
-        return "GID " + gidText() + " QP " + qpn;
+        return "GID " + gid + " QP " + qpn;
     }
 
     private static void check(boolean valid, String field, int value) throws LaneException {

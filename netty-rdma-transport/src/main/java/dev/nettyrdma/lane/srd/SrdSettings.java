@@ -11,7 +11,11 @@ public final class SrdSettings {
     public static final Setting<Duration> CONTROL_TIMEOUT =
             Setting.of("srd.controlTimeout", Syntax.duration("1ms", "1h"), "5s");
 
-    public static final List<Setting<?>> ALL = List.of(CONTROL_TIMEOUT);
+    /** Per loop: the work requests that all its endpoints together may have outstanding, as the device allows. */
+    public static final Setting<Integer> SEND_QUEUE_DEPTH =
+            Setting.of("srd.sendQueueDepth", Syntax.integer(4, 4096), "512");
+
+    public static final List<Setting<?>> ALL = List.of(CONTROL_TIMEOUT, SEND_QUEUE_DEPTH);
 
     private SrdSettings() {}
 }

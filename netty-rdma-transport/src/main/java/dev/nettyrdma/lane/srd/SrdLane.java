@@ -1,0 +1,97 @@
+package dev.nettyrdma.lane.srd;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.endpoint.spi.LaneException;
+import dev.nettyrdma.endpoint.spi.LaneException.Reason;
+import dev.nettyrdma.endpoint.spi.LaneProvider;
+import dev.nettyrdma.endpoint.spi.Link;
+import dev.nettyrdma.endpoint.spi.LinkOwner;
+import dev.nettyrdma.lane.nic.LoopNics;
+import dev.nettyrdma.lane.nic.Nic;
+import dev.nettyrdma.lane.nic.NicSizes;
+import dev.nettyrdma.lane.nic.PathChoice;
+import dev.nettyrdma.lane.nic.PathChoice.Path;
+import dev.nettyrdma.loop.Loop;
+import dev.nettyrdma.memory.PinnedBudget;
+import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.verbs.Device;
+import dev.nettyrdma.verbs.EfaLimits;
+import dev.nettyrdma.verbs.Inventory;
+import dev.nettyrdma.verbs.Library;
+import java.io.IOException;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Builds links over AWS EFA. libefa is loaded only once such a device has been found. */
+public final class SrdLane implements LaneProvider {
+    /** Returns why the lane cannot be used on this machine with these settings, or null if it can. */
+    public static @Nullable LaneException unavailabilityCause(Settings settings) {
+        try {
+            choice(settings).rank(Inventory.scan());
+            requireLibrary();
+            return null;
+        } catch (LaneException e) {
+            return e;
+        }
+    }
+
+    @Override
+    public Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
+        if (offer != null) {
+            SrdAddress.parse(offer);
+        }
+        LoopNics nics = LoopNics.of(owner.loop());
+        LaneException first = null;
+        for (Path path : choice(owner.settings()).avoiding(nics::sinceFailureNs).rank(nics.inventory())) {
+            try {
+                return nics.driver(path.device().name(), new Factory()).open(owner, path.gid().gid());
+            } catch (LaneException e) {
+                first = first == null ? e : first;
+            }
+        }
+        throw Objects.requireNonNull(first);
+    }
+
+    private static PathChoice choice(Settings settings) {
+        return new PathChoice(settings, device -> device.limits().isEfa() ? null : "is not an EFA device");
+    }
+
+    private static void requireLibrary() throws LaneException {
+        String problem = Library.EFA.problem();
+        if (problem != null) {
+            throw new LaneException(Reason.NO_LIBRARY, problem);
+        }
+    }
+
+    /** For one use: {@link #create} follows {@link #sizes}. */
+    private static final class Factory implements LoopNics.DriverFactory<SrdDriver> {
+        private @Nullable EfaLimits limits;
+
+        @Override
+        public Lane lane() {
+            return Lane.SRD;
+        }
+
+        @Override
+        public Class<SrdDriver> type() {
+            return SrdDriver.class;
+        }
+
+        @Override
+        public NicSizes sizes(Loop loop, Device device) throws IOException {
+            requireLibrary();
+            limits = EfaLimits.of(device);
+            return NicSizes.fit(
+                    loop.settings(),
+                    PinnedBudget.limitBytes(),
+                    limits.maxMessageBytes(),
+                    limits.maxReceives(),
+                    device.limits().maxCompletions());
+        }
+
+        @Override
+        public SrdDriver create(Nic nic) throws IOException {
+            return new SrdDriver(nic, Objects.requireNonNull(limits));
+        }
+    }
+}
