@@ -25,8 +25,8 @@ public final class EfaQueuePair implements AutoCloseable {
     /** Few, so that a receiver that has stopped gives the shared send queue's slots back. */
     private static final byte RNR_RETRIES = 3;
 
-    private static final MethodHandle SETTER = Linker.nativeLinker()
-            .downcallHandle(FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
+    private static final MethodHandle SETTER =
+            Linker.nativeLinker().downcallHandle(FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
 
     private final QueuePair queuePair;
     private final long extended;

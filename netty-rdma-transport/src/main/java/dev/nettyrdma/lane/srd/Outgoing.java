@@ -22,7 +22,8 @@ final class Outgoing implements SendQueue.Work {
 
     final PacketCopy copy = new PacketCopy();
 
-    @Nullable SendWindow window;
+    @Nullable
+    SendWindow window;
 
     State state = State.SETTLED;
     /** It counts against the sequence window. */

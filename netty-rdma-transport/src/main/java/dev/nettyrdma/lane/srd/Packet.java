@@ -71,13 +71,12 @@ final class Packet {
 
     /** Refuses a packet whose type is unknown, or whose body is too short for its type. */
     void check() throws LaneException {
-        boolean valid =
-                switch (type()) {
-                    case FRAME -> bodyBytes() >= Frame.HEADER_BYTES;
-                    case CTL_REQ -> bodyBytes() >= SrdAddress.BYTES;
-                    case CTL_RESP -> true;
-                    default -> false;
-                };
+        boolean valid = switch (type()) {
+            case FRAME -> bodyBytes() >= Frame.HEADER_BYTES;
+            case CTL_REQ -> bodyBytes() >= SrdAddress.BYTES;
+            case CTL_RESP -> true;
+            default -> false;
+        };
         if (!valid) {
             throw new LaneException(
                     Reason.PROTOCOL,
@@ -111,14 +110,13 @@ final class Packet {
 
     private String describeFrame() {
         long frame = body();
-        String type =
-                switch (Frame.type(frame)) {
-                    case Frame.DATA -> "DATA";
-                    case Frame.OPS -> "OPS";
-                    case Frame.ACK -> "ACK";
-                    case Frame.PROBE -> "PROBE";
-                    default -> "type=" + Frame.type(frame);
-                };
+        String type = switch (Frame.type(frame)) {
+            case Frame.DATA -> "DATA";
+            case Frame.OPS -> "OPS";
+            case Frame.ACK -> "ACK";
+            case Frame.PROBE -> "PROBE";
+            default -> "type=" + Frame.type(frame);
+        };
         return type + " length=" + Frame.length(frame) + " position=" + Frame.position(frame) + " received="
                 + Frame.received(frame) + " limit=" + Frame.limit(frame);
     }

@@ -48,8 +48,9 @@ final class ReorderHandler extends ChannelInboundHandlerAdapter {
         } else {
             ctx.fireExceptionCaught(new LaneException(
                     Reason.PROTOCOL,
-                    counters.device() + ": the peer sent a packet " + ahead + " ahead of its turn, outside the window of "
-                            + WINDOW_PACKETS + "; check that both ends run compatible releases"));
+                    counters.device() + ": the peer sent a packet " + ahead
+                            + " ahead of its turn, outside the window of " + WINDOW_PACKETS
+                            + "; check that both ends run compatible releases"));
         }
     }
 

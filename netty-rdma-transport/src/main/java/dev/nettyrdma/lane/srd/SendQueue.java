@@ -204,7 +204,8 @@ final class SendQueue implements AutoCloseable {
         int entry = take(work);
         chained[chain.size()] = entry;
         chain.add(~entry, SendChain.SEND, SendChain.SIGNALED);
-        chain.destination(peer.handle().handle(), peer.address().qpn(), peer.address().qkey());
+        chain.destination(
+                peer.handle().handle(), peer.address().qpn(), peer.address().qkey());
         return entry;
     }
 

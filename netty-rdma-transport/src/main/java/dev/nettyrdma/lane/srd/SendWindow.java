@@ -222,7 +222,8 @@ final class SendWindow extends SendSlots.Holder {
     }
 
     private Outgoing sequence(long packet, int payloadBytes) {
-        Packet.writeHeader(packet, Packet.FRAME, nextSequence++, link.peer().address().endpointId());
+        Packet.writeHeader(
+                packet, Packet.FRAME, nextSequence++, link.peer().address().endpointId());
         Outgoing out = driver.newOutgoing(this);
         out.payloadBytes = payloadBytes;
         out.inWindow = true;

@@ -134,7 +134,9 @@ final class SrdDriver implements Nic.Driver {
     void trace(String verb, long address, int length) {
         if (tracing) {
             int qpn = queuePair.queuePair().number();
-            LOG.log(Level.TRACE, () -> nic.name() + " QP " + qpn + " " + verb + " " + new Packet().wrap(address, length));
+            LOG.log(
+                    Level.TRACE,
+                    () -> nic.name() + " QP " + qpn + " " + verb + " " + new Packet().wrap(address, length));
         }
     }
 

@@ -27,21 +27,19 @@ final class SrdErrors {
 
     /** Words a failed completion of {@code what}, such as "a send to" and the peer. */
     static LaneException completion(String device, String what, int status, int vendorError) {
-        String why =
-                switch (vendorError) {
-                    case FLUSHED -> ": the queue pair has failed" + Nic.SEE_KERNEL_LOG;
-                    case BAD_REMOTE_ADDRESS ->
-                        ": the peer refused the key or the address; keep memory exposed until its transfers end";
-                    case RESET_BY_PEER, BAD_DESTINATION ->
-                        ": the peer's queue pair is gone or has failed; see the peer's log";
-                    case RECEIVE_TOO_SHORT ->
-                        ": the peer's receive buffer is shorter than it said; check that both ends run compatible"
-                                + " releases";
-                    case UNRESPONSIVE -> ": the peer stopped answering; check that its instance is running";
-                    case UNKNOWN_PEER -> ": the peer holds no address handle for this device; see the peer's log";
-                    case UNREACHABLE -> ": the peer never answered; " + SECURITY_GROUPS;
-                    default -> Nic.SEE_KERNEL_LOG;
-                };
+        String why = switch (vendorError) {
+            case FLUSHED -> ": the queue pair has failed" + Nic.SEE_KERNEL_LOG;
+            case BAD_REMOTE_ADDRESS ->
+                ": the peer refused the key or the address; keep memory exposed until its transfers end";
+            case RESET_BY_PEER, BAD_DESTINATION -> ": the peer's queue pair is gone or has failed; see the peer's log";
+            case RECEIVE_TOO_SHORT ->
+                ": the peer's receive buffer is shorter than it said; check that both ends run compatible"
+                        + " releases";
+            case UNRESPONSIVE -> ": the peer stopped answering; check that its instance is running";
+            case UNKNOWN_PEER -> ": the peer holds no address handle for this device; see the peer's log";
+            case UNREACHABLE -> ": the peer never answered; " + SECURITY_GROUPS;
+            default -> Nic.SEE_KERNEL_LOG;
+        };
         return new LaneException(
                 Reason.COMPLETION,
                 device + ": " + what + " failed with IBV_WC_" + WorkCompletion.statusName(status) + " (vendor error "

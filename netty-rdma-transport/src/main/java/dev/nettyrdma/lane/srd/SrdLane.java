@@ -44,7 +44,8 @@ public final class SrdLane implements LaneProvider {
         LaneException first = null;
         for (Path path : choice(owner.settings()).avoiding(nics::sinceFailureNs).rank(nics.inventory())) {
             try {
-                return nics.driver(path.device().name(), new Factory()).open(owner, path.gid().gid());
+                return nics.driver(path.device().name(), new Factory())
+                        .open(owner, path.gid().gid());
             } catch (LaneException e) {
                 first = first == null ? e : first;
             }

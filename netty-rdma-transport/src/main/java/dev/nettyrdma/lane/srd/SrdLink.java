@@ -110,8 +110,6 @@ final class SrdLink implements Link, DirectAccess {
         if (state == State.CONNECTED) {
             owner.onConnected(this);
             pending.unpark();
-            // The control request's completion, or the room that it waits for, brings the call.
-            awaitRoom();
         }
     }
 

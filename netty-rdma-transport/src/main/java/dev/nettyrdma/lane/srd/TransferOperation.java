@@ -35,7 +35,8 @@ final class TransferOperation implements PendingOperation, SendQueue.Work {
                 link.counters().increment(Counter.SEND_SLOT_STALLS);
                 return Result.STOP;
             }
-            int length = (int) Math.min(transfer.length() - offset, driver.limits().maxRdmaBytes());
+            int length =
+                    (int) Math.min(transfer.length() - offset, driver.limits().maxRdmaBytes());
             outstanding++;
             link.onWorkPosted(false);
             driver.sendQueue().transfer(this, link.peer(), transfer, offset, length);
@@ -81,6 +82,7 @@ final class TransferOperation implements PendingOperation, SendQueue.Work {
             failure = cause;
         }
         if (--outstanding == 0) {
+            link.counters().add(Counter.RDMA_BYTES, failure == null ? transfer.length() : 0);
             transfer.completion().onComplete(failure);
         }
     }
