@@ -58,6 +58,7 @@ final class SrdDriver implements Nic.Driver {
             queuePair.close();
             throw e;
         }
+        nic.arbiter().capQuota(sendQueue.share());
         receives = new ReceiveSlots(nic, new ReceiveChain(nic.device(), queuePair.queuePair()));
     }
 

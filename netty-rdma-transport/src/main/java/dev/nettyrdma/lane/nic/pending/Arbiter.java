@@ -24,6 +24,14 @@ public final class Arbiter {
         quota = new Quota(loop.settings().get(PendingSettings.QUOTA));
     }
 
+    /**
+     * Lowers the quota to what one endpoint may have in flight. With a larger one, turns end by parking, and an endpoint
+     * whose turn is cut by a stop gets its share twice.
+     */
+    public void capQuota(int requests) {
+        quota.cap(requests);
+    }
+
     /** Whether an endpoint waits for its turn, in which case nobody else may take shared resources. */
     public boolean hasWaiters() {
         return !waiting.isEmpty();

@@ -2,7 +2,7 @@ package dev.nettyrdma.lane.nic.pending;
 
 /** What is left of one endpoint's turn, in work requests. */
 public final class Quota {
-    private final int full;
+    private int full;
     private int left;
 
     Quota(int full) {
@@ -20,6 +20,11 @@ public final class Quota {
 
     int left() {
         return left;
+    }
+
+    void cap(int most) {
+        full = Math.min(full, most);
+        refill();
     }
 
     void refill() {
