@@ -26,6 +26,9 @@ final class SendWindow extends SendSlots.Holder {
     /** The rest is for acknowledgements. */
     static final int DATA_PACKETS = PACKETS - 8;
 
+    /** So that a small pool runs out, and the arbiter shares it, instead of whoever was first. */
+    private static final int MIN_SLOT_SHARE = 4;
+
     private final SrdLink link;
     private final SrdDriver driver;
     private final Nic nic;
@@ -65,18 +68,22 @@ final class SendWindow extends SendSlots.Holder {
         if (!refused.isEmpty() || window.size() >= DATA_PACKETS || !link.isWithinShare()) {
             return false;
         }
-        if (heldSlots >= slots.share() && ackRequestedEnd <= received) {
+        if (heldSlots >= slotShare() && ackRequestedEnd <= received) {
             // The share has shrunk since the last frame, which therefore asked for nothing.
             evict();
         }
-        return heldSlots < slots.share();
+        if (heldSlots >= slotShare()) {
+            nic.counters().increment(Counter.BUFFER_STALLS);
+            return false;
+        }
+        return true;
     }
 
     /** Sends the frame in a send slot, and takes the slot over. */
     void sendData(int slot, int payloadBytes) {
         long packet = slots.pool().address(slot);
         heldSlots++;
-        if (2 * heldSlots >= slots.share()) {
+        if (2 * heldSlots >= slotShare()) {
             Frame.requestAck(packet + Packet.HEADER_BYTES);
         }
         Outgoing out = sequence(packet, payloadBytes);
@@ -182,6 +189,11 @@ final class SendWindow extends SendSlots.Holder {
     void onLost(Outgoing out, LaneException cause) {
         link.fail(cause);
         finish(out, true);
+    }
+
+    /** Never less than a turn: parked part way, whoever came late to an emptying pool would come late again. */
+    private int slotShare() {
+        return Math.max(slots.share(), Math.max(nic.arbiter().quota(), MIN_SLOT_SHARE));
     }
 
     private void finish(Outgoing out, boolean settled) {

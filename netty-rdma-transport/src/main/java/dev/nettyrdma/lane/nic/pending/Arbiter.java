@@ -32,6 +32,11 @@ public final class Arbiter {
         quota.cap(requests);
     }
 
+    /** Returns the work requests of a whole turn. */
+    public int quota() {
+        return quota.full();
+    }
+
     /** Whether an endpoint waits for its turn, in which case nobody else may take shared resources. */
     public boolean hasWaiters() {
         return !waiting.isEmpty();

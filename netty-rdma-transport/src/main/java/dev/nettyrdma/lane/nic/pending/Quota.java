@@ -18,6 +18,10 @@ public final class Quota {
         left--;
     }
 
+    int full() {
+        return full;
+    }
+
     int left() {
         return left;
     }
