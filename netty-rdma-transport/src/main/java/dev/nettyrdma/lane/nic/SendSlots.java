@@ -39,9 +39,13 @@ public final class SendSlots {
         return pool;
     }
 
-    /** Returns how many slots one link may hold: half of what is free, so the share falls as the pool empties. */
+    /**
+     * Returns how many slots one link may hold: half of what is free, so the share falls as the pool empties. It stays
+     * enough for a whole turn, or the links that come late in each round would be parked in the middle of theirs.
+     */
     public int share() {
-        return Math.max(1, (pool.freeSlots() + promised) / 2);
+        return Math.max(
+                (pool.freeSlots() + promised) / 2, Math.min(nic.arbiter().quota(), fullSize / 2));
     }
 
     /** Returns a slot, or {@link SlotPool#NONE}; the arbiter is then woken when there may be one. */

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
+import dev.nettyrdma.testing.LinkRig;
 import dev.nettyrdma.verbs.Gid;
 import dev.nettyrdma.verbs.PortInfo.GidType;
 import java.util.Arrays;

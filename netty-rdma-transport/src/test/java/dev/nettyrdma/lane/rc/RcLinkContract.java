@@ -13,7 +13,6 @@ import dev.nettyrdma.endpoint.spi.Frame;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.lane.nic.NicSettings;
-import dev.nettyrdma.lane.rc.LinkRig.Pair;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.memory.Mem;
 import dev.nettyrdma.memory.PinnedBudget;
@@ -21,6 +20,9 @@ import dev.nettyrdma.memory.Registrar;
 import dev.nettyrdma.memory.Registrar.Registration;
 import dev.nettyrdma.os.Pages;
 import dev.nettyrdma.stats.Counter;
+import dev.nettyrdma.testing.LinkRig;
+import dev.nettyrdma.testing.LinkRig.Pair;
+import dev.nettyrdma.testing.StreamOwner;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.io.IOException;
@@ -35,7 +37,7 @@ import org.junit.jupiter.api.Test;
 abstract class RcLinkContract {
     static final int MIB = 1 << 20;
 
-    final LinkRig rig = new LinkRig();
+    final LinkRig rig = new LinkRig(new RcLane());
 
     private final long pinnedBefore = PinnedBudget.pinnedBytes();
     private final List<Memory> memories = new ArrayList<>();

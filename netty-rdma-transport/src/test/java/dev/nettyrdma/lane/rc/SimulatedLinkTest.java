@@ -9,10 +9,11 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.lane.nic.NicSettings;
-import dev.nettyrdma.lane.rc.LinkRig.Pair;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.memory.PinnedBudget;
 import dev.nettyrdma.memory.Registrar;
+import dev.nettyrdma.testing.LinkRig;
+import dev.nettyrdma.testing.LinkRig.Pair;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
 import dev.nettyrdma.testing.SimNicDevice;
@@ -20,6 +21,7 @@ import dev.nettyrdma.testing.SimNicDevice.GidType;
 import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicExtension;
 import dev.nettyrdma.testing.SimNicQp;
+import dev.nettyrdma.testing.StreamOwner;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -305,7 +307,7 @@ class SimulatedLinkTest extends RcLinkContract {
         for (int nth = 1; ; nth++) {
             long injected = SimNic.count(Count.INJECTED_FAILURES);
             SimNic.failAnyCall(nth, SimNic.EIO);
-            try (LinkRig attempt = new LinkRig()) {
+            try (LinkRig attempt = new LinkRig(new RcLane())) {
                 Pair pair = attempt.connect();
                 pair.client().send(1);
                 attempt.await(() ->

@@ -1,9 +1,10 @@
-package dev.nettyrdma.lane.rc;
+package dev.nettyrdma.testing;
 
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.fail;
 
 import dev.nettyrdma.endpoint.spi.LaneException;
+import dev.nettyrdma.endpoint.spi.LaneProvider;
 import dev.nettyrdma.loop.EpollSelector;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.loop.LoopDriver;
@@ -20,27 +21,33 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 
-/** Real loops and RC links, all turned by the test's own thread. A loop that is paused is a stopped peer. */
-final class LinkRig implements AutoCloseable {
+/** Real loops and links, all turned by the test's own thread. A loop that is paused is a stopped peer. */
+public final class LinkRig implements AutoCloseable {
     /** The addresses of the guest's two devices. The tests give the simulated devices the same. */
-    static final InetAddress FIRST = InetAddress.ofLiteral("192.0.2.1");
+    public static final InetAddress FIRST = InetAddress.ofLiteral("192.0.2.1");
 
-    static final InetAddress SECOND = InetAddress.ofLiteral("192.0.2.2");
+    public static final InetAddress SECOND = InetAddress.ofLiteral("192.0.2.2");
 
     private static final long TIMEOUT_NS = TimeUnit.SECONDS.toNanos(60);
 
-    record Pair(StreamOwner client, StreamOwner server) {}
+    public record Pair(StreamOwner client, StreamOwner server) {}
 
     private record Turning(Loop loop, LoopDriver driver, IoHandler epoll) {}
 
-    final Settings loopSettings = new Settings().parse(LoopDriver.SPIN, "0");
-    final Settings settings = new Settings();
+    public final Settings loopSettings = new Settings().parse(LoopDriver.SPIN, "0");
+    public final Settings settings = new Settings();
 
     private final List<Turning> loops = new ArrayList<>();
     private final Set<Loop> paused = new HashSet<>();
     private final List<StreamOwner> owners = new ArrayList<>();
 
-    Loop newLoop() {
+    private final LaneProvider lane;
+
+    public LinkRig(LaneProvider lane) {
+        this.lane = lane;
+    }
+
+    public Loop newLoop() {
         IoHandler epoll = EpollIoHandler.newFactory().newHandler(new ThreadAwareExecutor() {
             @Override
             public boolean isExecutorThread(Thread thread) {
@@ -58,15 +65,15 @@ final class LinkRig implements AutoCloseable {
         return loop;
     }
 
-    StreamOwner open(Loop loop, InetAddress address, byte[] offer) throws LaneException {
+    public StreamOwner open(Loop loop, InetAddress address, byte[] offer) throws LaneException {
         StreamOwner owner = new StreamOwner(loop, settings, address);
-        owner.link = new RcLane().open(owner, offer);
+        owner.link = lane.open(owner, offer);
         owners.add(owner);
         return owner;
     }
 
     /** Returns two ends that have begun to connect. */
-    Pair start(Loop clientLoop, Loop serverLoop) throws LaneException {
+    public Pair start(Loop clientLoop, Loop serverLoop) throws LaneException {
         StreamOwner server = open(serverLoop, SECOND, null);
         StreamOwner client = open(clientLoop, FIRST, server.link.address());
         client.peer = server;
@@ -76,7 +83,7 @@ final class LinkRig implements AutoCloseable {
         return new Pair(client, server);
     }
 
-    Pair connect(Loop clientLoop, Loop serverLoop) throws LaneException {
+    public Pair connect(Loop clientLoop, Loop serverLoop) throws LaneException {
         Pair pair = start(clientLoop, serverLoop);
         await(() -> pair.client.isSettled() && pair.server.isSettled());
         for (StreamOwner end : List.of(pair.client, pair.server)) {
@@ -87,32 +94,32 @@ final class LinkRig implements AutoCloseable {
         return pair;
     }
 
-    Pair connect() throws LaneException {
+    public Pair connect() throws LaneException {
         return connect(newLoop(), newLoop());
     }
 
-    void pause(Loop loop) {
+    public void pause(Loop loop) {
         paused.add(loop);
     }
 
-    void resume(Loop loop) {
+    public void resume(Loop loop) {
         paused.remove(loop);
     }
 
     /** Sends, and waits until the peer has checked every byte. */
-    void transfer(StreamOwner from, long bytes) {
+    public void transfer(StreamOwner from, long bytes) {
         from.send(bytes);
         awaitDelivery(from);
     }
 
-    void awaitDelivery(StreamOwner from) {
+    public void awaitDelivery(StreamOwner from) {
         await(() -> from.peer.received == from.target || from.failure != null || from.peer.failure != null);
         if (from.peer.received != from.target) {
             fail(from.failure != null ? from.failure : from.peer.failure);
         }
     }
 
-    void await(BooleanSupplier condition) {
+    public void await(BooleanSupplier condition) {
         long startNs = System.nanoTime();
         boolean idle = false;
         while (!condition.getAsBoolean()) {
@@ -122,13 +129,13 @@ final class LinkRig implements AutoCloseable {
     }
 
     /** Turns the loops for long enough that they go to sleep. */
-    void idle() {
+    public void idle() {
         long startNs = System.nanoTime();
         await(() -> System.nanoTime() - startNs > TimeUnit.MILLISECONDS.toNanos(50));
     }
 
     /** Closes every link, and waits until the adapter has let go of them. */
-    void closeLinks() {
+    public void closeLinks() {
         paused.clear();
         owners.forEach(StreamOwner::close);
         await(() -> loops.stream().noneMatch(turning -> turning.loop.isHeld()));

@@ -1,4 +1,4 @@
-package dev.nettyrdma.lane.rc;
+package dev.nettyrdma.testing;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
@@ -20,7 +20,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntSupplier;
 
 /** The least that owns a link: it sends a known stream, checks the peer's, and acknowledges only when asked to. */
-final class StreamOwner implements LinkOwner {
+public final class StreamOwner implements LinkOwner {
     private static final int PERIOD = 1_000_003;
     private static final byte[] PATTERN = new byte[PERIOD + Frame.MAX_PAYLOAD_BYTES];
     private static final AtomicInteger NEXT_SEED = new AtomicInteger();
@@ -31,21 +31,21 @@ final class StreamOwner implements LinkOwner {
         System.arraycopy(PATTERN, 0, PATTERN, 2 * PERIOD, PATTERN.length - 2 * PERIOD);
     }
 
-    final List<ByteBuf> taken = new ArrayList<>();
-    Link link;
-    StreamOwner peer;
-    IntSupplier frameBytes = () -> Integer.MAX_VALUE;
-    boolean acknowledges = true;
-    boolean takesPayloads;
+    public final List<ByteBuf> taken = new ArrayList<>();
+    public Link link;
+    public StreamOwner peer;
+    public IntSupplier frameBytes = () -> Integer.MAX_VALUE;
+    public boolean acknowledges = true;
+    public boolean takesPayloads;
 
-    boolean connected;
-    LaneException failure;
-    long target;
-    long sent;
-    long received;
-    long acked;
+    public boolean connected;
+    public LaneException failure;
+    public long target;
+    public long sent;
+    public long received;
+    public long acked;
     /** Every byte before this was acknowledged or handed back. */
-    long safe;
+    public long safe;
 
     private final Loop loop;
     private final Settings settings;
@@ -56,44 +56,44 @@ final class StreamOwner implements LinkOwner {
     private boolean ackDue;
     private boolean closed;
 
-    StreamOwner(Loop loop, Settings settings, InetAddress address) {
+    public StreamOwner(Loop loop, Settings settings, InetAddress address) {
         this.loop = loop;
         this.settings = settings;
         this.address = address;
     }
 
-    boolean isSettled() {
+    public boolean isSettled() {
         return connected || failure != null;
     }
 
-    void send(long bytes) {
+    public void send(long bytes) {
         target += bytes;
         burst();
     }
 
-    void acknowledge() {
+    public void acknowledge() {
         ackDue = true;
         burst();
     }
 
     /** Writes this end's stream, from {@code position}, to memory. */
-    void fill(long position, long to, int length) {
+    public void fill(long position, long to, int length) {
         Mem.copy(PATTERN, index(position), to, length);
     }
 
-    boolean matches(long position, long from, int length) {
+    public boolean matches(long position, long from, int length) {
         var expected = MemorySegment.ofArray(PATTERN).asSlice(index(position), length);
         return Mem.segment(from, length).mismatch(expected) < 0;
     }
 
     /** Writes the header of the next data frame, and counts its payload as sent. */
-    void writeHeader(long frame, int length) {
+    public void writeHeader(long frame, int length) {
         Frame.write(frame, Frame.DATA, 0, length, sent, acknowledges ? received : 0, 0);
         sent += length;
         target = Math.max(target, sent);
     }
 
-    void close() {
+    public void close() {
         if (!closed) {
             link.close();
             closed = true;
@@ -101,7 +101,7 @@ final class StreamOwner implements LinkOwner {
         }
     }
 
-    void assertContractKept() {
+    public void assertContractKept() {
         assertEquals(List.of(), breaches);
     }
 
