@@ -18,28 +18,12 @@ public final class LoopDriver {
     /** Reading the clock costs more than a poll. */
     private static final int POLLS_PER_CLOCK_READ = 16;
 
-    private static final IoHandlerContext NO_TASKS = new IoHandlerContext() {
-        @Override
-        public boolean canBlock() {
-            return true;
-        }
-
-        @Override
-        public long delayNanos(long nowNs) {
-            return Long.MAX_VALUE;
-        }
-
-        @Override
-        public long deadlineNanos() {
-            return -1;
-        }
-    };
-
     private final Loop loop;
     private final Counters counters;
     private final SpinPolicy spin;
     private final SelectContext selectContext = new SelectContext();
-    private IoHandlerContext context = NO_TASKS;
+    private final IoHandlerContext drainContext = new DrainContext();
+    private IoHandlerContext context = drainContext;
     private long nowNs;
     private long cooledNs;
     private long selectIntervalNs;
@@ -92,7 +76,7 @@ public final class LoopDriver {
     /** Turns the loop until nothing holds it, while Netty runs no tasks. */
     public void drain() {
         while (loop.isHeld() || loop.hasTasks()) {
-            run(NO_TASKS);
+            run(drainContext);
         }
     }
 
@@ -120,6 +104,7 @@ public final class LoopDriver {
         return events + loop.poll();
     }
 
+    @SuppressWarnings("ThreadPriorityCheck") // The yield is for speed when cores are short, never for correctness.
     private int spin() {
         long startNs = nowNs;
         long budgetNs = Math.min(spin.budgetNs(nowNs), context.delayNanos(nowNs));
@@ -185,6 +170,24 @@ public final class LoopDriver {
         counters.add(counter, elapsedNs);
         countedUntilNs = nowNs;
         return elapsedNs;
+    }
+
+    /** Waits only for what holds the loop. */
+    private final class DrainContext implements IoHandlerContext {
+        @Override
+        public boolean canBlock() {
+            return loop.isHeld();
+        }
+
+        @Override
+        public long delayNanos(long currentNs) {
+            return Long.MAX_VALUE;
+        }
+
+        @Override
+        public long deadlineNanos() {
+            return -1;
+        }
     }
 
     /** Netty's context, with the loop's own tasks and timers added. */

@@ -2,10 +2,15 @@ package dev.nettyrdma.loop;
 
 /** Reusable work for {@link Loop#defer}, queued at most once at a time. */
 public final class Task {
-    final Runnable action;
+    Runnable action;
     boolean queued;
 
     public Task(Runnable action) {
         this.action = action;
+    }
+
+    /** Makes the task do nothing, for good, even if it is queued. */
+    public void cancel() {
+        action = () -> {};
     }
 }

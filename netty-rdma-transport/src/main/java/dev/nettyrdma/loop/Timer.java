@@ -8,7 +8,8 @@ public final class Timer {
     long deadlineNs;
     int heapIndex;
 
-    @Nullable TimerQueue queue;
+    @Nullable
+    TimerQueue queue;
 
     public Timer(Runnable action) {
         this.action = action;

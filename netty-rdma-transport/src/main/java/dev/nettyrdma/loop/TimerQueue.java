@@ -8,7 +8,8 @@ import org.jspecify.annotations.Nullable;
 final class TimerQueue {
     private final List<Timer> heap = new ArrayList<>();
 
-    @Nullable Timer first() {
+    @Nullable
+    Timer first() {
         return heap.isEmpty() ? null : heap.getFirst();
     }
 

@@ -1,22 +1,32 @@
 package dev.nettyrdma.memory;
 
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.UnpooledByteBufAllocator;
+import java.lang.foreign.MemorySegment;
 
 /** Copies between any kind of {@link ByteBuf} and native memory. */
 public final class Buffers {
     private Buffers() {}
+
+    /** Returns the address of index 0 of a direct, contiguous buffer. */
+    public static long address(ByteBuf direct) {
+        return direct.hasMemoryAddress()
+                ? direct.memoryAddress()
+                : MemorySegment.ofBuffer(direct.nioBuffer(0, direct.capacity())).address();
+    }
 
     /** Copies readable bytes out of {@code from}, leaving its indexes alone. */
     public static void copy(ByteBuf from, int index, long to, int length) {
         if (from.refCnt() == 0 || !from.isContiguous()) {
             // The buffer's own accessor refuses a released buffer, and walks a composite.
             from.getBytes(index, Mem.buffer(to, length));
-        } else if (from.hasMemoryAddress()) {
-            Mem.copy(from.memoryAddress() + index, to, length);
         } else if (from.hasArray()) {
             Mem.copy(from.array(), from.arrayOffset() + index, to, length);
+        } else if (from.hasMemoryAddress() && !(from.alloc() instanceof UnpooledByteBufAllocator)) {
+            Mem.copy(from.memoryAddress() + index, to, length);
         } else {
-            from.getBytes(index, Mem.buffer(to, length));
+            // It may wrap a segment whose arena has closed, which only a checked copy notices.
+            Mem.copy(MemorySegment.ofBuffer(from.nioBuffer(index, length)), 0, to, length);
         }
     }
 

@@ -12,10 +12,12 @@ import java.nio.ByteOrder;
  */
 public final class Mem {
     private static final MemorySegment ALL = MemorySegment.NULL.reinterpret(Long.MAX_VALUE);
-    private static final ValueLayout.OfShort SHORT = ValueLayout.JAVA_SHORT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
+    private static final ValueLayout.OfShort SHORT =
+            ValueLayout.JAVA_SHORT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
     private static final ValueLayout.OfInt INT = ValueLayout.JAVA_INT_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
     private static final ValueLayout.OfLong LONG = ValueLayout.JAVA_LONG_UNALIGNED.withOrder(ByteOrder.LITTLE_ENDIAN);
-    private static final VarHandle ATOMIC_LONG = ValueLayout.JAVA_LONG.varHandle().withInvokeExactBehavior();
+    private static final VarHandle ATOMIC_LONG =
+            ValueLayout.JAVA_LONG.varHandle().withInvokeExactBehavior();
 
     private Mem() {}
 
@@ -73,6 +75,16 @@ public final class Mem {
 
     public static void copy(long from, byte[] to, int index, int length) {
         MemorySegment.copy(ALL, ValueLayout.JAVA_BYTE, from, to, index, length);
+    }
+
+    /** Checks the segment's bounds and lifetime. */
+    public static void copy(MemorySegment from, long offset, long to, long length) {
+        MemorySegment.copy(from, offset, ALL, to, length);
+    }
+
+    /** Checks the segment's bounds and lifetime. */
+    public static void copy(long from, MemorySegment to, long offset, long length) {
+        MemorySegment.copy(ALL, from, to, offset, length);
     }
 
     /** Returns a view, which is an allocation. */

@@ -6,10 +6,11 @@ import java.util.Locale;
  * One named setting.
  *
  * @param name the name after {@code netty.rdma.}
+ * @param key the name as {@link Sources#keyOf} reduces it
  * @param property the system property that sets it
  * @param variable the environment variable that sets it
  */
-public record Setting<T>(String name, String property, String variable, Syntax<T> syntax, T defaultValue) {
+public record Setting<T>(String name, String key, String property, String variable, Syntax<T> syntax, T defaultValue) {
     public static final String PROPERTY_PREFIX = "netty.rdma.";
     public static final String VARIABLE_PREFIX = "NETTY_RDMA_";
 
@@ -17,7 +18,8 @@ public record Setting<T>(String name, String property, String variable, Syntax<T
     public static <T> Setting<T> of(String name, Syntax<T> syntax, String defaultText) {
         String words = name.replaceAll("([a-z])([A-Z])", "$1_$2").replace('.', '_');
         String variable = VARIABLE_PREFIX + words.toUpperCase(Locale.ROOT);
-        return new Setting<>(name, PROPERTY_PREFIX + name, variable, syntax, syntax.parse(defaultText));
+        return new Setting<>(
+                name, Sources.keyOf(name), PROPERTY_PREFIX + name, variable, syntax, syntax.parse(defaultText));
     }
 
     /** Parses text that came from {@code source}, or refuses it with the name, the source and the valid forms. */

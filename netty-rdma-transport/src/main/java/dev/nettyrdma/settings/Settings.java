@@ -40,12 +40,8 @@ public final class Settings {
         if (value != null) {
             return value;
         }
-        String text = typed(System.getProperty(setting.property()));
-        if (text != null) {
-            return setting.parse(text, source(setting));
-        }
-        text = typed(System.getenv(setting.variable()));
-        return text != null ? setting.parse(text, source(setting)) : setting.defaultValue();
+        Sources.Found found = Sources.find(setting);
+        return found != null ? setting.parse(found.text(), found.source()) : setting.defaultValue();
     }
 
     public long nanos(Setting<Duration> setting) {
@@ -62,10 +58,8 @@ public final class Settings {
         if (fromCode(setting) != null) {
             return "code";
         }
-        if (typed(System.getProperty(setting.property())) != null) {
-            return "system property " + setting.property();
-        }
-        return typed(System.getenv(setting.variable())) != null ? "environment variable " + setting.variable() : "default";
+        Sources.Found found = Sources.find(setting);
+        return found != null ? found.source() : "default";
     }
 
     @SuppressWarnings("unchecked") // parse() stores only what the setting's own syntax returned
@@ -73,9 +67,5 @@ public final class Settings {
         T value = (T) values.get(setting);
         Settings next = fallback;
         return value != null || next == null ? value : next.fromCode(setting);
-    }
-
-    private static @Nullable String typed(@Nullable String text) {
-        return text == null || text.isBlank() ? null : text;
     }
 }

@@ -90,7 +90,10 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
 
     /** Splits at commas, semicolons and white space; empty items, as after a trailing comma, are dropped. */
     public static List<String> items(String text) {
-        return Pattern.compile("[,;\\s]+").splitAsStream(text).filter(item -> !item.isEmpty()).toList();
+        return Pattern.compile("[,;\\s]+")
+                .splitAsStream(text)
+                .filter(item -> !item.isEmpty())
+                .toList();
     }
 
     public static void require(boolean valid) {
@@ -140,13 +143,12 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
 
     private static long parseNanos(String text) {
         Matcher quantity = quantity(text);
-        String unit =
-                switch (quantity.group(2)) {
-                    case "\u00b5s", "\u03bcs" -> "us";
-                    case "sec" -> "s";
-                    case "m" -> "min";
-                    default -> quantity.group(2);
-                };
+        String unit = switch (quantity.group(2)) {
+            case "\u00b5s", "\u03bcs" -> "us";
+            case "sec" -> "s";
+            case "m" -> "min";
+            default -> quantity.group(2);
+        };
         for (Map.Entry<String, Long> known : TIME_UNITS_NS) {
             if (known.getKey().equals(unit)) {
                 return scale(quantity, known.getValue());
@@ -164,7 +166,9 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
     }
 
     private static long scale(Matcher quantity, long unit) {
-        return new BigDecimal(quantity.group(1).replace("_", "")).multiply(BigDecimal.valueOf(unit)).longValueExact();
+        return new BigDecimal(quantity.group(1).replace("_", ""))
+                .multiply(BigDecimal.valueOf(unit))
+                .longValueExact();
     }
 
     private static long within(long value, long min, long max) {

@@ -30,7 +30,8 @@ public interface DirectAccess {
      *
      * @return null if the memory cannot be replaced; the caller then copies
      */
-    @Nullable ByteBuf takePayload();
+    @Nullable
+    ByteBuf takePayload();
 
     /** Queues a transfer behind whatever the link has pending, and cuts it as the device needs. Not inside a burst. */
     void start(Transfer transfer);

@@ -105,6 +105,7 @@ public final class InternalChannel extends AbstractChannel {
 
     @Override
     protected Object filterOutboundMessage(Object message) {
-        throw new UnsupportedOperationException("no handler took " + message.getClass().getName());
+        throw new UnsupportedOperationException(
+                "no handler took " + message.getClass().getName());
     }
 }

@@ -10,7 +10,7 @@ import org.junit.jupiter.api.Tag;
 class SoftRoceLinkTest extends RcLinkContract {
     @BeforeAll
     static void onlyInTheGuest() {
-        assertEquals("1", System.getenv("NETTY_RDMA_GUEST"), "this test runs only in the Soft-RoCE guest");
+        assertEquals("1", System.getenv("RXE_GUEST"), "this test runs only in the Soft-RoCE guest");
     }
 
     @Override

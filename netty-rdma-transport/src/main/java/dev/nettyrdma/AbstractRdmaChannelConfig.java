@@ -1,0 +1,211 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.endpoint.spi.EndpointSettings;
+import dev.nettyrdma.settings.Setting;
+import dev.nettyrdma.settings.Settings;
+import io.netty.buffer.ByteBufAllocator;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelConfig;
+import io.netty.channel.ChannelException;
+import io.netty.channel.ChannelOption;
+import io.netty.channel.DefaultChannelConfig;
+import io.netty.channel.MessageSizeEstimator;
+import io.netty.channel.RecvByteBufAllocator;
+import io.netty.channel.WriteBufferWaterMark;
+import io.netty.channel.unix.Socket;
+import io.netty.channel.unix.UnixChannelOption;
+import java.io.IOException;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What both channels' configurations share. Options are looked up in a table, and getters answer from memory, because
+ * a connection may have let go of its socket while its channel is still being read.
+ */
+@SuppressWarnings("deprecation") // Netty's configuration interfaces still require their deprecated setters.
+abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends DefaultChannelConfig {
+    /** One socket option of a kind of configuration. */
+    record Accessor<T>(Supplier<T> getter, Consumer<T> setter) {}
+
+    interface SocketCall {
+        void run(Socket socket) throws IOException;
+    }
+
+    final Settings settings;
+    private final Socket socket;
+    private volatile boolean reuseAddress;
+    private volatile boolean reusePort;
+
+    AbstractRdmaChannelConfig(Channel channel, Socket socket, Settings settings, RecvByteBufAllocator allocator) {
+        super(channel, allocator);
+        this.socket = socket;
+        this.settings = settings;
+    }
+
+    abstract C self();
+
+    /** A setting that the transport reads has changed. */
+    void settingsChanged() {}
+
+    /** Returns the socket options. Built on demand, so that an idle channel does not carry the table. */
+    Map<ChannelOption<?>, Accessor<?>> accessors() {
+        Map<ChannelOption<?>, Accessor<?>> table = new LinkedHashMap<>();
+        table.put(ChannelOption.SO_RCVBUF, new Accessor<>(this::getReceiveBufferSize, this::setReceiveBufferSize));
+        table.put(ChannelOption.SO_REUSEADDR, new Accessor<>(this::isReuseAddress, this::setReuseAddress));
+        table.put(UnixChannelOption.SO_REUSEPORT, new Accessor<>(() -> reusePort, this::setReusePort));
+        return table;
+    }
+
+    final void onSocket(SocketCall call) {
+        try {
+            if (socket.isOpen()) {
+                call.run(socket);
+            }
+        } catch (IOException e) {
+            throw new ChannelException(e);
+        }
+    }
+
+    @Override
+    public Map<ChannelOption<?>, Object> getOptions() {
+        ChannelOption<?>[] socketOptions = accessors().keySet().toArray(new ChannelOption<?>[0]);
+        return getOptions(getOptions(super.getOptions(), socketOptions), RdmaChannelOption.all());
+    }
+
+    @Override
+    public <T> @Nullable T getOption(ChannelOption<T> option) {
+        Setting<T> setting = RdmaChannelOption.settingOf(option);
+        T value = setting != null ? settings.get(setting) : super.getOption(option);
+        Accessor<T> accessor = value == null ? accessor(option) : null;
+        return accessor != null ? accessor.getter.get() : value;
+    }
+
+    @Override
+    public <T> boolean setOption(ChannelOption<T> option, T value) {
+        validate(option, value);
+        Setting<T> setting = RdmaChannelOption.settingOf(option);
+        if (setting != null) {
+            set(setting, value);
+            return true;
+        }
+        if (super.setOption(option, value)) {
+            return true;
+        }
+        Accessor<T> accessor = accessor(option);
+        if (accessor != null) {
+            accessor.setter.accept(value);
+        }
+        return accessor != null;
+    }
+
+    @SuppressWarnings("unchecked") // The table pairs each option with accessors of its type.
+    private <T> @Nullable Accessor<T> accessor(ChannelOption<T> option) {
+        return (Accessor<T>) accessors().get(option);
+    }
+
+    final <T> void set(Setting<T> setting, T value) {
+        settings.set(setting, value);
+        settingsChanged();
+    }
+
+    public int getReceiveBufferSize() {
+        return settings.get(EndpointSettings.WINDOW);
+    }
+
+    /** Like the kernel, it takes the nearest size that it can. */
+    public C setReceiveBufferSize(int bytes) {
+        onSocket(open -> open.setReceiveBufferSize(bytes));
+        set(
+                EndpointSettings.WINDOW,
+                Math.clamp(bytes, EndpointSettings.MIN_WINDOW_BYTES, EndpointSettings.MAX_WINDOW_BYTES));
+        return self();
+    }
+
+    public boolean isReuseAddress() {
+        return reuseAddress;
+    }
+
+    public C setReuseAddress(boolean reuse) {
+        onSocket(open -> open.setReuseAddress(reuse));
+        reuseAddress = reuse;
+        return self();
+    }
+
+    private void setReusePort(boolean reuse) {
+        onSocket(open -> open.setReusePort(reuse));
+        reusePort = reuse;
+    }
+
+    public C setPerformancePreferences(int connectionTime, int latency, int bandwidth) {
+        return self();
+    }
+
+    @Override
+    public C setConnectTimeoutMillis(int millis) {
+        super.setConnectTimeoutMillis(millis);
+        return self();
+    }
+
+    @Override
+    public C setMaxMessagesPerRead(int messages) {
+        super.setMaxMessagesPerRead(messages);
+        return self();
+    }
+
+    @Override
+    public C setWriteSpinCount(int count) {
+        super.setWriteSpinCount(count);
+        return self();
+    }
+
+    @Override
+    public C setAllocator(ByteBufAllocator allocator) {
+        super.setAllocator(allocator);
+        return self();
+    }
+
+    @Override
+    public C setRecvByteBufAllocator(RecvByteBufAllocator allocator) {
+        super.setRecvByteBufAllocator(allocator);
+        return self();
+    }
+
+    @Override
+    public C setAutoRead(boolean autoRead) {
+        super.setAutoRead(autoRead);
+        return self();
+    }
+
+    @Override
+    public C setAutoClose(boolean autoClose) {
+        super.setAutoClose(autoClose);
+        return self();
+    }
+
+    @Override
+    public C setWriteBufferHighWaterMark(int bytes) {
+        super.setWriteBufferHighWaterMark(bytes);
+        return self();
+    }
+
+    @Override
+    public C setWriteBufferLowWaterMark(int bytes) {
+        super.setWriteBufferLowWaterMark(bytes);
+        return self();
+    }
+
+    @Override
+    public C setWriteBufferWaterMark(WriteBufferWaterMark marks) {
+        super.setWriteBufferWaterMark(marks);
+        return self();
+    }
+
+    @Override
+    public C setMessageSizeEstimator(MessageSizeEstimator estimator) {
+        super.setMessageSizeEstimator(estimator);
+        return self();
+    }
+}

@@ -1,0 +1,162 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.lane.tcp.SocketSettings;
+import dev.nettyrdma.loop.Loop;
+import dev.nettyrdma.loop.Selector;
+import dev.nettyrdma.loop.Task;
+import dev.nettyrdma.loop.Timer;
+import dev.nettyrdma.settings.Settings;
+import io.netty.channel.ChannelPipeline;
+import io.netty.channel.RecvByteBufAllocator;
+import io.netty.channel.unix.NativeInetAddress;
+import io.netty.channel.unix.Socket;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A listener's backlog. It takes sockets from the kernel and greets them whether or not the application is accepting,
+ * and hands them over when it is.
+ */
+final class Acceptor {
+    private static final int MAX_ACCEPTS_PER_EVENT = 64;
+    /** The socket stays readable while accept fails, as it does when descriptors run out. */
+    private static final long PAUSE_AFTER_FAILURE_NS = 100_000_000;
+
+    private final RdmaServerSocketChannel channel;
+    private final Socket socket;
+    private final RdmaServerSocketChannelConfig config;
+    private final Set<Arrival> greeting = new HashSet<>();
+    private final ArrayDeque<Arrival> ready = new ArrayDeque<>();
+    private final Timer pause = new Timer(this::updateInterest);
+    /** A length, then the longest address that Netty writes. */
+    private final byte[] peer = new byte[26];
+
+    private @Nullable Loop loop;
+    private @Nullable Task handOver;
+    private Selector.@Nullable Watch watch;
+    private int maxHandshakes;
+    private boolean readPending;
+
+    Acceptor(RdmaServerSocketChannel channel, Socket socket, RdmaServerSocketChannelConfig config) {
+        this.channel = channel;
+        this.socket = socket;
+        this.config = config;
+    }
+
+    void start(Loop on) throws IOException {
+        loop = on;
+        maxHandshakes = config.settings.get(SocketSettings.MAX_HANDSHAKES);
+        handOver = new Task(this::handOver);
+        watch = on.watch(socket.intValue(), _ -> accept());
+        updateInterest();
+        wake();
+    }
+
+    /** Leaves the loop. Connections that are past their handshake stay in the backlog. */
+    void stop() {
+        pause.cancel();
+        if (watch != null && handOver != null) {
+            watch.close();
+            handOver.cancel();
+        }
+        watch = null;
+        handOver = null;
+        loop = null;
+        List.copyOf(greeting).forEach(Arrival::reset);
+        greeting.clear();
+        ready.forEach(Arrival::leaveLoop);
+    }
+
+    void close() {
+        stop();
+        ready.forEach(Arrival::reset);
+        ready.clear();
+    }
+
+    void readPending(boolean pending) {
+        readPending = pending;
+        if (pending && !ready.isEmpty()) {
+            wake();
+        }
+    }
+
+    boolean isAccepting() {
+        return readPending || config.isAutoRead();
+    }
+
+    /** An arrival's handshake is over. If it went well, the arrival waits for the application. */
+    void onGreeted(Arrival arrival, boolean well) {
+        if (greeting.remove(arrival) && well) {
+            ready.add(arrival);
+        }
+        wake();
+    }
+
+    private void wake() {
+        if (loop != null && handOver != null) {
+            loop.defer(handOver);
+        }
+    }
+
+    private void accept() {
+        for (int i = 0; i < MAX_ACCEPTS_PER_EVENT && loop != null && hasRoom(); i++) {
+            int fd;
+            try {
+                fd = socket.accept(peer);
+            } catch (IOException e) {
+                loop.schedule(pause, PAUSE_AFTER_FAILURE_NS);
+                channel.pipeline().fireExceptionCaught(e);
+                break;
+            }
+            if (fd < 0) {
+                break;
+            }
+            Settings settings = new Settings().copyFrom(config.settings).fallBackOn(loop.settings());
+            Arrival arrival =
+                    new Arrival(this, loop, new Socket(fd), NativeInetAddress.address(peer, 1, peer[0]), settings);
+            greeting.add(arrival);
+            arrival.start();
+        }
+        updateInterest();
+    }
+
+    private boolean hasRoom() {
+        int waiting = ready.size() + (isAccepting() ? 0 : greeting.size());
+        return greeting.size() < maxHandshakes && waiting < Math.max(1, config.getBacklog()) && !pause.isScheduled();
+    }
+
+    private void updateInterest() {
+        try {
+            if (watch != null) {
+                watch.interest(hasRoom() ? Selector.READ : 0);
+            }
+        } catch (IOException e) {
+            channel.pipeline().fireExceptionCaught(e);
+            channel.close();
+        }
+    }
+
+    @SuppressWarnings("deprecation") // The handle's type; Netty has no other way to it.
+    private void handOver() {
+        if (isAccepting() && !ready.isEmpty()) {
+            ChannelPipeline pipeline = channel.pipeline();
+            RecvByteBufAllocator.Handle reads = channel.unsafe().recvBufAllocHandle();
+            reads.reset(config);
+            reads.attemptedBytesRead(1);
+            do {
+                reads.lastBytesRead(1);
+                reads.incMessagesRead(1);
+                readPending = false;
+                pipeline.fireChannelRead(ready.remove().toChannel(channel));
+            } while (!ready.isEmpty() && reads.continueReading());
+            reads.readComplete();
+            pipeline.fireChannelReadComplete();
+            readPending(isAccepting());
+        }
+        updateInterest();
+    }
+}

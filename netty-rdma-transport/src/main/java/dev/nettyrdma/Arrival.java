@@ -1,0 +1,139 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.endpoint.Endpoint;
+import dev.nettyrdma.endpoint.spi.Connection;
+import dev.nettyrdma.endpoint.spi.EndpointSettings;
+import dev.nettyrdma.lane.tcp.PlainConnection;
+import dev.nettyrdma.lane.tcp.Sniffer;
+import dev.nettyrdma.lane.tcp.SocketSettings;
+import dev.nettyrdma.lane.tcp.SocketWire;
+import dev.nettyrdma.loop.Loop;
+import dev.nettyrdma.loop.Selector;
+import dev.nettyrdma.loop.Timer;
+import dev.nettyrdma.settings.Settings;
+import io.netty.channel.unix.Socket;
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.net.InetSocketAddress;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.jspecify.annotations.Nullable;
+
+/** An accepted socket on its way to being a channel: it finds out what the client is, and has it greeted. */
+final class Arrival {
+    private static final Logger LOG = System.getLogger(RdmaServerSocketChannel.class.getName());
+    /** Anyone can cause a failed handshake, so only the first is worth a warning. */
+    private static final AtomicBoolean WARNED = new AtomicBoolean();
+
+    private final Acceptor acceptor;
+    private final Loop loop;
+    private final Socket socket;
+    private final @Nullable InetSocketAddress local;
+    private final InetSocketAddress remote;
+    private final Settings settings;
+    private final Sniffer sniffer;
+    private final Timer timer = new Timer(() -> look(true));
+    private Selector.@Nullable Watch watch;
+    private @Nullable Connection connection;
+    private boolean graceOver;
+    private boolean onLoop;
+
+    Arrival(Acceptor acceptor, Loop loop, Socket socket, InetSocketAddress remote, Settings settings) {
+        this.acceptor = acceptor;
+        this.loop = loop;
+        this.socket = socket;
+        this.remote = remote;
+        this.settings = settings;
+        local = socket.localAddress();
+        sniffer = new Sniffer(socket);
+    }
+
+    void start() {
+        look(false);
+    }
+
+    private void look(boolean timedOut) {
+        try {
+            long timeoutNs = settings.nanos(EndpointSettings.HANDSHAKE_TIMEOUT);
+            boolean plainAllowed = settings.get(SocketSettings.ACCEPT_PLAIN);
+            Sniffer.Verdict verdict = sniffer.look(loop);
+            if (verdict == Sniffer.Verdict.HELLO) {
+                greet();
+            } else if (verdict == Sniffer.Verdict.OTHER || (timedOut && graceOver)) {
+                if (!plainAllowed) {
+                    throw new IOException("it sent no hello, and netty.rdma.acceptPlain is off");
+                }
+                servePlain(PlainConnection.of(socket, sniffer.taken()));
+            } else if (timedOut && verdict == Sniffer.Verdict.SILENT) {
+                servePlain(PlainConnection.ofSilent(socket, timeoutNs));
+            } else if (watch == null || timedOut) {
+                // Only silence makes a client plain after the grace period. The start of a hello gets its full time.
+                graceOver = timedOut || !plainAllowed;
+                loop.schedule(timer, graceOver ? timeoutNs : settings.nanos(SocketSettings.PLAIN_GRACE));
+                watch = watch != null ? watch : loop.watch(socket.intValue(), _ -> look(false));
+                watch.interest(Selector.READ);
+            }
+        } catch (IOException | RuntimeException e) {
+            turnAway(e);
+        }
+    }
+
+    private void greet() throws IOException {
+        stopLooking();
+        Endpoint endpoint = Wiring.newEndpoint(socket, settings, acceptor::isAccepting);
+        connection = endpoint;
+        onLoop = true;
+        endpoint.handshake(loop, failure -> {
+            if (failure == null) {
+                acceptor.onGreeted(this, true);
+            } else {
+                turnAway(failure);
+            }
+        });
+    }
+
+    private void servePlain(Connection plain) {
+        stopLooking();
+        connection = plain;
+        acceptor.onGreeted(this, true);
+    }
+
+    private void turnAway(Exception cause) {
+        Level level = WARNED.getAndSet(true) ? Level.DEBUG : Level.WARNING;
+        LOG.log(
+                level,
+                "Closed the connection from " + remote + ": " + cause.getMessage()
+                        + " (more are logged at debug level)");
+        reset();
+        acceptor.onGreeted(this, false);
+    }
+
+    private void stopLooking() {
+        timer.cancel();
+        if (watch != null) {
+            watch.close();
+            watch = null;
+        }
+    }
+
+    void leaveLoop() {
+        if (onLoop) {
+            onLoop = false;
+            Objects.requireNonNull(connection).detach();
+        }
+    }
+
+    void reset() {
+        stopLooking();
+        if (connection != null) {
+            connection.abort(true);
+        }
+        SocketWire.close(socket, true);
+    }
+
+    RdmaSocketChannel toChannel(RdmaServerSocketChannel parent) {
+        leaveLoop();
+        return new RdmaSocketChannel(parent, socket, settings, Objects.requireNonNull(connection), local, remote);
+    }
+}

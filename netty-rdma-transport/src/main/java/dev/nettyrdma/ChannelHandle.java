@@ -1,0 +1,55 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.loop.Loop;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import io.netty.channel.IoEvent;
+import io.netty.channel.IoEventLoop;
+import io.netty.channel.IoHandle;
+import io.netty.channel.IoRegistration;
+import io.netty.util.concurrent.Future;
+import org.jspecify.annotations.Nullable;
+
+/** A channel's place on an event loop: it keeps the loop from being suspended, and lets it close the channel. */
+final class ChannelHandle implements IoHandle {
+    private final Channel channel;
+    private @Nullable IoRegistration registration;
+
+    ChannelHandle(Channel channel) {
+        this.channel = channel;
+    }
+
+    static boolean fits(EventLoop eventLoop) {
+        return eventLoop instanceof IoEventLoop io && io.isCompatible(ChannelHandle.class);
+    }
+
+    /** Joins the channel's event loop, from that loop's thread, where Netty answers at once. */
+    Loop join() {
+        Future<IoRegistration> joined = ((IoEventLoop) channel.eventLoop()).register(this);
+        registration = joined.syncUninterruptibly().getNow();
+        return registration.attachment();
+    }
+
+    /** Returns null while the channel is on no loop. */
+    @Nullable
+    Loop loop() {
+        return registration == null ? null : registration.attachment();
+    }
+
+    void leave() {
+        if (registration != null) {
+            registration.cancel();
+            registration = null;
+        }
+    }
+
+    @Override
+    public void handle(IoRegistration ignored, IoEvent event) {
+        // Events reach the connection through the loop's watches and pollers.
+    }
+
+    @Override
+    public void close() {
+        channel.unsafe().close(channel.unsafe().voidPromise());
+    }
+}

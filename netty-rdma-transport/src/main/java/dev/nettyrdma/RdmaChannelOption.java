@@ -1,0 +1,101 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.endpoint.spi.EndpointSettings;
+import dev.nettyrdma.lane.nic.NicSettings;
+import dev.nettyrdma.lane.srd.SrdSettings;
+import dev.nettyrdma.lane.tcp.SocketSettings;
+import dev.nettyrdma.settings.Setting;
+import io.netty.channel.ChannelOption;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The per-channel settings. Each overrides the {@link RdmaIoHandlerConfig}, which overrides the system property, which
+ * overrides the environment. Set on a server channel, an option also holds for the connections that it accepts.
+ * {@link ChannelOption#SO_RCVBUF} sets the window, and {@link ChannelOption#SO_SNDBUF} the send buffer.
+ */
+public final class RdmaChannelOption {
+    private static final Map<ChannelOption<?>, Setting<?>> SETTINGS = new LinkedHashMap<>();
+
+    /** The lanes allowed, best first. The client's order counts. Without TCP, payload never goes on the socket. */
+    public static final ChannelOption<List<Lane>> LANES = of("LANES", EndpointSettings.LANES);
+    /** The addresses at which a client expects netty-rdma, such as {@code 10.0.0.0/8:9000}; it speaks plain TCP to others. */
+    public static final ChannelOption<String> PEERS = of("PEERS", SocketSettings.PEERS);
+    /** On a server channel: whether ordinary TCP clients are served too. */
+    public static final ChannelOption<Boolean> ACCEPT_PLAIN = of("ACCEPT_PLAIN", SocketSettings.ACCEPT_PLAIN);
+    /** On a server channel: how long a new client may be silent before it is taken for an ordinary one. */
+    public static final ChannelOption<Duration> PLAIN_GRACE = of("PLAIN_GRACE", SocketSettings.PLAIN_GRACE);
+    /** On a server channel: how many handshakes may be under way. Further clients wait in the kernel's backlog. */
+    public static final ChannelOption<Integer> MAX_HANDSHAKES = of("MAX_HANDSHAKES", SocketSettings.MAX_HANDSHAKES);
+    /** How long the hello, and each attempt to build a lane, may take. */
+    public static final ChannelOption<Duration> HANDSHAKE_TIMEOUT =
+            of("HANDSHAKE_TIMEOUT", EndpointSettings.HANDSHAKE_TIMEOUT);
+    /** How long a channel waits for its best lane before it becomes active anyway, to switch later. */
+    public static final ChannelOption<Duration> ACTIVATION_TIMEOUT =
+            of("ACTIVATION_TIMEOUT", EndpointSettings.ACTIVATION_TIMEOUT);
+    /** How long a close waits for the peer to confirm the last bytes, unless {@code SO_LINGER} is set. */
+    public static final ChannelOption<Duration> LINGER = of("LINGER", EndpointSettings.LINGER);
+    /** How long the peer's host may be silent before the connection fails; zero for ever. */
+    public static final ChannelOption<Duration> PEER_TIMEOUT = of("PEER_TIMEOUT", SocketSettings.PEER_TIMEOUT);
+    /** On a server's connections: the first wait before a better lane is tried again. It doubles each time. */
+    public static final ChannelOption<Duration> RETRY_BACKOFF = of("RETRY_BACKOFF", EndpointSettings.RETRY_BACKOFF);
+    /** The longest such wait. */
+    public static final ChannelOption<Duration> MAX_RETRY_BACKOFF =
+            of("MAX_RETRY_BACKOFF", EndpointSettings.MAX_RETRY_BACKOFF);
+
+    /** The RDMA device, such as {@code mlx5_0}; empty to have it chosen. */
+    public static final ChannelOption<String> DEVICE = of("DEVICE", NicSettings.DEVICE);
+    /** The device's port; -1 to have it chosen. */
+    public static final ChannelOption<Integer> PORT = of("PORT", NicSettings.PORT);
+    /** The index in the port's GID table; -1 to have it chosen. */
+    public static final ChannelOption<Integer> GID_INDEX = of("GID_INDEX", NicSettings.GID_INDEX);
+    /** The traffic class of RDMA packets: DSCP in the upper six bits. */
+    public static final ChannelOption<Integer> TRAFFIC_CLASS = of("TRAFFIC_CLASS", NicSettings.TRAFFIC_CLASS);
+    /** The service level of RDMA packets. */
+    public static final ChannelOption<Integer> SERVICE_LEVEL = of("SERVICE_LEVEL", NicSettings.SERVICE_LEVEL);
+    /** RC's wait for an acknowledgement: 4.096 microseconds times two to this power. */
+    public static final ChannelOption<Integer> RC_TIMEOUT = of("RC_TIMEOUT", NicSettings.RC_TIMEOUT);
+    /** How often RC resends before the lane fails. */
+    public static final ChannelOption<Integer> RC_RETRY_COUNT = of("RC_RETRY_COUNT", NicSettings.RC_RETRY_COUNT);
+    /** How often RC resends to a receiver that is not ready; 7 is for ever. */
+    public static final ChannelOption<Integer> RC_RNR_RETRY_COUNT =
+            of("RC_RNR_RETRY_COUNT", NicSettings.RC_RNR_RETRY_COUNT);
+    /** The first UDP source port for RoCEv2 connections, which count up from it; 0 leaves it to the driver. */
+    public static final ChannelOption<Integer> UDP_SPORT_BASE = of("UDP_SPORT_BASE", NicSettings.UDP_SPORT_BASE);
+    /** How long SRD waits for the answer to its control request. */
+    public static final ChannelOption<Duration> SRD_CONTROL_TIMEOUT =
+            of("SRD_CONTROL_TIMEOUT", SrdSettings.CONTROL_TIMEOUT);
+
+    /** The largest payload, in bytes, that is sent inline in its work request. */
+    public static final ChannelOption<Integer> INLINE_THRESHOLD = of("INLINE_THRESHOLD", NicSettings.INLINE_THRESHOLD);
+    /** The smallest payload, in bytes, that is sent from registered memory, or received, without a copy. */
+    public static final ChannelOption<Integer> ZERO_COPY_THRESHOLD =
+            of("ZERO_COPY_THRESHOLD", EndpointSettings.ZERO_COPY_THRESHOLD);
+    /** The smallest buffer, in bytes, that the receiver pulls with RDMA READ, if its memory allows that. */
+    public static final ChannelOption<Integer> RENDEZVOUS_THRESHOLD =
+            of("RENDEZVOUS_THRESHOLD", EndpointSettings.RENDEZVOUS_THRESHOLD);
+    /** Whether large payloads go up the pipeline in the registered memory that they arrived in. */
+    public static final ChannelOption<Boolean> ZERO_COPY_RECEIVE =
+            of("ZERO_COPY_RECEIVE", EndpointSettings.ZERO_COPY_RECEIVE);
+
+    private RdmaChannelOption() {}
+
+    /** Returns null for an option that is not one of these. */
+    @SuppressWarnings("unchecked") // of() pairs only equal types.
+    static <T> @Nullable Setting<T> settingOf(ChannelOption<T> option) {
+        return (Setting<T>) SETTINGS.get(option);
+    }
+
+    static ChannelOption<?>[] all() {
+        return SETTINGS.keySet().toArray(new ChannelOption<?>[0]);
+    }
+
+    private static <T> ChannelOption<T> of(String name, Setting<T> setting) {
+        ChannelOption<T> option = ChannelOption.valueOf(RdmaChannelOption.class, name);
+        SETTINGS.put(option, setting);
+        return option;
+    }
+}

@@ -1,0 +1,159 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.loop.EpollSelector;
+import dev.nettyrdma.loop.Loop;
+import dev.nettyrdma.loop.LoopDriver;
+import dev.nettyrdma.memory.ForeignMemory;
+import dev.nettyrdma.memory.PinnedBudget;
+import dev.nettyrdma.settings.Settings;
+import io.netty.channel.IoHandle;
+import io.netty.channel.IoHandler;
+import io.netty.channel.IoHandlerContext;
+import io.netty.channel.IoHandlerFactory;
+import io.netty.channel.IoOps;
+import io.netty.channel.IoRegistration;
+import io.netty.channel.epoll.EpollIoHandler;
+import io.netty.util.concurrent.ThreadAwareExecutor;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+
+/**
+ * The event loop half of the transport. It polls completion queues and shared-memory rings while there is traffic, and
+ * sleeps in epoll when there is none. Netty's epoll channels can share its loop.
+ *
+ * {@snippet :
+ * var group = new MultiThreadIoEventLoopGroup(RdmaIoHandler.newFactory());
+ * new ServerBootstrap().group(group).channel(RdmaServerSocketChannel.class);
+ * new Bootstrap().group(group).channel(RdmaSocketChannel.class);
+ * }
+ */
+public final class RdmaIoHandler implements IoHandler {
+    private final IoHandler epoll;
+    private final Loop loop;
+    private final LoopDriver driver;
+    private final Set<Registration> registrations = ConcurrentHashMap.newKeySet();
+    private boolean shuttingDown;
+
+    private RdmaIoHandler(IoHandler epoll, Settings settings) {
+        this.epoll = epoll;
+        loop = new Loop(new EpollSelector(epoll), System::nanoTime, settings);
+        driver = new LoopDriver(loop);
+    }
+
+    /** Returns a factory whose settings come from system properties and the environment. */
+    public static IoHandlerFactory newFactory() {
+        Rdma.ensureAvailability();
+        return newFactory(new RdmaIoHandlerConfig());
+    }
+
+    /**
+     * Returns a factory with the given settings.
+     *
+     * @throws IllegalArgumentException if a system property or environment variable of ours has a bad value
+     */
+    public static IoHandlerFactory newFactory(RdmaIoHandlerConfig config) {
+        Rdma.ensureAvailability();
+        Settings settings = config.copySettings();
+        Wiring.check(settings);
+        PinnedBudget.adopt(settings);
+        IoHandlerFactory epoll = EpollIoHandler.newFactory();
+        return new IoHandlerFactory() {
+            @Override
+            public IoHandler newHandler(ThreadAwareExecutor executor) {
+                return new RdmaIoHandler(epoll.newHandler(executor), settings);
+            }
+
+            @Override
+            public boolean isChangingThreadSupported() {
+                return true;
+            }
+        };
+    }
+
+    @Override
+    public void initialize() {
+        ForeignMemory.neverBlockThisThread();
+        epoll.initialize();
+        driver.resume();
+    }
+
+    @Override
+    public int run(IoHandlerContext context) {
+        return driver.run(context);
+    }
+
+    /** Closes every channel, and gives them their linger time to get their last bytes across. */
+    @Override
+    public void prepareToDestroy() {
+        List.copyOf(registrations).forEach(registration -> registration.handle.close());
+        // The first time, tasks get their turn first: one may register the very peer that a close waits for.
+        if (shuttingDown) {
+            driver.drain();
+        }
+        shuttingDown = true;
+        if (!loop.isHeld()) {
+            epoll.prepareToDestroy();
+        }
+    }
+
+    @Override
+    public void destroy() {
+        try {
+            driver.drain();
+            epoll.prepareToDestroy();
+            loop.close();
+        } finally {
+            epoll.destroy();
+        }
+    }
+
+    @Override
+    public IoRegistration register(IoHandle handle) throws Exception {
+        if (!(handle instanceof ChannelHandle ours)) {
+            return epoll.register(handle);
+        }
+        Registration registration = new Registration(ours);
+        registrations.add(registration);
+        return registration;
+    }
+
+    @Override
+    public void wakeup() {
+        epoll.wakeup();
+    }
+
+    @Override
+    public boolean isCompatible(Class<? extends IoHandle> handleType) {
+        return handleType == ChannelHandle.class || epoll.isCompatible(handleType);
+    }
+
+    private final class Registration implements IoRegistration {
+        final ChannelHandle handle;
+
+        Registration(ChannelHandle handle) {
+            this.handle = handle;
+        }
+
+        @Override
+        @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"}) // Netty's signature.
+        public <T> T attachment() {
+            return (T) loop;
+        }
+
+        @Override
+        public long submit(IoOps ops) {
+            throw new UnsupportedOperationException();
+        }
+
+        @Override
+        public boolean isValid() {
+            return registrations.contains(this);
+        }
+
+        @Override
+        public boolean cancel() {
+            return registrations.remove(this);
+        }
+    }
+}

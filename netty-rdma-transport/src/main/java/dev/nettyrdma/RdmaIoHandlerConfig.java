@@ -1,0 +1,55 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.loop.LoopDriver;
+import dev.nettyrdma.settings.Setting;
+import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.settings.Sources;
+import io.netty.channel.ChannelOption;
+import java.time.Duration;
+
+/**
+ * The settings of a group's event loops, and the defaults for its channels. What is not set here comes from system
+ * properties and then the environment. A factory takes a copy, so later changes do not reach it.
+ */
+public final class RdmaIoHandlerConfig {
+    private final Settings settings = new Settings();
+
+    /** Creates a configuration with nothing set. */
+    public RdmaIoHandlerConfig() {}
+
+    /** Sets the longest time that an idle loop polls before it sleeps; zero to never spin. */
+    public RdmaIoHandlerConfig setSpin(Duration spin) {
+        settings.set(LoopDriver.SPIN, spin);
+        return this;
+    }
+
+    /**
+     * Sets the default of a {@link RdmaChannelOption} for all channels of the group, which helps where a framework
+     * makes the channels.
+     *
+     * @throws IllegalArgumentException for any other option, or a value out of range
+     */
+    public <T> RdmaIoHandlerConfig setOption(ChannelOption<T> option, T value) {
+        Setting<T> setting = RdmaChannelOption.settingOf(option);
+        if (setting == null) {
+            throw new IllegalArgumentException(option + " is no RdmaChannelOption; set it on the bootstrap");
+        }
+        settings.set(setting, value);
+        return this;
+    }
+
+    /**
+     * Sets any setting as its system property would, such as {@code set("netty.rdma.window", "8MiB")}. The prefix may
+     * be left out.
+     *
+     * @throws IllegalArgumentException for an unknown name or a bad value
+     */
+    public RdmaIoHandlerConfig set(String name, String value) {
+        settings.parse(Sources.named(Wiring.SETTINGS, name), value);
+        return this;
+    }
+
+    Settings copySettings() {
+        return new Settings().copyFrom(settings);
+    }
+}

@@ -1,0 +1,54 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.settings.Settings;
+import io.netty.channel.ChannelOption;
+import io.netty.channel.ServerChannelRecvByteBufAllocator;
+import io.netty.channel.socket.ServerSocketChannelConfig;
+import io.netty.channel.unix.Socket;
+import io.netty.util.NetUtil;
+import java.util.Map;
+
+@SuppressWarnings("deprecation") // The inherited setters.
+final class RdmaServerSocketChannelConfig extends AbstractRdmaChannelConfig<ServerSocketChannelConfig>
+        implements ServerSocketChannelConfig {
+    private final Runnable onAutoReadCleared;
+    private volatile int backlog = NetUtil.SOMAXCONN;
+
+    RdmaServerSocketChannelConfig(RdmaServerSocketChannel channel, Socket socket, Runnable onAutoReadCleared) {
+        super(channel, socket, new Settings(), new ServerChannelRecvByteBufAllocator());
+        this.onAutoReadCleared = onAutoReadCleared;
+        // As with Netty's own transports, so that a restarted server can bind at once.
+        setReuseAddress(true);
+    }
+
+    @Override
+    ServerSocketChannelConfig self() {
+        return this;
+    }
+
+    @Override
+    Map<ChannelOption<?>, Accessor<?>> accessors() {
+        Map<ChannelOption<?>, Accessor<?>> table = super.accessors();
+        table.put(ChannelOption.SO_BACKLOG, new Accessor<>(this::getBacklog, this::setBacklog));
+        return table;
+    }
+
+    @Override
+    protected void autoReadCleared() {
+        onAutoReadCleared.run();
+    }
+
+    @Override
+    public int getBacklog() {
+        return backlog;
+    }
+
+    @Override
+    public ServerSocketChannelConfig setBacklog(int connections) {
+        if (connections < 0) {
+            throw new IllegalArgumentException("backlog: " + connections + " (expected: >= 0)");
+        }
+        backlog = connections;
+        return this;
+    }
+}

@@ -1,0 +1,126 @@
+package dev.nettyrdma;
+
+import dev.nettyrdma.endpoint.Endpoint;
+import dev.nettyrdma.endpoint.onesided.Request;
+import dev.nettyrdma.endpoint.spi.Connection;
+import dev.nettyrdma.settings.Settings;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelPromise;
+import io.netty.channel.socket.ServerSocketChannel;
+import io.netty.channel.socket.SocketChannel;
+import io.netty.channel.unix.Socket;
+import java.lang.foreign.MemorySegment;
+import java.net.InetSocketAddress;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A {@link SocketChannel} whose bytes travel on the best {@link Lane} that both ends have, and move to another if that
+ * one fails. It needs an event loop of {@link RdmaIoHandler}. All methods declared here are thread-safe.
+ */
+public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implements SocketChannel {
+    /** Creates an unconnected channel. */
+    public RdmaSocketChannel() {
+        super(null, Sockets.open(), new Settings());
+    }
+
+    RdmaSocketChannel(
+            RdmaServerSocketChannel parent,
+            Socket socket,
+            Settings settings,
+            Connection connection,
+            @Nullable InetSocketAddress local,
+            InetSocketAddress remote) {
+        super(parent, socket, settings);
+        adopt(connection, local, remote);
+    }
+
+    @Override
+    public @Nullable ServerSocketChannel parent() {
+        return (ServerSocketChannel) super.parent();
+    }
+
+    /** Returns the lane that carries the stream now, or last did. Before the first lane is built it is TCP. */
+    public Lane lane() {
+        Connection connection = connection();
+        return connection == null ? Lane.TCP : connection.lane();
+    }
+
+    /**
+     * Returns facts about the current lane for people to read, such as {@code device}, {@code udpSourcePort} and {@code
+     * udpSourcePortSetBy}.
+     */
+    public Map<String, String> laneDetails() {
+        return connection() instanceof Endpoint endpoint ? endpoint.laneDetails() : Map.of();
+    }
+
+    /** Returns why each lane that was tried, or that has failed, is not in use. */
+    public Map<Lane, String> laneRefusals() {
+        return connection() instanceof Endpoint endpoint ? endpoint.laneRefusals() : Map.of();
+    }
+
+    /**
+     * Moves the stream to a lane that both ends allow, where it stays until that lane fails or another is asked for. If
+     * the lane cannot be built, the future fails and the stream goes on as it was.
+     */
+    public ChannelFuture switchLane(Lane lane) {
+        if (lane == Lane.PLAIN) {
+            return newFailedFuture(new IllegalArgumentException("a connection is PLAIN from its start or never"));
+        }
+        ChannelPromise promise = newPromise();
+        withEndpoint(endpoint -> endpoint.switchLane(lane, promise), promise::tryFailure);
+        return promise;
+    }
+
+    /**
+     * Lets this channel's peer read or write memory without any handler here taking part. An adapter serves the memory
+     * directly if it comes from an {@link RdmaArena} or an {@link RdmaByteBufAllocator}; otherwise the loop copies it.
+     * On a channel that is not active, the region is revoked from the start.
+     *
+     * @throws IllegalArgumentException if the segment is on the heap, null, closed or confined, or is read-only and
+     *     {@code access} allows writing
+     * @throws UnsupportedOperationException on the lane PLAIN
+     */
+    public ExposedRegion expose(MemorySegment memory, RegionAccess access) {
+        return RemoteMemory.expose(this, memory, access);
+    }
+
+    /**
+     * Fills {@code destination} from the peer's region, starting {@code offset} bytes into it. Reads and writes are not
+     * ordered, with each other or with the stream, except by their futures and by {@link #fence()}.
+     */
+    public ChannelFuture readRemote(RegionToken region, long offset, MemorySegment destination) {
+        return RemoteMemory.transfer(this, Request.Kind.READ, region, offset, destination);
+    }
+
+    /**
+     * Copies {@code source} into the peer's region, starting {@code offset} bytes into it. The peer finds the bytes there
+     * when it reads a message that was written after the future completed.
+     */
+    public ChannelFuture writeRemote(RegionToken region, long offset, MemorySegment source) {
+        return RemoteMemory.transfer(this, Request.Kind.WRITE, region, offset, source);
+    }
+
+    /** Completes when all earlier remote reads and writes have ended, well or not. Later ones start only then. */
+    public ChannelFuture fence() {
+        return RemoteMemory.fence(this);
+    }
+
+    static UnsupportedOperationException needsProtocol() {
+        return new UnsupportedOperationException("the peer is an ordinary TCP program (lane PLAIN)");
+    }
+
+    /** Runs one of the two on the event loop, or {@code refused} here if there is no loop to run on. */
+    void withEndpoint(Consumer<Endpoint> action, Consumer<Throwable> refused) {
+        withConnection(
+                connection -> {
+                    if (connection instanceof Endpoint endpoint) {
+                        action.accept(endpoint);
+                    } else {
+                        refused.accept(needsProtocol());
+                    }
+                },
+                refused);
+    }
+}

@@ -1,0 +1,43 @@
+package dev.nettyrdma;
+
+import io.netty.channel.unix.Socket;
+import java.io.IOException;
+import java.net.BindException;
+import java.net.InetSocketAddress;
+import java.net.SocketAddress;
+import java.nio.channels.UnresolvedAddressException;
+import java.nio.channels.UnsupportedAddressTypeException;
+
+/** What both channels do with a new socket. */
+final class Sockets {
+    private Sockets() {}
+
+    static Socket open() {
+        Rdma.ensureAvailability();
+        return Socket.newSocketStream();
+    }
+
+    static InetSocketAddress resolved(SocketAddress address) {
+        if (!(address instanceof InetSocketAddress inet)) {
+            throw new UnsupportedAddressTypeException();
+        }
+        if (inet.isUnresolved()) {
+            throw new UnresolvedAddressException();
+        }
+        return inet;
+    }
+
+    static void bind(Socket socket, SocketAddress address) throws BindException {
+        try {
+            socket.bind(resolved(address));
+        } catch (IOException e) {
+            throw bindFailure(address, e);
+        }
+    }
+
+    static BindException bindFailure(SocketAddress address, IOException cause) {
+        BindException failure = new BindException(cause.getMessage() + ": " + address);
+        failure.initCause(cause);
+        return failure;
+    }
+}

@@ -1,0 +1,86 @@
+package dev.nettyrdma.endpoint;
+
+import dev.nettyrdma.endpoint.spi.ControlPath;
+import dev.nettyrdma.endpoint.stream.Outbox;
+import dev.nettyrdma.loop.Loop;
+import io.netty.channel.ChannelOutboundBuffer;
+import org.jspecify.annotations.Nullable;
+
+/** Decides when flushed writes go out, and alternates between sending them and completing their promises. */
+final class WritePump {
+    /** A turn's later flushes wait for its end, unless this much has gathered. */
+    private static final int COALESCE_BYTES = 16 * 1024;
+    /** A loop that has not looked at its sockets for this long may have missed a reset. */
+    private static final long STALE_NS = 10_000_000;
+    /** Listeners that keep writing must not starve the loop. */
+    private static final int MAX_ROUNDS = 16;
+
+    private final Carrier carrier;
+    private final Outbox outbox;
+    private final ControlPath path;
+    private @Nullable Throwable failure;
+    private long flushedTurn = -1;
+    private boolean running;
+
+    WritePump(Carrier carrier, ControlPath path) {
+        this.carrier = carrier;
+        this.path = path;
+        outbox = carrier.outbox;
+    }
+
+    void flush(ChannelOutboundBuffer buffer) {
+        outbox.use(buffer);
+        if (!carrier.isAttached()) {
+            return;
+        }
+        long turn = carrier.loop().turn();
+        if (running
+                || (turn == flushedTurn && buffer.totalPendingWriteBytes() < COALESCE_BYTES && buffer.isWritable())) {
+            carrier.wake();
+        } else {
+            flushedTurn = turn;
+            run();
+        }
+    }
+
+    void run() {
+        if (outbox.hasMore()) {
+            Loop loop = carrier.loop();
+            if (loop.nanoTime() - loop.selectedNs() > STALE_NS) {
+                path.poll();
+            }
+        }
+        running = true;
+        try {
+            int rounds = 0;
+            do {
+                carrier.burst();
+            } while (outbox.complete() && outbox.hasMore() && ++rounds < MAX_ROUNDS);
+            Throwable cause = outbox.pollFailure();
+            if (cause != null) {
+                failure = cause;
+            }
+            if (rounds == MAX_ROUNDS || cause != null || outbox.isStalledOnRegion()) {
+                carrier.wake();
+            }
+        } finally {
+            running = false;
+        }
+    }
+
+    /** Takes the last writes and ends the stream. A listener of one of those writes may be the caller. */
+    void finish() {
+        carrier.endOutput();
+        outbox.complete();
+    }
+
+    boolean hasFailed() {
+        return failure != null;
+    }
+
+    /** Returns why a write could not be taken, if one could not. */
+    @Nullable
+    Throwable failure() {
+        return failure;
+    }
+}

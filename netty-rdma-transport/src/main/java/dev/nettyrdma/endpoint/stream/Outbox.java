@@ -1,0 +1,314 @@
+package dev.nettyrdma.endpoint.stream;
+
+import dev.nettyrdma.endpoint.spi.DirectAccess;
+import dev.nettyrdma.endpoint.spi.Frame;
+import dev.nettyrdma.memory.Buffers;
+import dev.nettyrdma.memory.KnownMemory;
+import dev.nettyrdma.memory.Mem;
+import dev.nettyrdma.memory.Pin;
+import dev.nettyrdma.stats.Counter;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.ChannelOutboundBuffer;
+import io.netty.channel.FileRegion;
+import java.io.IOException;
+import java.lang.foreign.MemorySegment;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.nio.channels.WritableByteChannel;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Feeds a channel's flushed writes to the {@link Sender}. Taking bytes and completing promises are separate steps,
+ * because a promise runs user code and a burst must not.
+ */
+public final class Outbox {
+    private final Sender sender;
+    private final PullOffer pull;
+    private final ChannelOutboundBuffer.MessageProcessor taker = this::take;
+    /** For each write taken whole, the position that the peer must have before its promise completes. */
+    private final LongQueue taken = new LongQueue();
+
+    private final Pieces pieces = new Pieces();
+    private @Nullable ChannelOutboundBuffer buffer;
+    private @Nullable Throwable failure;
+    private int zeroCopyBytes = Integer.MAX_VALUE;
+    private boolean sealed;
+    private boolean starved;
+
+    // The first write that is not taken whole.
+    private long partBytes;
+    private long partWaitsFor;
+    private boolean piecesLoaded;
+    private boolean pullTried;
+
+    // One pass over the flushed writes.
+    private int toSkip;
+    private boolean orQueue;
+    private boolean stalledOnRegion;
+
+    public Outbox(Sender sender, PullOffer pull) {
+        this.sender = sender;
+        this.pull = pull;
+    }
+
+    /** Stretches of registered memory at least this long are sent without a copy. */
+    public void zeroCopyFrom(int bytes) {
+        zeroCopyBytes = bytes;
+    }
+
+    public void use(ChannelOutboundBuffer outbound) {
+        buffer = outbound;
+    }
+
+    public boolean hasFlushed() {
+        return buffer != null && !buffer.isEmpty();
+    }
+
+    /** Whether a write waits to be taken. */
+    public boolean hasMore() {
+        return !sealed && buffer != null && buffer.size() > taken.size();
+    }
+
+    /** Whether a promise waits for the peer. */
+    public boolean isHolding() {
+        return taken.size() > 0 || pull.isPending();
+    }
+
+    /** Whether a file region gave nothing although there was room, so that only asking again can tell. */
+    public boolean isStalledOnRegion() {
+        return stalledOnRegion;
+    }
+
+    /** Returns, once, why a write could not be taken. Nothing is taken after it. */
+    public @Nullable Throwable pollFailure() {
+        Throwable cause = failure;
+        failure = null;
+        return cause;
+    }
+
+    /** Takes nothing more. */
+    public void seal() {
+        sealed = true;
+        pieces.clear();
+    }
+
+    /** The connection is gone: writes that wait for the peer are left to be failed. */
+    public void abandon() {
+        seal();
+        pull.abandon();
+    }
+
+    /** Forgets what was taken, because the channel is about to fail every flushed write. */
+    public void forget() {
+        taken.clear();
+        partBytes = 0;
+    }
+
+    /** Takes what the lane accepts, inside a burst; with {@code alsoQueue}, all that credit allows. */
+    public void fill(boolean alsoQueue) {
+        stalledOnRegion = false;
+        if (buffer == null || !hasMore() || pull.isPending()) {
+            return;
+        }
+        toSkip = taken.size();
+        orQueue = alsoQueue;
+        try {
+            buffer.forEachFlushedMessage(taker);
+        } catch (Exception | OutOfMemoryError e) {
+            failure = e;
+            seal();
+        }
+    }
+
+    /** The peer has fetched a piece of the current write for itself, or the start of it. */
+    public void onPulled(long bytes, boolean declined) throws ProtocolException {
+        pull.finish(bytes, declined);
+        sender.skip(bytes);
+        partBytes += bytes;
+        count(Counter.ZERO_COPY_BYTES_SENT, bytes);
+    }
+
+    /** Completes the promises that are due, and returns whether there were any. Listeners may call back in. */
+    public boolean complete() {
+        boolean any = false;
+        while (buffer != null) {
+            Object message = buffer.current();
+            if (message == null) {
+                break;
+            }
+            long total = message instanceof ByteBuf bytes ? bytes.readableBytes() : ((FileRegion) message).count();
+            if (total != 0) {
+                boolean whole = taken.size() > 0;
+                if (whole && taken.first() > sender.acked()) {
+                    break;
+                }
+                long unreported = (whole ? total : partBytes) - buffer.currentProgress();
+                if (unreported > 0) {
+                    // A progress listener may close the channel, so look again afterwards.
+                    buffer.progress(unreported);
+                    continue;
+                }
+                if (!whole) {
+                    break;
+                }
+                taken.removeFirst();
+            }
+            any = true;
+            buffer.remove();
+        }
+        return any;
+    }
+
+    /** Empty writes, which cancelled ones become, are not counted as taken: they complete when they are first. */
+    private boolean take(Object message) throws IOException {
+        long total = message instanceof ByteBuf bytes ? bytes.readableBytes() : ((FileRegion) message).count();
+        if (total == 0) {
+            return true;
+        }
+        if (toSkip > 0) {
+            toSkip--;
+            return true;
+        }
+        if (!(message instanceof ByteBuf bytes ? takeBytes(bytes, (int) total) : takeRegion((FileRegion) message))) {
+            return false;
+        }
+        if (partWaitsFor > sender.acked()) {
+            sender.wantAck();
+        }
+        taken.add(partWaitsFor);
+        sender.counters().increment(Counter.MESSAGES_SENT);
+        partBytes = 0;
+        partWaitsFor = 0;
+        pullTried = false;
+        if (piecesLoaded) {
+            piecesLoaded = false;
+            pieces.clear();
+        }
+        return true;
+    }
+
+    private boolean takeBytes(ByteBuf bytes, int total) {
+        DirectAccess direct = total >= zeroCopyBytes && !orQueue && !KnownMemory.isEmpty() ? sender.direct() : null;
+        if (direct == null) {
+            return copy(bytes, total);
+        }
+        if (!piecesLoaded) {
+            piecesLoaded = true;
+            pieces.load(bytes);
+        }
+        while (partBytes < total) {
+            pieces.seek((int) partBytes);
+            if (!takePiece(bytes, direct)) {
+                return false;
+            }
+            pullTried = false;
+        }
+        return true;
+    }
+
+    private boolean takePiece(ByteBuf bytes, DirectAccess direct) {
+        int end = pieces.end();
+        while (partBytes < end && pieces.bytes() >= zeroCopyBytes && pieces.addressOf((int) partBytes) != 0) {
+            long address = pieces.addressOf((int) partBytes);
+            int left = end - (int) partBytes;
+            Pin pin = KnownMemory.pin(direct.registrar(), address, left);
+            if (pin == null) {
+                break;
+            }
+            try {
+                int pinned = (int) Math.min(left, pin.end() - address);
+                if ((!pullTried || pull.wasWhole())
+                        && pull.offer(direct, address, pinned, pieces.bytes(), pin, bytes)) {
+                    pullTried = true;
+                    return false;
+                }
+                int allowed = allowance(pinned);
+                int sent = allowed == 0
+                        ? 0
+                        : sender.sendByReference(direct, address, allowed, left, pin.localKey(), pin, bytes);
+                if (sent == 0) {
+                    return false;
+                }
+                partBytes += sent;
+                partWaitsFor = sender.position();
+                count(Counter.ZERO_COPY_BYTES_SENT, sent);
+            } finally {
+                pin.release();
+            }
+        }
+        return copy(bytes, end);
+    }
+
+    private boolean copy(ByteBuf bytes, int end) {
+        while (partBytes < end) {
+            int count = room(end - (int) partBytes);
+            if (count == 0) {
+                return false;
+            }
+            Buffers.copy(bytes, bytes.readerIndex() + (int) partBytes, sender.address(), count);
+            copied(count);
+        }
+        return true;
+    }
+
+    private boolean takeRegion(FileRegion region) throws IOException {
+        WritableByteChannel target = new RegionTarget();
+        while (region.transferred() < region.count()) {
+            if (room(1) == 0) {
+                return false;
+            }
+            if (region.transferTo(target, region.transferred()) <= 0 && region.transferred() < region.count()) {
+                stalledOnRegion = room(1) > 0;
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private int room(int wantedBytes) {
+        int allowed = allowance(wantedBytes);
+        return allowed == 0 ? 0 : sender.room(Frame.DATA, allowed, orQueue);
+    }
+
+    private int allowance(int wantedBytes) {
+        long credit = sender.credit();
+        if (credit <= 0 && !starved) {
+            sender.counters().increment(Counter.CREDIT_STALLS);
+        }
+        starved = credit <= 0;
+        return starved || sender.isBufferFull() ? 0 : (int) Math.min(wantedBytes, credit);
+    }
+
+    private void copied(int count) {
+        sender.advance(Frame.DATA, count);
+        partBytes += count;
+        count(Counter.COPIED_BYTES_SENT, count);
+    }
+
+    private void count(Counter kind, long bytes) {
+        sender.counters().add(kind, bytes);
+        sender.counters().add(Counter.BYTES_SENT, bytes);
+    }
+
+    /** Lets a file region write straight into frames. Like a non-blocking socket, it may take only a part. */
+    private final class RegionTarget implements WritableByteChannel {
+        @Override
+        public int write(ByteBuffer source) {
+            int start = source.position();
+            for (int count; source.hasRemaining() && (count = room(source.remaining())) > 0; ) {
+                Mem.copy(MemorySegment.ofBuffer(source), 0, sender.address(), count);
+                source.position(source.position() + count);
+                copied(count);
+            }
+            return source.position() - start;
+        }
+
+        @Override
+        public boolean isOpen() {
+            return true;
+        }
+
+        @Override
+        public void close() {}
+    }
+}

@@ -1,0 +1,48 @@
+package dev.nettyrdma.testing;
+
+import dev.nettyrdma.memory.PinnedBudget;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** What the process holds that a connection or a loop could leak. Buffers are {@link LeakCheck}'s job. */
+public record Baseline(List<String> descriptors, long sharedMappings, long pinnedBytes) {
+    public static Baseline now() {
+        try (Stream<Path> fds = Files.list(Path.of("/proc/self/fd"));
+                Stream<String> maps = Files.lines(Path.of("/proc/self/maps"))) {
+            return new Baseline(
+                    fds.map(Baseline::target)
+                            .filter(target -> target.matches("socket:.*|anon_inode:.*|/memfd:.*|/dev/infiniband.*"))
+                            .toList(),
+                    maps.filter(line -> line.contains("memfd:netty-rdma")).count(),
+                    PinnedBudget.pinnedBytes());
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    /** Waits until the process holds no more than it did, and no buffer has leaked. */
+    public void awaitReturn() throws Exception {
+        try {
+            Await.until("resources are back", () -> {
+                Baseline now = now();
+                return now.descriptors.size() <= descriptors.size()
+                        && now.sharedMappings <= sharedMappings
+                        && now.pinnedBytes <= pinnedBytes;
+            });
+        } catch (AssertionError e) {
+            throw new AssertionError("resources leaked: before " + this + ", after " + now(), e);
+        }
+    }
+
+    private static String target(Path fd) {
+        try {
+            return Files.readSymbolicLink(fd).toString();
+        } catch (IOException closedMeanwhile) {
+            return "";
+        }
+    }
+}
