@@ -1,0 +1,34 @@
+package dev.nettyrdma.examples.bench;
+
+import dev.nettyrdma.Lane;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Map;
+
+/** A peer, started. Scenarios ask it only for the measurements that it can make. */
+interface Contender extends AutoCloseable {
+    int PING_BYTES = 64;
+
+    /** Those of {@link Metric#PERCENTILES} that the peer reports. */
+    default Map<Metric, Double> roundTrips(Duration duration) throws IOException, InterruptedException {
+        throw new UnsupportedOperationException();
+    }
+
+    default double messagesPerSecond(int size, Duration duration) throws IOException, InterruptedException {
+        throw new UnsupportedOperationException();
+    }
+
+    @Override
+    default void close() {}
+
+    static void requireLane(Lane expected, String actual) throws IOException {
+        if (!expected.name().equals(actual)) {
+            throw new IOException("ran on lane " + actual + " instead of " + expected);
+        }
+    }
+
+    /** Covers what a new connection does only once, such as touching its pages. */
+    static Duration leadIn(Duration duration) {
+        return duration.dividedBy(10);
+    }
+}

@@ -1,0 +1,123 @@
+package dev.nettyrdma.examples.bench;
+
+import dev.nettyrdma.examples.cli.Errors;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.EnumMap;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/** Owns the peers' processes, and gives them turns so that a change in the machine's load hits all alike. */
+final class Rig implements AutoCloseable {
+    private final Plan plan;
+    private final PrintWriter log;
+    private final Set<Peer> peers;
+    private final Map<Peer, Contender> running = new EnumMap<>(Peer.class);
+    private final List<String> notes = new ArrayList<>();
+    private boolean failed;
+
+    /** The command line's choices. */
+    record Plan(
+            Set<Peer> peers,
+            int rounds,
+            Duration trial,
+            List<Integer> sizes,
+            List<Integer> idleCounts,
+            List<String> jvmFlags) {}
+
+    @FunctionalInterface
+    interface Trial<C> {
+        Map<Metric, Double> run(C contender, Duration duration) throws IOException, InterruptedException;
+    }
+
+    Rig(Plan plan, PrintWriter log) {
+        this.plan = plan;
+        this.log = log;
+        peers = EnumSet.copyOf(plan.peers());
+    }
+
+    Plan plan() {
+        return plan;
+    }
+
+    /** Peers that could not run, and trials that failed. */
+    List<String> notes() {
+        return notes;
+    }
+
+    boolean failed() {
+        return failed;
+    }
+
+    /** The first trial of each peer is {@code warmupTrials} times as long, and not recorded. */
+    void interleave(Results results, List<Peer> wanted, int warmupTrials, Trial<Contender> trial)
+            throws InterruptedException {
+        List<Peer> order = new ArrayList<>(wanted);
+        order.retainAll(peers);
+        for (int round = warmupTrials > 0 ? 0 : 1; round <= plan.rounds(); round++) {
+            for (Peer peer : List.copyOf(order)) {
+                Duration duration = plan.trial().multipliedBy(round == 0 ? warmupTrials : 1);
+                try {
+                    Map<Metric, Double> values = trial.run(contender(peer), duration);
+                    if (round > 0) {
+                        results.add(peer, values);
+                    }
+                } catch (IOException e) {
+                    order.remove(peer);
+                    drop(peer, e);
+                }
+            }
+            Collections.rotate(order, 1);
+        }
+    }
+
+    void interleaveNetty(Results results, List<Peer> wanted, int warmupTrials, Trial<NettyPair> trial)
+            throws InterruptedException {
+        interleave(results, wanted, warmupTrials, (pair, duration) -> trial.run((NettyPair) pair, duration));
+    }
+
+    /** Ends a contender's processes; its next trial gets new ones. */
+    void retire(Contender contender) {
+        running.values().remove(contender);
+        contender.close();
+    }
+
+    private Contender contender(Peer peer) throws IOException {
+        Contender contender = running.get(peer);
+        if (contender == null) {
+            contender = peer.start(plan.jvmFlags());
+            running.put(peer, contender);
+        }
+        return contender;
+    }
+
+    private void drop(Peer peer, IOException cause) throws InterruptedException {
+        if (Errors.jvmIsExiting()) {
+            throw new InterruptedException();
+        }
+        Contender contender = running.get(peer);
+        if (contender == null) {
+            peers.remove(peer);
+        } else {
+            failed = true;
+            retire(contender);
+        }
+        notes.add(peer + (contender == null ? " did not run: " : " failed: ") + Errors.describe(cause));
+        log.println(notes.getLast());
+    }
+
+    /** Ends all processes; later trials get new ones. */
+    void retireAll() {
+        List.copyOf(running.values()).forEach(this::retire);
+    }
+
+    @Override
+    public void close() {
+        retireAll();
+    }
+}

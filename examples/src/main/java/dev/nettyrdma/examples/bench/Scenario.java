@@ -1,0 +1,149 @@
+package dev.nettyrdma.examples.bench;
+
+import static dev.nettyrdma.examples.bench.Peer.AERON;
+import static dev.nettyrdma.examples.bench.Peer.EPOLL;
+import static dev.nettyrdma.examples.bench.Peer.EPOLL_BUSY;
+import static dev.nettyrdma.examples.bench.Peer.IO_URING;
+import static dev.nettyrdma.examples.bench.Peer.RDMA;
+import static dev.nettyrdma.examples.bench.Peer.RDMA_PLAIN;
+import static dev.nettyrdma.examples.bench.Peer.RDMA_TCP;
+import static dev.nettyrdma.examples.bench.Peer.UCX;
+import static dev.nettyrdma.examples.bench.Peer.UNIX;
+
+import dev.nettyrdma.examples.bench.NettyPair.Load;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+
+/** What is measured, and on which peers. {@link Target} judges the results. */
+enum Scenario {
+    RTT("Round trip, 64 B"),
+    STREAM("Stream, 64 KiB"),
+    SMALL("Small flushed writes"),
+    SWEEP("Stream, by size"),
+    GARBAGE("Heap allocated by both event loops"),
+    CPU("CPU time of the busier event loop"),
+    BUSY("8 busy loops: 4 in each process, one connection each"),
+    CONNECT("Connect to first echoed byte"),
+    GRPC("gRPC unary round trip, 64 B"),
+    SIM("Round trip on the simulated NIC, 64 B"),
+    IDLE("One active connection beside idle ones"),
+    /** The only one that runs in the guest. */
+    SOFT_ROCE("Stream in the Soft-RoCE guest");
+
+    static final int STREAM_BYTES = 64 * 1024;
+
+    private static final int LOOPS_PER_PROCESS = 4;
+    private static final List<Peer> ALL =
+            List.of(RDMA, RDMA_TCP, RDMA_PLAIN, EPOLL, EPOLL_BUSY, IO_URING, UNIX, AERON, UCX);
+    private static final List<Peer> SIM_PEERS = List.of(Peer.SIM_RC, Peer.SIM_RC_IN_C, Peer.SIM_SRD, Peer.SIM_SRD_IN_C);
+    private static final List<Peer> SMALL_PEERS = List.of(RDMA, EPOLL, EPOLL_BUSY, IO_URING, UNIX, AERON, UCX);
+    private static final List<Peer> SWEEP_PEERS = List.of(RDMA, EPOLL, IO_URING, UNIX);
+    private static final List<Peer> RDMA_AND_EPOLL = List.of(RDMA, EPOLL);
+
+    private final String title;
+
+    Scenario(String title) {
+        this.title = title;
+    }
+
+    String title() {
+        return title;
+    }
+
+    Results measure(Rig rig) throws InterruptedException {
+        Results results = new Results();
+        switch (this) {
+            case RTT -> rig.interleave(results, ALL, 5, Contender::roundTrips);
+            case STREAM -> rig.interleave(results, ALL, 3, bandwidth(STREAM_BYTES));
+            case SMALL ->
+                rig.interleave(
+                        results,
+                        SMALL_PEERS,
+                        3,
+                        (peer, time) -> Map.of(Metric.WRITES, peer.messagesPerSecond(64, time) / 1e6));
+            case SWEEP -> {
+                for (int size : rig.plan().sizes()) {
+                    rig.interleave(results, SWEEP_PEERS, 1, bandwidth(size));
+                }
+            }
+            case GARBAGE -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 2, Scenario::garbage);
+            case CPU -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 0, Scenario::cpu);
+            case BUSY -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 1, Scenario::busyLoops);
+            case CONNECT -> {
+                // Connecting runs much code once each time, so the JIT needs several trials' worth.
+                rig.interleaveNetty(new Results(), RDMA_AND_EPOLL, 0, Scenario::connect);
+                rig.interleaveNetty(results, RDMA_AND_EPOLL, 0, Scenario::connect);
+            }
+            case GRPC ->
+                rig.interleaveNetty(
+                        results, RDMA_AND_EPOLL, 25, (pair, time) -> Metric.percentiles(GrpcUnary.measure(pair, time)));
+            case SIM -> rig.interleave(results, SIM_PEERS, 5, Contender::roundTrips);
+            case SOFT_ROCE ->
+                rig.interleave(results, List.of(Peer.RDMA_RC, Peer.IB_SEND_BW), 5, bandwidth(STREAM_BYTES));
+            case IDLE -> {
+                rig.retireAll();
+                rig.interleaveNetty(results, List.of(RDMA), 0, (pair, time) -> {
+                    var values = Connections.idle(pair, rig.plan().idleCounts(), time, time.multipliedBy(5));
+                    rig.retire(pair);
+                    return values;
+                });
+            }
+        }
+        return results;
+    }
+
+    private static Rig.Trial<Contender> bandwidth(int size) {
+        return (peer, time) -> Map.of(Metric.bandwidth(size), peer.messagesPerSecond(size, time) * size / 1e6);
+    }
+
+    private static Map<Metric, Double> garbage(NettyPair pair, Duration time) throws IOException {
+        Duration window = time.dividedBy(2);
+        Map<Metric, Double> values = new LinkedHashMap<>();
+        values.put(
+                Metric.ROUND_TRIP_GARBAGE,
+                pair.cost(Load.pings(Duration.ZERO), window).garbagePerMessage());
+        for (int size : List.of(64, STREAM_BYTES)) {
+            values.put(
+                    Metric.streamGarbage(size),
+                    pair.cost(Load.stream(size), window).garbagePerMessage());
+        }
+        return values;
+    }
+
+    private static Map<Metric, Double> cpu(NettyPair pair, Duration time) throws IOException {
+        Map<Metric, Double> values = new LinkedHashMap<>();
+        values.put(
+                Metric.PACED_CPU,
+                pair.cost(Load.pings(Duration.ofMillis(10)), time.multipliedBy(2))
+                        .cpuPercent());
+        // One round trip before the window, and the next after it.
+        values.put(
+                Metric.IDLE_CPU,
+                pair.cost(Load.pings(time.multipliedBy(3).dividedBy(2)), time).cpuPercent());
+        return values;
+    }
+
+    private static Map<Metric, Double> busyLoops(NettyPair pair, Duration time) throws IOException {
+        Map<Metric, Double> values = new LinkedHashMap<>();
+        values.put(
+                Metric.ROUND_TRIP_RATE,
+                pair.messagesPerSecond(Load.pings(Duration.ZERO), LOOPS_PER_PROCESS, time) / 1e3);
+        values.put(
+                Metric.bandwidth(STREAM_BYTES),
+                pair.messagesPerSecond(Load.stream(STREAM_BYTES), LOOPS_PER_PROCESS, time) * STREAM_BYTES / 1e6);
+        return values;
+    }
+
+    private static Map<Metric, Double> connect(NettyPair pair, Duration time) throws IOException {
+        return Map.of(Metric.P50, Connections.connectToFirstByte(pair, time).micros(50));
+    }
+
+    @Override
+    public String toString() {
+        return name().toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+}

@@ -1,0 +1,99 @@
+package dev.nettyrdma.examples.bench;
+
+import static dev.nettyrdma.examples.bench.Peer.EPOLL;
+import static dev.nettyrdma.examples.bench.Peer.IO_URING;
+import static dev.nettyrdma.examples.bench.Peer.RDMA;
+
+import java.util.List;
+
+/** A figure that the transport is held to. Ratios are of medians within one run. */
+record Target(String text, double value, Bound bound, double limit) {
+    enum Bound {
+        AT_LEAST,
+        AT_MOST
+    }
+
+    static List<Target> of(Scenario scenario, Results r, Rig.Plan plan) {
+        Metric stream = Metric.bandwidth(Scenario.STREAM_BYTES);
+        return switch (scenario) {
+            case RTT ->
+                List.of(
+                        atLeast("p50: the better of epoll and io_uring / rdma", timeGain(r, Metric.P50), 25),
+                        atLeast("p99: the better of epoll and io_uring / rdma", timeGain(r, Metric.P99), 10));
+            case STREAM ->
+                List.of(
+                        atLeast("rdma / the better of epoll and io_uring", rateGain(r, stream), 3),
+                        atLeast("TCP lane / epoll", r.ratio(stream, Peer.RDMA_TCP, EPOLL), 0.85),
+                        atLeast("PLAIN lane / epoll", r.ratio(stream, Peer.RDMA_PLAIN, EPOLL), 0.85));
+            case SMALL -> List.of(atLeast("rdma / io_uring", r.ratio(Metric.WRITES, RDMA, IO_URING), 1.5));
+            case SWEEP ->
+                List.of(atLeast(
+                        "rdma / the better of epoll and io_uring, at the worst size",
+                        r.metrics().stream()
+                                .mapToDouble(size -> rateGain(r, size))
+                                .min()
+                                .orElse(Double.NaN),
+                        1));
+            // The smallest object takes 16 bytes, so this allows none per message but does allow a timer's.
+            case GARBAGE ->
+                r.metrics().stream()
+                        .map(metric -> atMost(metric.toString(), r.median(metric, RDMA), 1))
+                        .toList();
+            case CPU ->
+                List.of(
+                        atMost(Metric.PACED_CPU.toString(), r.median(Metric.PACED_CPU, RDMA), 3),
+                        atMost(Metric.IDLE_CPU.toString(), r.median(Metric.IDLE_CPU, RDMA), 1));
+            case BUSY ->
+                List.of(
+                        atLeast("round trips: rdma / epoll", r.ratio(Metric.ROUND_TRIP_RATE, RDMA, EPOLL), 1),
+                        atLeast("stream: rdma / epoll", r.ratio(stream, RDMA, EPOLL), 1));
+            case CONNECT -> List.of(atMost("rdma / epoll", r.ratio(Metric.P50, RDMA, EPOLL), 3));
+            case GRPC -> List.of(atLeast("p50: epoll / rdma", r.ratio(Metric.P50, EPOLL, RDMA), 1.5));
+            case SIM ->
+                List.of(
+                        atMost(
+                                "RC: us more than C",
+                                r.median(Metric.P50, Peer.SIM_RC) - r.median(Metric.P50, Peer.SIM_RC_IN_C),
+                                1),
+                        atMost(
+                                "SRD: us more than C",
+                                r.median(Metric.P50, Peer.SIM_SRD) - r.median(Metric.P50, Peer.SIM_SRD_IN_C),
+                                1));
+            case SOFT_ROCE -> List.of(atLeast("RC / ib_send_bw", r.ratio(stream, Peer.RDMA_RC, Peer.IB_SEND_BW), 0.8));
+            case IDLE -> {
+                int most = plan.idleCounts().getLast();
+                Metric resident = Metric.residentAmong(most);
+                yield List.of(
+                        atMost(
+                                "p50 beside " + most + " / alone",
+                                r.median(Metric.roundTripBeside(most), RDMA)
+                                        / r.median(Metric.roundTripBeside(0), RDMA),
+                                1.2),
+                        atMost(resident.toString(), r.median(resident, RDMA), 64));
+            }
+        };
+    }
+
+    String verdict() {
+        if (Double.isNaN(value)) {
+            return "not measured";
+        }
+        return (bound == Bound.AT_LEAST ? value >= limit : value <= limit) ? "met" : "missed";
+    }
+
+    private static double timeGain(Results r, Metric metric) {
+        return Math.min(r.ratio(metric, EPOLL, RDMA), r.ratio(metric, IO_URING, RDMA));
+    }
+
+    private static double rateGain(Results r, Metric metric) {
+        return Math.min(r.ratio(metric, RDMA, EPOLL), r.ratio(metric, RDMA, IO_URING));
+    }
+
+    private static Target atLeast(String text, double value, double limit) {
+        return new Target(text, value, Bound.AT_LEAST, limit);
+    }
+
+    private static Target atMost(String text, double value, double limit) {
+        return new Target(text, value, Bound.AT_MOST, limit);
+    }
+}

@@ -1,0 +1,5 @@
+/** Bandwidth. */
+@NullMarked
+package dev.nettyrdma.examples.bw;
+
+import org.jspecify.annotations.NullMarked;

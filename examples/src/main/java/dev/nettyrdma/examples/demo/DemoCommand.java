@@ -1,0 +1,105 @@
+package dev.nettyrdma.examples.demo;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.examples.bw.SinkHandler;
+import dev.nettyrdma.examples.bw.SourceHandler;
+import dev.nettyrdma.examples.bw.Transfer;
+import dev.nettyrdma.examples.cli.Units;
+import dev.nettyrdma.examples.echo.EchoHandler;
+import dev.nettyrdma.examples.echo.PingHandler;
+import dev.nettyrdma.examples.echo.RoundTripTimer;
+import dev.nettyrdma.examples.echo.RoundTrips;
+import dev.nettyrdma.examples.net.Guest;
+import dev.nettyrdma.examples.net.Node;
+import dev.nettyrdma.examples.net.Transport;
+import dev.nettyrdma.examples.worker.Worker;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.net.InetSocketAddress;
+import java.net.SocketAddress;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Spec;
+
+/** This process is the client; the server is a {@link Worker}. */
+@Command(name = "demo", description = "Starts a server process, and prints lane, latency and bandwidth beside epoll's.")
+@SuppressWarnings("NullAway.Init") // picocli fills the fields
+public final class DemoCommand implements Callable<Integer> {
+    private static final String ROW = "%-10s %-11s %13s %13s %16s%n";
+    private static final int PING_BYTES = 64;
+    private static final int STREAM_BYTES = 64 * 1024;
+
+    @Spec
+    CommandSpec command;
+
+    @Option(names = "--soft-roce", description = "Run over RC, in a QEMU guest with Soft-RoCE. Needs ./run.")
+    boolean softRoce;
+
+    @Option(
+            names = {"-d", "--duration"},
+            paramLabel = "TIME",
+            description = "How long each warm-up and each measurement takes (default: 1500ms).")
+    Duration duration = Duration.ofMillis(1500);
+
+    private record Row(RoundTrips trips, Transfer transfer) {}
+
+    DemoCommand() {}
+
+    @Override
+    public Integer call() throws IOException, InterruptedException {
+        if (softRoce && !Guest.isInside()) {
+            throw new ParameterException(command.commandLine(), "only ./run demo --soft-roce can start the guest");
+        }
+        PrintWriter out = command.commandLine().getOut();
+        try (Worker server = new Worker(List.of())) {
+            out.printf(
+                    "Client: process %d. Server: process %d. The same handlers on both transports.%n%n",
+                    ProcessHandle.current().pid(), server.pid());
+            out.printf(ROW, "", "", "round trip", "round trip", "stream");
+            out.printf(ROW, "transport", "lane", "64 B, p50", "64 B, p99", "64 KiB writes");
+            Row rdma = measure(server, Transport.RDMA, softRoce ? List.of(Lane.RC) : List.of(), out);
+            Row epoll = measure(server, Transport.EPOLL, List.of(), out);
+            out.printf(
+                    "%nBeside epoll: %s times the round trip, %s times the bandwidth.%n",
+                    Units.formatNumber(rdma.trips().micros(50) / epoll.trips().micros(50)),
+                    Units.formatNumber(
+                            rdma.transfer().bytesPerSecond() / epoll.transfer().bytesPerSecond()));
+        }
+        if (softRoce) {
+            out.println("The guest's CPU and adapter are both emulated: this shows that RC works, not how fast it is.");
+        }
+        return 0;
+    }
+
+    private Row measure(Worker server, Transport transport, List<Lane> lanes, PrintWriter out)
+            throws IOException, InterruptedException {
+        InetSocketAddress anyPort = new InetSocketAddress(softRoce ? Guest.SERVER_ADDRESS : "127.0.0.1", 0);
+        SocketAddress echo = server.call(side -> side.open(transport, lanes, 1)
+                .listen(anyPort, pipeline -> pipeline.addLast(new EchoHandler()))
+                .localAddress());
+        SocketAddress sink = server.call(side -> side.node()
+                .listen(anyPort, pipeline -> pipeline.addLast(new SinkHandler()))
+                .localAddress());
+
+        Row row;
+        try (Node client = new Node(transport, lanes, 1)) {
+            RoundTrips trips = PingHandler.run(client, echo, PING_BYTES, new RoundTripTimer(duration, duration));
+            SourceHandler.run(client, sink, STREAM_BYTES, duration);
+            row = new Row(trips, SourceHandler.run(client, sink, STREAM_BYTES, duration));
+        }
+        server.reset();
+        out.printf(
+                ROW,
+                transport,
+                row.transfer().lane(),
+                Units.formatNumber(row.trips().micros(50)) + " us",
+                Units.formatNumber(row.trips().micros(99)) + " us",
+                Units.formatNumber(row.transfer().bytesPerSecond() / 1e6) + " MB/s");
+        return row;
+    }
+}

@@ -1,0 +1,5 @@
+/** The two-process tour. */
+@NullMarked
+package dev.nettyrdma.examples.demo;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,14 @@
+package dev.nettyrdma.examples.net;
+
+/** The Soft-RoCE guest, in which ./run starts a command that has {@code --soft-roce}. */
+public final class Guest {
+    /** That of the second device, rxe1. A client of it gets rxe0. */
+    public static final String SERVER_ADDRESS = "192.0.2.2";
+
+    private Guest() {}
+
+    /** Outside the guest its addresses are not ours, and must not be used. */
+    public static boolean isInside() {
+        return System.getenv("RXE_GUEST") != null;
+    }
+}

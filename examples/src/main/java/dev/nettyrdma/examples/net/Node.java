@@ -1,0 +1,117 @@
+package dev.nettyrdma.examples.net;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.RdmaChannelOption;
+import dev.nettyrdma.RdmaSocketChannel;
+import io.netty.bootstrap.Bootstrap;
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelHandler;
+import io.netty.channel.ChannelInitializer;
+import io.netty.channel.ChannelOption;
+import io.netty.channel.ChannelPipeline;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.unix.DomainSocketChannel;
+import io.netty.util.NetUtil;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.net.SocketAddress;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+
+/** One process's end of a conversation: event loops on a transport, shut down on close and on Ctrl-C. */
+public final class Node implements AutoCloseable {
+    private static final int SHUTDOWN_SECONDS = 5;
+
+    private final Transport transport;
+    private final List<Lane> lanes;
+    private final EventLoopGroup group;
+    private final Thread shutdownHook = new Thread(this::shutDown);
+
+    /** With no {@code lanes} given, the transport's settings choose. */
+    public Node(Transport transport, List<Lane> lanes, int loops) throws IOException {
+        Throwable cause = transport.unavailabilityCause();
+        if (cause != null) {
+            throw new IOException(transport + " is not available here", cause);
+        }
+        this.transport = transport;
+        this.lanes = List.copyOf(lanes);
+        group = new MultiThreadIoEventLoopGroup(loops, transport.newFactory());
+        Runtime.getRuntime().addShutdownHook(shutdownHook);
+    }
+
+    public Transport transport() {
+        return transport;
+    }
+
+    public EventLoopGroup group() {
+        return group;
+    }
+
+    public Channel listen(SocketAddress address, Consumer<ChannelPipeline> initializer)
+            throws IOException, InterruptedException {
+        ServerBootstrap bootstrap = new ServerBootstrap()
+                .group(group)
+                .channel(transport.serverChannel())
+                .childOption(ChannelOption.ALLOW_HALF_CLOSURE, true)
+                .childHandler(new ChannelInitializer<>() {
+                    @Override
+                    protected void initChannel(Channel channel) {
+                        initializer.accept(channel.pipeline());
+                    }
+                });
+        if (!lanes.isEmpty()) {
+            bootstrap.childOption(RdmaChannelOption.LANES, lanes);
+        }
+        return await(bootstrap.bind(address), "cannot listen on " + format(address));
+    }
+
+    public Channel connect(SocketAddress address, ChannelHandler handler) throws IOException, InterruptedException {
+        return await(bootstrap().handler(handler).connect(address), "cannot connect to " + format(address));
+    }
+
+    public Bootstrap bootstrap() {
+        Bootstrap bootstrap = new Bootstrap().group(group).channel(transport.channel());
+        return lanes.isEmpty() ? bootstrap : bootstrap.option(RdmaChannelOption.LANES, lanes);
+    }
+
+    /** What carries a channel's bytes now: an RDMA channel's {@link Lane}, or the kind of socket. */
+    public static String laneOf(Channel channel) {
+        return switch (channel) {
+            case RdmaSocketChannel rdma -> String.valueOf(rdma.lane());
+            case DomainSocketChannel _ -> "Unix socket";
+            default -> "TCP socket";
+        };
+    }
+
+    public static String format(SocketAddress address) {
+        return address instanceof InetSocketAddress inet
+                ? NetUtil.toSocketAddressString(inet)
+                : String.valueOf(address);
+    }
+
+    private static Channel await(ChannelFuture future, String failure) throws IOException, InterruptedException {
+        if (!future.await().isSuccess()) {
+            throw new IOException(failure, future.cause());
+        }
+        return future.channel();
+    }
+
+    @Override
+    public void close() {
+        shutDown();
+        try {
+            Runtime.getRuntime().removeShutdownHook(shutdownHook);
+        } catch (IllegalStateException exiting) {
+            // The hook is what ended the command.
+        }
+    }
+
+    private void shutDown() {
+        group.shutdownGracefully(0, SHUTDOWN_SECONDS, TimeUnit.SECONDS)
+                .awaitUninterruptibly(2 * SHUTDOWN_SECONDS, TimeUnit.SECONDS);
+    }
+}
