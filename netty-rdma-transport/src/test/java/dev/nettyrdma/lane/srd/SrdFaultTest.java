@@ -1,0 +1,255 @@
+package dev.nettyrdma.lane.srd;
+
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNotEquals;
+import static org.junit.jupiter.api.Assertions.assertNotNull;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import dev.nettyrdma.endpoint.spi.LaneException;
+import dev.nettyrdma.endpoint.spi.LaneException.Reason;
+import dev.nettyrdma.lane.nic.NicSettings;
+import dev.nettyrdma.testing.LinkRig.Pair;
+import dev.nettyrdma.testing.SimNic;
+import dev.nettyrdma.testing.SimNic.Count;
+import dev.nettyrdma.testing.SimNicDevice.Property;
+import dev.nettyrdma.testing.StreamOwner;
+import dev.nettyrdma.verbs.Gid;
+import java.io.IOException;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Random;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class SrdFaultTest extends SimulatedEfa {
+    @ParameterizedTest
+    @CsvSource({"device, DEVICE_ERROR", "cq, ", "qp, ", "port, PORT_DOWN"})
+    void fatalFaultFailsEveryLinkHandsBytesBackAndCanBeRecoveredFrom(String fault, Reason reason) throws IOException {
+        List<Pair> pairs = List.of(connect(), connect());
+        rig.transfer(pairs.getFirst().client(), MIB);
+        clientDevice.holdSends();
+        Outcome read = read(pairs.getFirst().client(), 4096);
+        pairs.forEach(pair -> pair.client().send(4 * MIB));
+        switch (fault) {
+            case "device" -> clientDevice.fail();
+            case "cq" -> clientDevice.failCqs();
+            case "qp" -> clientDevice.qps().getFirst().fail();
+            default -> clientDevice.portDown();
+        }
+        SimNic.releaseSends();
+        for (Pair pair : pairs) {
+            rig.await(() -> pair.client().failure != null);
+            LaneException failure = pair.client().failure;
+            assertFailure(failure, reason == null ? failure.reason() : reason, "efa_0.*IBV_.*; .*check.*");
+            assertTrue(failure.reason().retryable());
+        }
+        rig.closeLinks();
+        rig.await(() -> clientDevice.qps().isEmpty());
+        assertNotNull(read.failure);
+
+        clientDevice.revive();
+        clientDevice.portUp();
+        rig.transfer(connect(rig.newLoop(), serverLoop).client(), MIB);
+    }
+
+    @Test
+    void everyCallMayFailInTurn() throws IOException {
+        Set<String> failed = new HashSet<>();
+        for (int nth = 1; ; nth++) {
+            SimNic.failAnyCall(nth, SimNic.EIO);
+            long injected = SimNic.count(Count.INJECTED_FAILURES);
+            try {
+                Pair pair = start(clientLoop, serverLoop);
+                Outcome read = read(pair.client(), 4096);
+                pair.client().send(100);
+                rig.await(() -> pair.client().failure != null
+                        || pair.server().failure != null
+                        || (read.calls == 1 && pair.server().received == 100));
+            } catch (IOException e) {
+                assertTrue(e.getMessage().matches(".*(efa_[01]|ibv_get_device_list).*"), e.getMessage());
+            }
+            SimNic.failAnyCall(0, 0);
+            closeToBaseline();
+            if (SimNic.count(Count.INJECTED_FAILURES) == injected) {
+                break;
+            }
+            failed.add(SimNic.lastFailedVerb());
+            open();
+        }
+        List<String> expected = List.of(
+                "ibv_open_device",
+                "efadv_query_device",
+                "ibv_reg_mr",
+                "ibv_create_cq",
+                "efadv_create_qp_ex",
+                "ibv_modify_qp",
+                "ibv_post_recv",
+                "ibv_create_ah",
+                "ibv_post_send",
+                "ibv_wr_complete");
+        assertTrue(failed.containsAll(expected), failed::toString);
+    }
+
+    @Test
+    void chainThatFailsPartWayFailsOnlyItsLink() throws LaneException {
+        Pair pair = connect();
+        Pair other = connect();
+        SimNic.failChain("ibv_post_send", 3, SimNic.EINVAL);
+        pair.client().frameBytes = () -> 100;
+        pair.client().send(600);
+        awaitFailure(pair.client(), Reason.DEVICE_ERROR, "efa_0: ibv_post_send failed: .*errno 22.*kernel log.*");
+        rig.await(() -> pair.server().received == 200);
+        pair.client().close();
+        rig.transfer(other.client(), MIB);
+        assertEquals(200, pair.server().received);
+    }
+
+    @Test
+    void lateCompletionsAfterCloseHarmNobody() throws IOException {
+        Pair pair = connect();
+        Pair next = connect();
+        SimNic.holdSendCompletions();
+        Outcome read = read(pair.client(), 4096);
+        pair.client().send(100_000);
+        pair.client().close();
+        next.client().send(100_000);
+        rig.idle();
+        assertTrue(clientLoop.isHeld());
+        assertEquals(0, read.calls);
+
+        SimNic.releaseCompletions();
+        rig.await(() -> !clientLoop.isHeld());
+        assertEquals(1, read.calls);
+        rig.transfer(next.client(), MIB);
+    }
+
+    @Test
+    void workThatNeverComesBackEndsWithItsQueuePair() throws IOException {
+        Pair pair = connect();
+        clientDevice.holdSends();
+        Outcome read = read(pair.client(), 4096);
+        pair.client().send(MIB);
+        pair.client().close();
+        rig.await(() -> read.calls == 1);
+        assertNotNull(read.failure);
+        assertEquals(List.of(), clientDevice.qps());
+        assertFalse(clientLoop.isHeld());
+    }
+
+    @Test
+    void closeAtRandomMoments() throws IOException {
+        rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 32);
+        clientDevice.set(Property.MAX_RDMA_SIZE, 1000);
+        SimNic.reorder(7, 8, 8);
+        Pair bystander = connect();
+        Random random = new Random(7);
+        for (int i = 0; i < 150; i++) {
+            Pair pair = start(clientLoop, serverLoop);
+            pair.client().send(random.nextInt(300_000));
+            pair.server().send(random.nextInt(300_000));
+            bystander.client().send(10_000);
+            read(pair.client(), 20_000);
+            List<StreamOwner> ends = List.of(pair.client(), pair.server());
+            for (StreamOwner end : random.nextBoolean() ? ends : ends.reversed()) {
+                int[] turns = {random.nextInt(12)};
+                rig.await(() -> turns[0]-- == 0);
+                end.close();
+            }
+        }
+        rig.awaitDelivery(bystander.client());
+    }
+
+    @Test
+    void peerThatNeverAnswersPointsAtSecurityGroups() throws LaneException {
+        serverDevice.blackHole(true);
+        Pair pair = start(clientLoop, serverLoop);
+        awaitFailure(pair.client(), Reason.COMPLETION, "efa_0: a send .*IBV_WC_.*vendor error 15.*security groups.*");
+    }
+
+    @Test
+    void peerThatStopsAnsweringFailsOnlyItsLink() throws LaneException {
+        Pair pair = connect();
+        Pair local = rig.connect(clientLoop, rig.newLoop());
+        serverDevice.blackHole(true);
+        pair.client().send(MIB);
+        awaitFailure(pair.client(), Reason.COMPLETION, "efa_0: .*IBV_WC_RESP_TIMEOUT_ERR.*stopped answering.*");
+        rig.transfer(local.client(), MIB);
+    }
+
+    @Test
+    void addressHandleFailuresNameTheirRemedy() throws LaneException {
+        StreamOwner end = open(clientLoop, clientDevice);
+        byte[] elsewhere = new SrdAddress(1, new Gid(0xfe80L << 48, 0x777), 1, 1, 4096, 0).toBytes();
+        assertFailure(
+                assertThrows(LaneException.class, () -> end.link.connect(elsewhere)),
+                Reason.SETUP,
+                "efa_0: .*ibv_create_ah.*availability zone.*");
+        clientDevice.set(Property.MAX_AH, 0);
+        assertFailure(assertThrows(LaneException.class, this::connect), Reason.SETUP, "efa_0: .*table .* is full.*");
+    }
+
+    @Test
+    void deviceThatCannotBeOpenedIsPassedOver() throws LaneException {
+        clientDevice.set(Property.OPEN_ERRNO, SimNic.EACCES);
+        Pair pair = rig.connect(clientLoop, serverLoop);
+        assertEquals("efa_1", pair.client().link.details().get("device"));
+        rig.transfer(pair.client(), 100);
+    }
+
+    @Test
+    void memlockLimitIsNamed() {
+        SimNic.limitMemlock(64 << 10);
+        assertFailure(assertThrows(LaneException.class, this::connect), Reason.MEMLOCK, "efa_1 .*(?i:memlock).*");
+    }
+
+    @Test
+    void packetThatIsTooLongFailsOnlyItsSender() throws LaneException {
+        rig.loopSettings.set(NicSettings.FRAGMENT_SIZE, 1024);
+        StreamOwner server = open(serverLoop, serverDevice);
+        rig.loopSettings.set(NicSettings.FRAGMENT_SIZE, 8192);
+        StreamOwner liar = open(clientLoop, clientDevice);
+        Pair honest = connect();
+        SrdAddress real = addressOf(server);
+        liar.link.connect(new SrdAddress(real.endpointId(), real.gid(), real.qpn(), real.qkey(), 8192, 0).toBytes());
+        liar.send(8000);
+        awaitFailure(liar, Reason.COMPLETION, "efa_0: .*shorter than it said.*");
+        rig.transfer(honest.client(), MIB);
+    }
+
+    @Test
+    void fuzzedPacketsFailAtMostTheirOwnLink() throws LaneException {
+        Pair bystander = connect();
+        Packets packets = new Packets();
+        Random random = new Random(8);
+        SrdAddress from = addressOf(bystander.client());
+        int failures = 0;
+        for (int round = 0; round < 300; round++) {
+            StreamOwner victim = open(serverLoop, serverDevice);
+            victim.peer = bystander.client();
+            for (int i = 0; i < 30 && victim.failure == null; i++) {
+                int type = 1 + random.nextInt(6);
+                Packet valid = type == Packet.CTL_REQ || type == Packet.CTL_RESP
+                        ? packets.control(type, from, addressOf(victim))
+                        : packets.frame(0, Packet.FIRST_SEQUENCE + random.nextInt(8), 0);
+                byte[] bytes = SrdFormatTest.mutate(Packets.bytes(valid), Packet.HEADER_BYTES, random);
+                if (bytes[0] == Packet.FRAME && bytes.length >= Packet.OVERHEAD_BYTES) {
+                    // A frame's own fields are the owner's to check.
+                    Arrays.fill(bytes, Packet.HEADER_BYTES, Packet.OVERHEAD_BYTES, (byte) 0);
+                }
+                ((SrdLink) victim.link).receive(packets.of(bytes));
+            }
+            if (victim.failure != null) {
+                failures++;
+                assertNotEquals(Reason.OTHER, victim.failure.reason(), victim.failure::toString);
+            }
+            victim.close();
+            rig.transfer(bystander.client(), 100);
+        }
+        assertTrue(failures > 100, failures + " failures");
+    }
+}
