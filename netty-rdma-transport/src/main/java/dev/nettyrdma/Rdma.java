@@ -7,6 +7,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Tells whether the transport can work here. No method but {@link #ensureAvailability()} throws. */
 public final class Rdma {
+    @SuppressWarnings("StaticAssignmentOfThrowable") // It is the answer to a question, as in Netty's Epoll.
     private static final @Nullable Throwable UNAVAILABILITY_CAUSE = findUnavailabilityCause();
 
     private Rdma() {}

@@ -71,8 +71,8 @@ public final class FollowHandler extends SwitchHandler {
             if (!ownLanes.contains(offer.lane())) {
                 throw new LaneException(Reason.NOT_ALLOWED, "netty.rdma.lanes does not allow it");
             }
-            links.openCandidate(offer.lane(), offer.generation(), offer.address())
-                    .connect(offer.address().array());
+            byte[] address = bytesOf(offer.address());
+            links.openCandidate(offer.lane(), offer.generation(), address).connect(address);
         } catch (LaneException e) {
             failCandidate(offer.generation(), e);
         }

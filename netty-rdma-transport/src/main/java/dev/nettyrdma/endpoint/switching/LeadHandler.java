@@ -125,7 +125,7 @@ public final class LeadHandler extends SwitchHandler {
         if (candidate != null && state == State.OFFERED) {
             state = State.JOINING;
             try {
-                candidate.connect(answer.address().array());
+                candidate.connect(bytesOf(answer.address()));
             } catch (LaneException e) {
                 giveUp(candidate, e);
             }

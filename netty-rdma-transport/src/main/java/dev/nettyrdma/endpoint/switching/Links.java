@@ -9,7 +9,6 @@ import dev.nettyrdma.endpoint.spi.LinkOwner;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.settings.Settings;
 import java.net.InetAddress;
-import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -71,7 +70,7 @@ public final class Links implements LinkOwner {
         return candidate != null && candidate.generation == linkGeneration ? candidate.link : null;
     }
 
-    Link openCandidate(Lane lane, int linkGeneration, @Nullable ByteBuffer offer) throws LaneException {
+    Link openCandidate(Lane lane, int linkGeneration, byte @Nullable [] offer) throws LaneException {
         dropCandidate();
         LaneProvider provider = providers.get(lane);
         if (provider == null) {
@@ -79,7 +78,7 @@ public final class Links implements LinkOwner {
         }
         Link link;
         try {
-            link = provider.open(this, offer == null ? null : offer.array());
+            link = provider.open(this, offer);
         } catch (RuntimeException | LinkageError | OutOfMemoryError e) {
             throw new LaneException(LaneException.Reason.SETUP, "could not be set up: " + e, e);
         }

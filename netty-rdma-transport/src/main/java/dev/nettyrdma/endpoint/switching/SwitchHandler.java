@@ -12,6 +12,7 @@ import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelPromise;
 import java.io.IOException;
 import java.net.ProtocolException;
+import java.nio.ByteBuffer;
 import java.nio.channels.ClosedChannelException;
 import java.util.ArrayDeque;
 import java.util.List;
@@ -168,6 +169,12 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter 
                         new IOException("could not switch to " + request.lane().label() + ": " + failure));
             }
         });
+    }
+
+    static byte[] bytesOf(ByteBuffer address) {
+        byte[] bytes = new byte[address.remaining()];
+        address.duplicate().get(bytes);
+        return bytes;
     }
 
     final void send(Control message) {
