@@ -33,8 +33,9 @@
     <vertx.version>5.2.3</vertx.version>
     <grpc.version>1.85.1</grpc.version>
 
-    <!-- Left out: what FFM, Netty's class hierarchy and third-party jars make unavoidable. -->
-    <lint.javac>-Xlint:all,-restricted,-this-escape,-serial,-try,-processing,-classfile,-requires-automatic,-requires-transitive-automatic</lint.javac>
+    <!-- Left out: what FFM, Netty's class hierarchy and third-party jars make unavoidable.
+         "exports" would force JSpecify on modular users; ArchitectureTest keeps internal types out of the API. -->
+    <lint.javac>-Xlint:all,-restricted,-this-escape,-serial,-try,-processing,-classfile,-exports,-requires-automatic,-requires-transitive-automatic</lint.javac>
     <!-- Left out: checks at odds with Netty idiom (a future from nearly every call, buffers compared by identity),
          and those that ask for annotations from a library that we do not depend on. -->
     <lint.errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/native/generated/.* -Xep:FutureReturnValueIgnored:OFF -Xep:ReferenceEquality:OFF -Xep:EnumOrdinal:OFF -Xep:AddressSelection:OFF -Xep:InlineMeSuggester:OFF -Xep:DoNotCallSuggester:OFF</lint.errorprone>

@@ -5,7 +5,7 @@ module dev.nettyrdma {
     requires transitive io.netty.transport;
     requires io.netty.transport.classes.epoll;
     requires io.netty.transport.unix.common;
-    requires static transitive org.jspecify;
+    requires static org.jspecify;
 
     exports dev.nettyrdma;
 }

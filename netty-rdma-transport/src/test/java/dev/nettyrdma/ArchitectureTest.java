@@ -4,12 +4,15 @@ import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAnyP
 import static com.tngtech.archunit.lang.conditions.ArchConditions.be;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static org.assertj.core.api.Assertions.assertThat;
 
 import com.tngtech.archunit.base.DescribedPredicate;
 import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -107,6 +110,20 @@ class ArchitectureTest {
     }
 
     @Test
+    void theApiNamesNoInternalType() {
+        DescribedPredicate<JavaClass> exported = in(EDGES).or(resideInAnyPackage(ROOT));
+        assertThat(MAIN.that(exported).stream()
+                        .filter(type -> isVisible(type.getModifiers()))
+                        .flatMap(type -> type.getMembers().stream())
+                        .filter(member -> isVisible(member.getModifiers())))
+                .isNotEmpty()
+                .filteredOn(member -> member.getAllInvolvedRawTypes().stream()
+                        .filter(resideInAnyPackage(ROOT + ".."))
+                        .anyMatch(type -> !exported.test(type) || !isVisible(type.getModifiers())))
+                .isEmpty();
+    }
+
+    @Test
     void nettysInternalsAreLeftAlone() {
         noClasses()
                 .should()
@@ -118,6 +135,11 @@ class ArchitectureTest {
         return resideInAnyPackage(Stream.of(layers.strip().split(" "))
                 .map(layer -> ROOT + "." + layer + "..")
                 .toArray(String[]::new));
+    }
+
+    private static boolean isVisible(Set<JavaModifier> modifiers) {
+        return !modifiers.contains(JavaModifier.SYNTHETIC)
+                && (modifiers.contains(JavaModifier.PUBLIC) || modifiers.contains(JavaModifier.PROTECTED));
     }
 
     private static boolean isValueType(JavaClass type) {
