@@ -7,6 +7,7 @@ import dev.nettyrdma.lane.nic.NicSettings;
 import dev.nettyrdma.lane.nic.pending.PendingSettings;
 import dev.nettyrdma.lane.rc.RcLane;
 import dev.nettyrdma.lane.shm.ShmLane;
+import dev.nettyrdma.lane.srd.SrdLane;
 import dev.nettyrdma.lane.srd.SrdSettings;
 import dev.nettyrdma.lane.tcp.FramedSocket;
 import dev.nettyrdma.lane.tcp.SocketSettings;
@@ -41,7 +42,8 @@ final class Wiring {
             .flatMap(List::stream)
             .toList();
 
-    private static final Map<Lane, LaneProvider> LANES = Map.of(Lane.SHM, new ShmLane(), Lane.RC, new RcLane());
+    private static final Map<Lane, LaneProvider> LANES =
+            Map.of(Lane.SHM, new ShmLane(), Lane.RC, new RcLane(), Lane.SRD, new SrdLane());
     private static final Set<String> WARNED = ConcurrentHashMap.newKeySet();
 
     private Wiring() {}

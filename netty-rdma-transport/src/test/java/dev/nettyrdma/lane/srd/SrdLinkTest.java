@@ -235,7 +235,7 @@ class SrdLinkTest extends SimulatedEfa {
             client.link
                     .direct()
                     .commitByReference(
-                            region.address() + i * 5000, 5000, region.keys().localKey(), pin, buffer);
+                            region.address() + i * 5000L, 5000, region.keys().localKey(), pin, buffer);
         }
         client.link.flush();
         assertEquals(1 + frames, buffer.refCnt());

@@ -14,6 +14,7 @@ import io.netty.channel.Channel;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import net.jqwik.api.Arbitraries;
 import net.jqwik.api.Arbitrary;
 import net.jqwik.api.Combinators;
@@ -115,9 +116,9 @@ class ArbitrationModelTest {
     }
 
     private static final class Model extends Rig {
-        private record Message(int id, int[] requests, Then then, int target) {}
+        private record Queued(int id, AtomicInteger requests, Then then, int target) {}
 
-        final List<ArrayDeque<Message>> queues = new ArrayList<>();
+        final List<ArrayDeque<Queued>> queues = new ArrayList<>();
         final List<Integer> ring = new ArrayList<>();
         final boolean[] parked = new boolean[ENDPOINTS];
         final boolean[] held = new boolean[ENDPOINTS];
@@ -159,10 +160,10 @@ class ArbitrationModelTest {
                 } else if (credit[e] == 0) {
                     parked[e] = true;
                 } else {
-                    Message message = queues.get(e).element();
+                    Queued message = queues.get(e).element();
                     post(e, message.id);
                     used++;
-                    if (--message.requests[0] == 0) {
+                    if (message.requests.decrementAndGet() == 0) {
                         queues.get(e).remove();
                         onComplete(message.id, true, message.then, message.target);
                     }
@@ -177,7 +178,7 @@ class ArbitrationModelTest {
                 ring.add(e);
             } else if (!ready && ring.contains(e)) {
                 used = ring.getFirst() == e ? 0 : used;
-                ring.remove((Integer) e);
+                ring.remove(Integer.valueOf(e));
             }
         }
 
@@ -186,7 +187,7 @@ class ArbitrationModelTest {
             if (closed[e]) {
                 onComplete(nextId++, false, then, target);
             } else {
-                queues.get(e).add(new Message(nextId++, new int[] {requests}, then, target));
+                queues.get(e).add(new Queued(nextId++, new AtomicInteger(requests), then, target));
                 update(e);
             }
         }

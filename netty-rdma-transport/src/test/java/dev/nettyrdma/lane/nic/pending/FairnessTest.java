@@ -104,7 +104,7 @@ class FairnessTest {
         }
 
         assertTrue(ping.link.counters().get(stall) - stalls > 100, "nothing was starved");
-        assertTrue(longestWait <= SENDERS * quota, "a ping waited for " + longestWait + " frames");
+        assertTrue(longestWait <= (long) SENDERS * quota, "a ping waited for " + longestWait + " frames");
         double share = bulk.stream()
                 .mapToLong(sender -> sender.peer.received)
                 .average()
