@@ -325,10 +325,8 @@ public final class Endpoint implements Connection {
     }
 
     private void finishEndings() {
-        Runnable outputDone = onOutputDone;
-        if (outputDone != null && (state == State.RELEASED || (carrier.isOutputEnded() && !outbox.isHolding()))) {
-            onOutputDone = null;
-            outputDone.run();
+        if (onOutputDone != null && (state == State.RELEASED || (carrier.isOutputEnded() && !outbox.isHolding()))) {
+            finishOutput();
             carrier.wake();
         }
         if (lingerTimer.isScheduled() && (state == State.RELEASED || carrier.isEndAcknowledged())) {
@@ -436,9 +434,14 @@ public final class Endpoint implements Connection {
         receiver.discardAll();
         release(new ClosedChannelException(), reset);
         carrier.runUserCode();
+        finishOutput();
+    }
+
+    private void finishOutput() {
         Runnable outputDone = onOutputDone;
         onOutputDone = null;
         if (outputDone != null) {
+            outbox.forget();
             outputDone.run();
         }
     }

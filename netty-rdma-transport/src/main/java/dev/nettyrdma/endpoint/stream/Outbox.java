@@ -33,6 +33,7 @@ public final class Outbox {
     private @Nullable Throwable failure;
     private int zeroCopyBytes = Integer.MAX_VALUE;
     private boolean sealed;
+    private boolean failing;
     private boolean starved;
 
     // The first write that is not taken whole.
@@ -98,10 +99,11 @@ public final class Outbox {
         pull.abandon();
     }
 
-    /** Forgets what was taken, because the channel is about to fail every flushed write. */
+    /** The channel is about to fail every flushed write. None may succeed from now on, not even an empty one. */
     public void forget() {
+        seal();
         taken.clear();
-        partBytes = 0;
+        failing = true;
     }
 
     /** Takes what the lane accepts, inside a burst; with {@code alsoQueue}, all that credit allows. */
@@ -131,7 +133,7 @@ public final class Outbox {
     /** Completes the promises that are due, and returns whether there were any. Listeners may call back in. */
     public boolean complete() {
         boolean any = false;
-        while (buffer != null) {
+        while (buffer != null && !failing) {
             Object message = buffer.current();
             if (message == null) {
                 break;
