@@ -150,7 +150,9 @@ final class App implements Application, World.Actor {
             return;
         }
         int length = world.size(15) - 1;
-        ByteBuf buffer = world.oneIn(3) ? registered.directBuffer(length) : Unpooled.wrappedBuffer(new byte[length]).clear();
+        ByteBuf buffer = world.oneIn(3)
+                ? registered.directBuffer(length)
+                : Unpooled.wrappedBuffer(new byte[length]).clear();
         out.fill(buffer, writtenBytes, length);
         writtenBytes += length;
         long end = writtenBytes;

@@ -149,7 +149,9 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     @Override
     public void connect(byte[] peerAddress) throws LaneException {
         fabric.maybeFail("connect");
-        int peerId = peerAddress.length == Integer.BYTES ? ByteBuffer.wrap(peerAddress).getInt() : -1;
+        int peerId = peerAddress.length == Integer.BYTES
+                ? ByteBuffer.wrap(peerAddress).getInt()
+                : -1;
         if (peerId < 0 || peerId >= fabric.links.size() || fabric.links.get(peerId).owner == owner) {
             throw new LaneException(Reason.SETUP, "bad address");
         }

@@ -58,7 +58,9 @@ final class FakeWire implements Wire, World.Actor {
         } else if (closed) {
             cut();
         } else {
-            arrived = world.oneIn(2) ? incoming.readableBytes() : Math.min(incoming.readableBytes(), arrived + world.size(12));
+            arrived = world.oneIn(2)
+                    ? incoming.readableBytes()
+                    : Math.min(incoming.readableBytes(), arrived + world.size(12));
         }
     }
 

@@ -1,10 +1,10 @@
 package dev.nettyrdma.endpoint.simulation;
 
+import dev.nettyrdma.RdmaArena;
 import dev.nettyrdma.endpoint.onesided.Exposure;
 import dev.nettyrdma.endpoint.onesided.OneSided;
 import dev.nettyrdma.endpoint.onesided.Request;
 import dev.nettyrdma.memory.KnownMemory;
-import dev.nettyrdma.RdmaArena;
 import io.netty.channel.ChannelPromise;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -44,7 +44,10 @@ final class Remote {
         if (oneSided == null) {
             return;
         }
-        Region theirs = app.other.remote.regions.stream().filter(region -> !region.used).findFirst().orElse(null);
+        Region theirs = app.other.remote.regions.stream()
+                .filter(region -> !region.used)
+                .findFirst()
+                .orElse(null);
         if (world.oneIn(6) && !regions.isEmpty()) {
             Region region = regions.get(world.random.nextInt(regions.size()));
             region.revoking = true;
@@ -53,7 +56,9 @@ final class Remote {
             oneSided.initiator().start(new Request(Request.Kind.FENCE, 0, 0, MemorySegment.NULL, app.promise()));
         } else if (theirs != null) {
             transfer(oneSided, theirs);
+            expose(oneSided);
         } else {
+            expose(oneSided);
             expose(oneSided);
         }
     }
@@ -83,7 +88,8 @@ final class Remote {
         MemorySegment local = allocate(region.memory.byteSize()).fill(WRITTEN);
         ChannelPromise promise = app.promise().addListener(result -> {
             transfers += result.isSuccess() ? 1 : 0;
-            if (result.isSuccess() && (write ? !region.revoked && !isAll(region.memory, WRITTEN) : !isAll(local, FRESH))) {
+            if (result.isSuccess()
+                    && (write ? !region.revoked && !isAll(region.memory, WRITTEN) : !isAll(local, FRESH))) {
                 violations.add("a remote " + (write ? "write" : "read") + " succeeded with wrong bytes");
             }
             String why = result.isSuccess() ? "" : String.valueOf(result.cause().getMessage());
@@ -91,7 +97,8 @@ final class Remote {
                 violations.add("a region that was never revoked was refused");
             }
         });
-        oneSided.initiator().start(new Request(write ? Request.Kind.WRITE : Request.Kind.READ, region.id, 0, local, promise));
+        oneSided.initiator()
+                .start(new Request(write ? Request.Kind.WRITE : Request.Kind.READ, region.id, 0, local, promise));
     }
 
     private MemorySegment allocate(long bytes) {

@@ -152,7 +152,8 @@ final class Simulation {
         assertThat(reader.promises).as("promises").allMatch(ChannelPromise::isDone);
         reader.remote.close();
         if (reader.failure != null) {
-            assertThat(reader.failure.getMessage()).doesNotContain("internal error", "could not take in", "could not send");
+            assertThat(reader.failure.getMessage())
+                    .doesNotContain("internal error", "could not take in", "could not send");
         }
         if (corrupting) {
             return;
@@ -164,13 +165,17 @@ final class Simulation {
         if (reader.failure != null) {
             assertThat(reader.failure.getMessage()).doesNotContain("protocol");
             boolean lanesMayRunOut = !tcpAllowed && fabric.faults > 0;
-            assertThat(cut || writer.aborted || lanesMayRunOut).as("a cause for " + reader.failure).isTrue();
+            assertThat(cut || writer.aborted || lanesMayRunOut)
+                    .as("a cause for " + reader.failure)
+                    .isTrue();
         }
     }
 
     private void checkNothingIsLeft() {
         assertThat(fabric.links).as("links").allMatch(link -> link.closed);
-        assertThat(List.of(clientWire.closed, serverWire.closed)).as("sockets closed").containsOnly(true);
+        assertThat(List.of(clientWire.closed, serverWire.closed))
+                .as("sockets closed")
+                .containsOnly(true);
         for (FakeLoop fake : loops) {
             assertThat(fake.loop.isHeld()).as("a loop is held").isFalse();
             assertThat(fake.wakeAtNs()).as("a timer is left").isEqualTo(Long.MAX_VALUE);

@@ -85,8 +85,11 @@ class SimulationTest {
     void aSeedAlwaysPlaysOutTheSameWay() {
         List<List<String>> runs = List.of(new ArrayList<>(), new ArrayList<>());
         for (List<String> outcomes : runs) {
-            run(50, Simulation::new, done -> outcomes.add(
-                    done.client.readBytes + " " + done.server.readBytes + " " + done.client.switches + done.fabric.faults));
+            run(
+                    50,
+                    Simulation::new,
+                    done -> outcomes.add(done.client.readBytes + " " + done.server.readBytes + " "
+                            + done.client.switches + done.fabric.faults));
         }
 
         assertThat(runs.get(1)).isEqualTo(runs.get(0));
