@@ -3,6 +3,7 @@ package dev.nettyrdma.testing;
 import dev.nettyrdma.memory.PinnedBudget;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -10,6 +11,15 @@ import java.util.stream.Stream;
 
 /** What the process holds that a connection or a loop could leak. Buffers are {@link LeakCheck}'s job. */
 public record Baseline(List<String> descriptors, long sharedMappings, long pinnedBytes) {
+    static {
+        // The JDK keeps one socket for good once it has used any.
+        try {
+            SocketChannel.open().close();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
     public static Baseline now() {
         try (Stream<Path> fds = Files.list(Path.of("/proc/self/fd"));
                 Stream<String> maps = Files.lines(Path.of("/proc/self/maps"))) {
