@@ -24,7 +24,7 @@ class WireupHandlerTest {
     @Test
     void aClientSaysHelloAndLeavesAfterTheWelcome() {
         EmbeddedChannel channel = channel(WireupHandler.client(HOST, CLIENT_LANES));
-        assertThat((Object) channel.readOutbound()).isEqualTo(new Control.Hello(1, 1, HOST, CLIENT_LANES));
+        assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Hello(1, 1, HOST, CLIENT_LANES));
 
         channel.writeInbound(new Control.Welcome(1, false, SERVER_LANES));
 
@@ -39,7 +39,7 @@ class WireupHandlerTest {
 
         channel.writeInbound(new Control.Hello(1, 7, HOST, CLIENT_LANES));
 
-        assertThat((Object) channel.readOutbound()).isEqualTo(new Control.Welcome(1, true, SERVER_LANES));
+        assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Welcome(1, true, SERVER_LANES));
         assertThat(events).containsExactly(new Greeted(CLIENT_LANES, true, true));
         assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
     }

@@ -65,7 +65,7 @@ final class Remote {
 
     private void expose(OneSided oneSided) {
         Region region = new Region();
-        region.id = regions.size() + 1;
+        region.id = regions.size() + 1L;
         region.memory = allocate(world.size(16)).fill(FRESH);
         ChannelPromise revoked = app.promise();
         region.exposure = new Exposure(
