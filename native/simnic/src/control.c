@@ -38,6 +38,9 @@ static void settings_changed(void) {
     FOR_EACH(struct cq, cq, &sim.cqs) {
         cq_publish(cq, true);
     }
+    FOR_EACH(struct qp, qp, &sim.qps) {
+        qp_announce_last_wqe(qp);
+    }
     sim.changed = true;
 }
 

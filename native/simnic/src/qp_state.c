@@ -29,15 +29,22 @@ static const char *state_name(enum ibv_qp_state state) {
     return (unsigned) state < COUNT_OF(names) ? names[state] : "an unknown state";
 }
 
+/* The event promises that the QP's receive completions can be polled, so it is held back with them. */
+void qp_announce_last_wqe(struct qp *qp) {
+    if (qp->owes_last_wqe && !sim.set.hold_completions) {
+        qp->owes_last_wqe = false;
+        raise_object_event(&qp->object, IBV_EVENT_QP_LAST_WQE_REACHED);
+    }
+}
+
 void qp_fail(struct qp *qp) {
     if (qp->state == IBV_QPS_ERR) {
         return;
     }
     qp->state = IBV_QPS_ERR;
     receives_flush(qp);
-    if (qp->ibv.qp_base.srq) {
-        raise_object_event(&qp->object, IBV_EVENT_QP_LAST_WQE_REACHED);
-    }
+    qp->owes_last_wqe = qp->ibv.qp_base.srq != NULL;
+    qp_announce_last_wqe(qp);
     sim.changed = true; /* flushes the sends */
 }
 

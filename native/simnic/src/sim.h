@@ -217,7 +217,7 @@ struct qp {
     struct list link;
     struct ibv_qp_ex ibv;
     _Alignas(CACHE_LINE) struct device *device;
-    bool srd, signal_all;
+    bool srd, signal_all, owes_last_wqe;
     enum ibv_qp_state state; /* the device's view; ibv.qp_base.state is the library's, and may lag */
     struct ibv_qp_attr attr;
     uint64_t send_ops;
@@ -382,6 +382,7 @@ struct ibv_qp *qp_create(struct context *context, struct ibv_qp_init_attr_ex *at
 struct ibv_qp *qp_create_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr);
 struct qp *qp_find(const struct device *device, uint32_t qpn);
 void qp_discard_work(struct qp *qp);
+void qp_announce_last_wqe(struct qp *qp);
 void qp_fail(struct qp *qp);
 void qp_fail_with_event(struct qp *qp, enum ibv_event_type type);
 

@@ -162,6 +162,19 @@ TEST(completions_are_held) {
     pair_close(&a, &b);
 }
 
+TEST(last_wqe_event_waits_for_held_completions) {
+    pair_open(&a, &b, false, (struct options) {.srq = true});
+    receive_slot(&b, 0, 8);
+    simnic_set("hold_completions", 1);
+    send_slot(&a, 0, 8, 0);
+    CHECK_EQ(0, move_to(&b, (struct ibv_qp_attr) {0}, IBV_QPS_ERR, 0));
+    CHECK(!is_readable(b.context->async_fd, 0));
+    simnic_set("hold_completions", 0);
+    CHECK_EQ(IBV_EVENT_QP_LAST_WQE_REACHED, next_event(&b));
+    CHECK(!is_idle(&b));
+    pair_close(&a, &b);
+}
+
 TEST(short_flap_is_survived_and_a_long_one_is_not) {
     open_with_receives(false, defaults, 2);
     simnic_set("retry_timeout_us", 60000000);
