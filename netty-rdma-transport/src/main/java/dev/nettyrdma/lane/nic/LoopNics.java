@@ -4,14 +4,17 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.loop.Loop;
+import dev.nettyrdma.loop.Selector;
 import dev.nettyrdma.memory.PinnedBudget;
 import dev.nettyrdma.verbs.Device;
 import dev.nettyrdma.verbs.Inventory;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** The devices that one loop uses, and what it remembers about them. */
@@ -31,7 +34,10 @@ public final class LoopNics implements AutoCloseable {
         D create(Nic nic) throws IOException;
     }
 
+    private record EventWatch(Selector.Watch watch, Set<Nic> users) {}
+
     private final Loop loop;
+    private final Map<Device, EventWatch> eventWatches = new HashMap<>();
     private final List<Nic> nics = new ArrayList<>();
     private final Map<String, Long> failedAtNs = new HashMap<>();
     private @Nullable Inventory inventory;
@@ -105,6 +111,33 @@ public final class LoopNics implements AutoCloseable {
     @Override
     public void close() {
         List.copyOf(nics).forEach(Nic::close);
+    }
+
+    /** A retired {@link Nic} and its successor share one watch, because epoll takes a descriptor only once. */
+    void watchEvents(Device device, Nic user) throws IOException {
+        EventWatch shared = eventWatches.get(device);
+        if (shared == null) {
+            Selector.Watch watch =
+                    loop.watch(device.events().fd(), events -> device.events().drain());
+            try {
+                watch.interest(Selector.READ);
+            } catch (IOException e) {
+                watch.close();
+                throw e;
+            }
+            shared = new EventWatch(watch, new HashSet<>());
+            eventWatches.put(device, shared);
+        }
+        shared.users.add(user);
+    }
+
+    /** May be called again. */
+    void unwatchEvents(Device device, Nic user) {
+        EventWatch shared = eventWatches.get(device);
+        if (shared != null && shared.users.remove(user) && shared.users.isEmpty()) {
+            eventWatches.remove(device);
+            shared.watch.close();
+        }
     }
 
     void remove(Nic nic) {

@@ -5,7 +5,6 @@ import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.lane.nic.pending.Arbiter;
 import dev.nettyrdma.loop.Loop;
-import dev.nettyrdma.loop.Selector;
 import dev.nettyrdma.loop.Task;
 import dev.nettyrdma.memory.PinnedBudget;
 import dev.nettyrdma.memory.Registrar;
@@ -52,7 +51,6 @@ public final class Nic {
     private final SendSlots sendSlots;
     private final CompletionQueue completions;
     private final CompletionPoller poller;
-    private final Selector.Watch eventWatch;
     private final Task closeIfUnused = new Task(this::closeIfUnused);
     /** What to undo, newest first. */
     private final Deque<Runnable> undo = new ArrayDeque<>();
@@ -92,10 +90,8 @@ public final class Nic {
             undo.push(completions::close);
             poller = new CompletionPoller(this, loop, completions, counters);
             undo.push(poller::close);
-            eventWatch =
-                    loop.watch(device.events().fd(), events -> device.events().drain());
-            undo.push(eventWatch::close);
-            eventWatch.interest(Selector.READ);
+            nics.watchEvents(device, this);
+            undo.push(() -> nics.unwatchEvents(device, this));
             device.events().subscribe(listener);
             undo.push(() -> device.events().unsubscribe(listener));
         } catch (IOException | RuntimeException e) {
@@ -206,7 +202,7 @@ public final class Nic {
             noteFailure();
             retire();
             poller.close();
-            eventWatch.close();
+            nics.unwatchEvents(device, this);
             if (driver != null) {
                 driver.onFailure(0, cause);
             }

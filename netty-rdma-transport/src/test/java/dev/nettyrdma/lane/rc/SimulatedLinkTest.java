@@ -281,6 +281,23 @@ class SimulatedLinkTest extends RcLinkContract {
     }
 
     @Test
+    void queuesThatSucceedRetiredOnesStillHearEventsWhenThoseClose() throws Exception {
+        rig.settings.set(NicSettings.DEVICE, first.name());
+        Loop loop = rig.newLoop();
+        Pair old = rig.connect(loop, loop);
+        first.portDown();
+        rig.await(() -> old.client().failure != null);
+        first.portUp();
+        rig.idle();
+        Pair next = rig.connect(loop, loop);
+        old.client().close();
+        old.server().close();
+        rig.await(() -> SimNic.count(Count.LIVE_CQS) == 1);
+        first.portDown();
+        rig.await(() -> next.client().failure != null);
+    }
+
+    @Test
     void aDeviceThatLeftTheListIsWorthRetrying() throws Exception {
         Pair pair = rig.connect();
         first.fail();
