@@ -5,13 +5,21 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.foreign.Arena;
 import java.nio.file.Path;
+import java.util.concurrent.atomic.AtomicLong;
 
 /** Memory straight from the kernel. */
 public final class Pages {
     public static final int PAGE_BYTES =
             (int) CFunction.call(LibC.getpagesize$address()).value();
 
+    private static final AtomicLong MAPPED_BYTES = new AtomicLong();
+
     private Pages() {}
+
+    /** Returns what is mapped through this package. The JVM's own counts of direct memory leave it out. */
+    public static long mappedBytes() {
+        return MAPPED_BYTES.get();
+    }
 
     public static long roundUp(long bytes) {
         return (bytes + PAGE_BYTES - 1) & -PAGE_BYTES;
@@ -50,6 +58,7 @@ public final class Pages {
     public static void unmap(long address, long bytes) {
         try {
             CFunction.call(LibC.munmap$address(), address, bytes).orThrow("munmap");
+            MAPPED_BYTES.addAndGet(-roundUp(bytes));
         } catch (ErrnoException e) {
             throw new UncheckedIOException(e);
         }
@@ -57,7 +66,9 @@ public final class Pages {
 
     static long mmap(long bytes, boolean writable, int flags, int fd, long offset) throws ErrnoException {
         int protection = LibC.PROT_READ() | (writable ? LibC.PROT_WRITE() : 0);
-        return CFunction.call(LibC.mmap$address(), 0, bytes, protection, flags, fd, offset)
+        long address = CFunction.call(LibC.mmap$address(), 0, bytes, protection, flags, fd, offset)
                 .longOrThrow("mmap of " + bytes + " bytes");
+        MAPPED_BYTES.addAndGet(roundUp(bytes));
+        return address;
     }
 }

@@ -40,6 +40,7 @@ abstract class RcLinkContract {
     final LinkRig rig = new LinkRig(new RcLane());
 
     private final long pinnedBefore = PinnedBudget.pinnedBytes();
+    private final long mappedBefore = Pages.mappedBytes();
     private final List<Memory> memories = new ArrayList<>();
 
     record Memory(long address, int bytes, Registration registration) {}
@@ -55,6 +56,7 @@ abstract class RcLinkContract {
             Pages.unmap(memory.address, memory.bytes);
         }
         assertEquals(pinnedBefore, PinnedBudget.pinnedBytes());
+        assertEquals(mappedBefore, Pages.mappedBytes());
     }
 
     @Test
