@@ -7,16 +7,11 @@ import dev.nettyrdma.lane.tcp.SocketWire;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.settings.Settings;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.AbstractChannel;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelFuture;
-import io.netty.channel.ChannelMetadata;
 import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.ConnectTimeoutException;
-import io.netty.channel.EventLoop;
 import io.netty.channel.FileRegion;
-import io.netty.channel.socket.DuplexChannel;
 import io.netty.channel.socket.SocketChannelConfig;
 import io.netty.channel.unix.Socket;
 import io.netty.channel.unix.UnixChannelUtil;
@@ -26,42 +21,18 @@ import java.net.SocketAddress;
 import java.nio.channels.AlreadyConnectedException;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.ConnectionPendingException;
-import java.nio.channels.NotYetConnectedException;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Netty's contract for a stream channel, kept on behalf of a {@link Connection}. */
-abstract class AbstractRdmaStreamChannel extends AbstractChannel implements DuplexChannel {
-    private static final ChannelMetadata METADATA = new ChannelMetadata(false, 16);
-
-    private enum State {
-        UNCONNECTED,
-        /** Dialling, or waiting for the first lane. Flushed writes wait too. */
-        CONNECTING,
-        ACTIVE,
-        /** Closed to the application, while the peer confirms the last bytes. */
-        LINGERING,
-        CLOSED
-    }
-
+/** The side of a stream channel that runs on its loop: Netty's contract, kept on behalf of a {@link Connection}. */
+abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     private final Socket socket;
     private final RdmaSocketChannelConfig config;
-    private final ChannelHandle handle = new ChannelHandle(this);
     private final Reader reader;
-    private volatile State state = State.UNCONNECTED;
-    private volatile @Nullable Connection connection;
-    private volatile @Nullable InetSocketAddress local;
-    private volatile @Nullable InetSocketAddress remote;
-    private volatile boolean outputShutdown;
     private @Nullable Dialer dialer;
     /** An accepted channel's registration completes when it has its lane, so handlers find it active, as with TCP. */
     private @Nullable ChannelPromise registering;
-    /** Calls that came while the channel was between two loops. */
-    private final List<Runnable> postponed = new ArrayList<>(0);
 
     AbstractRdmaStreamChannel(@Nullable Channel parent, Socket socket, Settings settings) {
         super(parent);
@@ -75,155 +46,12 @@ abstract class AbstractRdmaStreamChannel extends AbstractChannel implements Dupl
         local = localEnd;
         remote = remoteEnd;
         state = State.CONNECTING;
-        if (adopted.lane() == Lane.PLAIN) {
-            config.onPlain();
-        }
-    }
-
-    final @Nullable Connection connection() {
-        return connection;
+        config.onConnected(adopted.lane() == Lane.PLAIN);
     }
 
     @Override
     public SocketChannelConfig config() {
         return config;
-    }
-
-    @Override
-    public ChannelMetadata metadata() {
-        return METADATA;
-    }
-
-    @Override
-    public boolean isOpen() {
-        State now = state;
-        return now != State.LINGERING && now != State.CLOSED;
-    }
-
-    @Override
-    public boolean isActive() {
-        return state == State.ACTIVE;
-    }
-
-    @Override
-    public @Nullable InetSocketAddress localAddress() {
-        return local;
-    }
-
-    @Override
-    public @Nullable InetSocketAddress remoteAddress() {
-        return remote;
-    }
-
-    @Override
-    public boolean isInputShutdown() {
-        return reader.isInputShutdown() || !isOpen();
-    }
-
-    @Override
-    public boolean isOutputShutdown() {
-        return outputShutdown || !isOpen();
-    }
-
-    @Override
-    public boolean isShutdown() {
-        return isInputShutdown() && isOutputShutdown();
-    }
-
-    @Override
-    public ChannelFuture shutdownInput() {
-        return shutdownInput(newPromise());
-    }
-
-    @Override
-    public ChannelFuture shutdownInput(ChannelPromise promise) {
-        withConnection(
-                open -> {
-                    try {
-                        open.shutdownInput();
-                        reader.markInputShutdown();
-                        promise.trySuccess();
-                    } catch (IOException | RuntimeException e) {
-                        promise.tryFailure(e);
-                    }
-                },
-                promise::tryFailure);
-        return promise;
-    }
-
-    @Override
-    public ChannelFuture shutdownOutput() {
-        return shutdownOutput(newPromise());
-    }
-
-    @Override
-    public ChannelFuture shutdownOutput(ChannelPromise promise) {
-        withConnection(
-                open -> {
-                    try {
-                        endOutput(open, () -> streamUnsafe().shutdownOutput(promise));
-                    } catch (IOException e) {
-                        promise.tryFailure(e);
-                    }
-                },
-                promise::tryFailure);
-        return promise;
-    }
-
-    @Override
-    public ChannelFuture shutdown() {
-        return shutdown(newPromise());
-    }
-
-    @Override
-    public ChannelFuture shutdown(ChannelPromise promise) {
-        shutdownOutput()
-                .addListener(output -> shutdownInput().addListener(input -> {
-                    Throwable cause = output.cause() != null ? output.cause() : input.cause();
-                    if (cause != null) {
-                        promise.tryFailure(cause);
-                    } else {
-                        promise.trySuccess();
-                    }
-                }));
-        return promise;
-    }
-
-    private void endOutput(Connection open, Runnable done) throws IOException {
-        if (outputShutdown) {
-            throw new ClosedChannelException();
-        }
-        outputShutdown = true;
-        open.shutdownOutput(done);
-    }
-
-    /** Runs {@code action} on the loop if the channel is active then, and otherwise {@code refused}. */
-    final void withConnection(Consumer<Connection> action, Consumer<Throwable> refused) {
-        Connection open = connection;
-        if (state != State.ACTIVE || open == null) {
-            refused.accept(isOpen() ? new NotYetConnectedException() : new ClosedChannelException());
-        } else if (!eventLoop().inEventLoop()) {
-            try {
-                eventLoop().execute(() -> withConnection(action, refused));
-            } catch (RejectedExecutionException e) {
-                refused.accept(e);
-            }
-        } else if (handle.loop() == null) {
-            synchronized (postponed) {
-                postponed.add(() -> withConnection(action, refused));
-            }
-        } else {
-            action.accept(open);
-        }
-    }
-
-    private void runPostponed() {
-        List<Runnable> calls;
-        synchronized (postponed) {
-            calls = List.copyOf(postponed);
-            postponed.clear();
-        }
-        calls.forEach(Runnable::run);
     }
 
     final void settingsChanged() {
@@ -255,21 +83,6 @@ abstract class AbstractRdmaStreamChannel extends AbstractChannel implements Dupl
 
     private StreamUnsafe streamUnsafe() {
         return (StreamUnsafe) unsafe();
-    }
-
-    @Override
-    protected boolean isCompatible(EventLoop eventLoop) {
-        return ChannelHandle.fits(eventLoop);
-    }
-
-    @Override
-    protected @Nullable SocketAddress localAddress0() {
-        return local;
-    }
-
-    @Override
-    protected @Nullable SocketAddress remoteAddress0() {
-        return remote;
     }
 
     @Override
@@ -317,14 +130,6 @@ abstract class AbstractRdmaStreamChannel extends AbstractChannel implements Dupl
     @Override
     protected void doDisconnect() {
         doClose();
-    }
-
-    @Override
-    protected void doShutdownOutput() throws IOException {
-        Connection open = connection;
-        if (open != null && !outputShutdown) {
-            endOutput(open, () -> {});
-        }
     }
 
     @Override
@@ -469,24 +274,31 @@ abstract class AbstractRdmaStreamChannel extends AbstractChannel implements Dupl
             if (registering != null) {
                 onSettled(null);
             }
+            Connection open = connection;
+            if (state == State.ACTIVE && open != null && handle.loop() == null) {
+                // Even a deregistered channel needs a loop to see its last bytes across.
+                try {
+                    open.attach(handle.join(), this);
+                    flush0();
+                } catch (RejectedExecutionException e) {
+                    // The loop is ending, so the peer will see a reset.
+                }
+            }
             super.close(promise, cause, closeCause);
         }
 
         @Override
         protected @Nullable Executor prepareToClose() {
-            if (state != State.ACTIVE || !(connection instanceof Endpoint endpoint)) {
+            Connection open = connection;
+            if (state != State.ACTIVE || open == null || handle.loop() == null) {
                 return null;
             }
-            if (handle.loop() == null) {
-                // Even a deregistered channel needs a loop to see its last bytes across.
-                try {
-                    endpoint.attach(handle.join(), this);
-                } catch (RejectedExecutionException e) {
-                    return null;
-                }
+            if (open.lane() == Lane.PLAIN && config.getSoLinger() <= 0) {
+                // The kernel sends the rest, and the user has not asked to wait for that.
+                return null;
             }
             state = State.LINGERING;
-            return done -> endpoint.close(config.lingerNs(), done);
+            return done -> open.close(config.lingerNs(), done);
         }
 
         @Override

@@ -52,11 +52,12 @@ final class Acceptor {
         maxHandshakes = config.settings.get(SocketSettings.MAX_HANDSHAKES);
         handOver = new Task(this::handOver);
         watch = on.watch(socket.intValue(), _ -> accept());
+        List.copyOf(greeting).forEach(arrival -> arrival.start(on));
         updateInterest();
         wake();
     }
 
-    /** Leaves the loop. Connections that are past their handshake stay in the backlog. */
+    /** Leaves the loop. The backlog stays, and handshakes go on at the next {@link #start}. */
     void stop() {
         pause.cancel();
         if (watch != null && handOver != null) {
@@ -66,15 +67,16 @@ final class Acceptor {
         watch = null;
         handOver = null;
         loop = null;
-        List.copyOf(greeting).forEach(Arrival::reset);
-        greeting.clear();
+        greeting.forEach(Arrival::leaveLoop);
         ready.forEach(Arrival::leaveLoop);
     }
 
     void close() {
-        stop();
+        greeting.forEach(Arrival::reset);
+        greeting.clear();
         ready.forEach(Arrival::reset);
         ready.clear();
+        stop();
     }
 
     void readPending(boolean pending) {
@@ -116,10 +118,9 @@ final class Acceptor {
                 break;
             }
             Settings settings = new Settings().copyFrom(config.settings).fallBackOn(loop.settings());
-            Arrival arrival =
-                    new Arrival(this, loop, new Socket(fd), NativeInetAddress.address(peer, 1, peer[0]), settings);
+            Arrival arrival = new Arrival(this, new Socket(fd), NativeInetAddress.address(peer, 1, peer[0]), settings);
             greeting.add(arrival);
-            arrival.start();
+            arrival.start(loop);
         }
         updateInterest();
     }

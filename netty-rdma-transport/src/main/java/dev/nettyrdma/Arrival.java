@@ -27,21 +27,19 @@ final class Arrival {
     private static final AtomicBoolean WARNED = new AtomicBoolean();
 
     private final Acceptor acceptor;
-    private final Loop loop;
     private final Socket socket;
     private final @Nullable InetSocketAddress local;
     private final InetSocketAddress remote;
     private final Settings settings;
     private final Sniffer sniffer;
     private final Timer timer = new Timer(() -> look(true));
+    private @Nullable Loop loop;
     private Selector.@Nullable Watch watch;
     private @Nullable Connection connection;
     private boolean graceOver;
-    private boolean onLoop;
 
-    Arrival(Acceptor acceptor, Loop loop, Socket socket, InetSocketAddress remote, Settings settings) {
+    Arrival(Acceptor acceptor, Socket socket, InetSocketAddress remote, Settings settings) {
         this.acceptor = acceptor;
-        this.loop = loop;
         this.socket = socket;
         this.remote = remote;
         this.settings = settings;
@@ -49,17 +47,25 @@ final class Arrival {
         sniffer = new Sniffer(socket);
     }
 
-    void start() {
-        look(false);
+    /** Starts, or goes on after {@link #leaveLoop}. */
+    void start(Loop on) {
+        loop = on;
+        if (connection instanceof Endpoint endpoint) {
+            greet(endpoint, on);
+        } else {
+            look(false);
+        }
     }
 
     private void look(boolean timedOut) {
+        Loop on = Objects.requireNonNull(loop);
         try {
             long timeoutNs = settings.nanos(EndpointSettings.HANDSHAKE_TIMEOUT);
             boolean plainAllowed = settings.get(SocketSettings.ACCEPT_PLAIN);
-            Sniffer.Verdict verdict = sniffer.look(loop);
+            Sniffer.Verdict verdict = sniffer.look(on);
             if (verdict == Sniffer.Verdict.HELLO) {
-                greet();
+                stopLooking();
+                greet(Wiring.newEndpoint(socket, settings, acceptor::isAccepting), on);
             } else if (verdict == Sniffer.Verdict.OTHER || (timedOut && graceOver)) {
                 if (!plainAllowed) {
                     throw new IOException("it sent no hello, and netty.rdma.acceptPlain is off");
@@ -70,8 +76,8 @@ final class Arrival {
             } else if (watch == null || timedOut) {
                 // Only silence makes a client plain after the grace period. The start of a hello gets its full time.
                 graceOver = timedOut || !plainAllowed;
-                loop.schedule(timer, graceOver ? timeoutNs : settings.nanos(SocketSettings.PLAIN_GRACE));
-                watch = watch != null ? watch : loop.watch(socket.intValue(), _ -> look(false));
+                on.schedule(timer, graceOver ? timeoutNs : settings.nanos(SocketSettings.PLAIN_GRACE));
+                watch = watch != null ? watch : on.watch(socket.intValue(), _ -> look(false));
                 watch.interest(Selector.READ);
             }
         } catch (IOException | RuntimeException e) {
@@ -79,12 +85,9 @@ final class Arrival {
         }
     }
 
-    private void greet() throws IOException {
-        stopLooking();
-        Endpoint endpoint = Wiring.newEndpoint(socket, settings, acceptor::isAccepting);
+    private void greet(Endpoint endpoint, Loop on) {
         connection = endpoint;
-        onLoop = true;
-        endpoint.handshake(loop, failure -> {
+        endpoint.handshake(on, failure -> {
             if (failure == null) {
                 acceptor.onGreeted(this, true);
             } else {
@@ -100,6 +103,10 @@ final class Arrival {
     }
 
     private void turnAway(Exception cause) {
+        if (loop == null) {
+            // The listener has closed, which is what ended the handshake.
+            return;
+        }
         Level level = WARNED.getAndSet(true) ? Level.DEBUG : Level.WARNING;
         LOG.log(
                 level,
@@ -118,14 +125,16 @@ final class Arrival {
     }
 
     void leaveLoop() {
-        if (onLoop) {
-            onLoop = false;
-            Objects.requireNonNull(connection).detach();
+        stopLooking();
+        if (loop != null && connection instanceof Endpoint endpoint) {
+            endpoint.detach();
         }
+        loop = null;
     }
 
     void reset() {
         stopLooking();
+        loop = null;
         if (connection != null) {
             connection.abort(true);
         }

@@ -25,7 +25,8 @@ import org.jspecify.annotations.Nullable;
 final class Dialer {
     private static final ByteBuffer PREAMBLE = Preamble.CLIENT.toBuffer();
     private static final String IF_ORDINARY =
-            ". If it is an ordinary TCP server, leave its address out of netty.rdma.peers";
+            ". If it is an ordinary TCP server, leave its address out of netty.rdma.peers;"
+                    + " if not, the hello may have come after the server's netty.rdma.plainGrace";
 
     final InetSocketAddress remote;
     final ChannelPromise promise;

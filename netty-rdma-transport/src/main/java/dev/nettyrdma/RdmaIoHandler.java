@@ -17,6 +17,8 @@ import io.netty.util.concurrent.ThreadAwareExecutor;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.RejectedExecutionException;
 
 /**
  * The event loop half of the transport. It polls completion queues and shared-memory rings while there is traffic, and
@@ -33,9 +35,11 @@ public final class RdmaIoHandler implements IoHandler {
     private final Loop loop;
     private final LoopDriver driver;
     private final Set<Registration> registrations = ConcurrentHashMap.newKeySet();
-    private boolean shuttingDown;
+    private final Executor executor;
+    private boolean finishQueued;
 
-    private RdmaIoHandler(IoHandler epoll, Settings settings) {
+    private RdmaIoHandler(Executor executor, IoHandler epoll, Settings settings) {
+        this.executor = executor;
         this.epoll = epoll;
         loop = new Loop(new EpollSelector(epoll), System::nanoTime, settings);
         driver = new LoopDriver(loop);
@@ -61,7 +65,7 @@ public final class RdmaIoHandler implements IoHandler {
         return new IoHandlerFactory() {
             @Override
             public IoHandler newHandler(ThreadAwareExecutor executor) {
-                return new RdmaIoHandler(epoll.newHandler(executor), settings);
+                return new RdmaIoHandler(executor, epoll.newHandler(executor), settings);
             }
 
             @Override
@@ -87,14 +91,36 @@ public final class RdmaIoHandler implements IoHandler {
     @Override
     public void prepareToDestroy() {
         List.copyOf(registrations).forEach(registration -> registration.handle.close());
-        // The first time, tasks get their turn first: one may register the very peer that a close waits for.
-        if (shuttingDown) {
-            driver.drain();
-        }
-        shuttingDown = true;
         if (!loop.isHeld()) {
             epoll.prepareToDestroy();
+        } else if (!finishLater()) {
+            driver.drain();
+            epoll.prepareToDestroy();
         }
+    }
+
+    /**
+     * Netty ends a loop only when its task queue is empty, so a task that queues itself keeps it alive. Other tasks run
+     * in between: they fire the last events, and one may close the very peer that a close waits for.
+     */
+    private boolean finishLater() {
+        try {
+            if (!finishQueued) {
+                executor.execute(this::finish);
+                finishQueued = true;
+            }
+            return true;
+        } catch (RejectedExecutionException e) {
+            return false;
+        }
+    }
+
+    private void finish() {
+        finishQueued = false;
+        if (loop.isHeld()) {
+            driver.run(new BriefWait(System.nanoTime()));
+        }
+        prepareToDestroy();
     }
 
     @Override
@@ -126,6 +152,26 @@ public final class RdmaIoHandler implements IoHandler {
     @Override
     public boolean isCompatible(Class<? extends IoHandle> handleType) {
         return handleType == ChannelHandle.class || epoll.isCompatible(handleType);
+    }
+
+    /** A turn that sleeps too briefly to hold up the tasks that it cannot see. */
+    private record BriefWait(long startNs) implements IoHandlerContext {
+        private static final long WAIT_NS = 1_000_000;
+
+        @Override
+        public boolean canBlock() {
+            return true;
+        }
+
+        @Override
+        public long delayNanos(long currentNs) {
+            return WAIT_NS;
+        }
+
+        @Override
+        public long deadlineNanos() {
+            return startNs + WAIT_NS;
+        }
     }
 
     private final class Registration implements IoRegistration {

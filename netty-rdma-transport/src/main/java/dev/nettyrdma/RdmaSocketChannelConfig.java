@@ -5,15 +5,28 @@ import dev.nettyrdma.lane.nic.NicSettings;
 import dev.nettyrdma.settings.Settings;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.ChannelOption;
+import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.socket.SocketChannelConfig;
 import io.netty.channel.unix.Socket;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 
 @SuppressWarnings("deprecation") // The inherited setters.
 final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<SocketChannelConfig>
         implements SocketChannelConfig {
+    // Linux's numbers, the same on x86-64 and arm64.
+    private static final int IPPROTO_TCP = 6;
+    private static final Map<ChannelOption<Integer>, Integer> TCP_OPTION_NUMBERS = Map.of(
+            EpollChannelOption.TCP_KEEPIDLE, 4,
+            EpollChannelOption.TCP_KEEPINTVL, 5,
+            EpollChannelOption.TCP_KEEPCNT, 6,
+            EpollChannelOption.TCP_USER_TIMEOUT, 18);
+
     private final AbstractRdmaStreamChannel owner;
+    /** What the user has set, by option number. */
+    private volatile Map<Integer, Integer> tcpOptions = Map.of();
+
     private volatile boolean plain;
     private volatile boolean allowHalfClosure;
     private volatile boolean tcpNoDelay = true;
@@ -25,11 +38,16 @@ final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<SocketChan
         owner = channel;
     }
 
-    /** A socket that carries frames always has both options on, so only a plain one follows the user. */
-    void onPlain() {
-        plain = true;
-        setTcpNoDelay(tcpNoDelay);
-        setKeepAlive(keepAlive);
+    void onConnected(boolean isPlain) {
+        plain = isPlain;
+        if (isPlain) {
+            // A socket that carries frames always has both options on, so only a plain one follows the user.
+            setTcpNoDelay(tcpNoDelay);
+            setKeepAlive(keepAlive);
+        } else {
+            // The user's values win over those that the peer timeout has just set.
+            tcpOptions.forEach(this::setTcpOption);
+        }
     }
 
     long lingerNs() {
@@ -62,7 +80,22 @@ final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<SocketChan
         table.put(ChannelOption.IP_TOS, new Accessor<>(this::getTrafficClass, this::setTrafficClass));
         table.put(
                 ChannelOption.ALLOW_HALF_CLOSURE, new Accessor<>(this::isAllowHalfClosure, this::setAllowHalfClosure));
+        TCP_OPTION_NUMBERS.forEach((option, number) -> table.put(
+                option, new Accessor<Integer>(() -> getTcpOption(number), value -> setTcpOption(number, value))));
         return table;
+    }
+
+    private int getTcpOption(int number) {
+        int[] value = {tcpOptions.getOrDefault(number, 0)};
+        onSocket(socket -> value[0] = socket.getIntOpt(IPPROTO_TCP, number));
+        return value[0];
+    }
+
+    private synchronized void setTcpOption(int number, int value) {
+        onSocket(socket -> socket.setIntOpt(IPPROTO_TCP, number, value));
+        Map<Integer, Integer> changed = new HashMap<>(tcpOptions);
+        changed.put(number, value);
+        tcpOptions = changed;
     }
 
     @Override
@@ -98,7 +131,7 @@ final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<SocketChan
         return lingerSeconds;
     }
 
-    /** It never reaches the socket, where it would make a close block the event loop. */
+    /** It is read at the close. On the socket, it would make a close block the event loop. */
     @Override
     public SocketChannelConfig setSoLinger(int seconds) {
         lingerSeconds = Math.max(seconds, -1);

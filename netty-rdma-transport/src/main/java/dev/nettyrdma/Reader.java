@@ -15,7 +15,6 @@ final class Reader {
     private final AbstractRdmaStreamChannel channel;
     private final SocketChannelConfig config;
     private RecvByteBufAllocator.@Nullable Handle handle;
-    private volatile boolean inputShutdown;
     private boolean readPending;
     private boolean reading;
     private boolean finished;
@@ -31,14 +30,6 @@ final class Reader {
 
     void readPending(boolean pending) {
         readPending = pending;
-    }
-
-    boolean isInputShutdown() {
-        return inputShutdown;
-    }
-
-    void markInputShutdown() {
-        inputShutdown = true;
     }
 
     ByteBuf allocate() {
@@ -105,12 +96,16 @@ final class Reader {
         if (failed) {
             pipeline.fireExceptionCaught(connection.failure());
         }
+        if (!channel.isActive()) {
+            return;
+        }
+        boolean inputShutdown = channel.isInputShutdown();
         if ((failed && config.isAutoClose()) || (!inputShutdown && !config.isAllowHalfClosure())) {
             close();
             return;
         }
         if (!inputShutdown) {
-            inputShutdown = true;
+            channel.markInputShutdown();
             pipeline.fireUserEventTriggered(ChannelInputShutdownEvent.INSTANCE);
         }
         pipeline.fireUserEventTriggered(ChannelInputShutdownReadComplete.INSTANCE);

@@ -115,8 +115,13 @@ public final class Endpoint implements Connection {
         onHandshake = done;
         join(loop);
         if (state == State.OPEN) {
+            // The listener may have moved here in mid-handshake.
+            if (!control.isGreeted()) {
+                loop.schedule(setupTimer, settings.nanos(EndpointSettings.HANDSHAKE_TIMEOUT));
+            }
             path.poll();
         }
+        carrier.wake();
     }
 
     @Override

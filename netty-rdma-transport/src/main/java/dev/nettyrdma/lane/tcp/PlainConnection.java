@@ -18,6 +18,7 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.nio.channels.NotYetConnectedException;
 import java.util.Objects;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** A bare TCP socket, for a peer that is an ordinary program. It behaves as Netty's epoll channel does. */
@@ -281,9 +282,22 @@ public final class PlainConnection implements Connection {
 
     @Override
     public void close(long lingerNs, Runnable done) {
-        // The kernel sends the rest.
-        abort(lingerNs == 0);
-        done.run();
+        Loop loop = Objects.requireNonNull(on).loop;
+        detach();
+        loop.hold();
+        // With SO_LINGER set, close(2) blocks until the peer has the last bytes or the time is up.
+        Thread.ofPlatform().daemon().name("netty-rdma-linger").start(() -> {
+            try {
+                socket.setSoLinger((int) TimeUnit.NANOSECONDS.toSeconds(lingerNs));
+            } catch (IOException e) {
+                // The kernel still sends the rest, only nobody waits for it.
+            }
+            SocketWire.close(socket, false);
+            loop.execute(() -> {
+                loop.release();
+                done.run();
+            });
+        });
     }
 
     @Override
