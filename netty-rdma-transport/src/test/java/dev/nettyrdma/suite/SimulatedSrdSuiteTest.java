@@ -1,0 +1,15 @@
+package dev.nettyrdma.suite;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.testing.SimNicExtension;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.extension.ExtendWith;
+
+@Tag("sim")
+@ExtendWith(SimNicExtension.class)
+class SimulatedSrdSuiteTest extends StreamSuite {
+    @Override
+    Lane lane() {
+        return Lane.SRD;
+    }
+}
