@@ -9,12 +9,19 @@ module dev.nettyrdma.examples {
     requires io.grpc.netty;
     requires io.grpc.stub;
     requires io.netty.buffer;
+    requires io.netty.codec;
+    requires io.netty.codec.http;
     requires io.netty.common;
     requires io.netty.transport;
     requires io.netty.transport.classes.epoll;
     requires io.netty.transport.classes.io_uring;
     requires io.netty.transport.unix.common;
+    requires io.vertx.core;
     requires jdk.management;
+    requires org.reactivestreams;
+    requires reactor.core;
+    requires reactor.netty.core;
+    requires reactor.netty.http;
     requires static org.jspecify;
 
     opens dev.nettyrdma.examples to
@@ -28,5 +35,9 @@ module dev.nettyrdma.examples {
     opens dev.nettyrdma.examples.demo to
             info.picocli;
     opens dev.nettyrdma.examples.echo to
+            info.picocli;
+    opens dev.nettyrdma.examples.files to
+            info.picocli;
+    opens dev.nettyrdma.examples.frameworks to
             info.picocli;
 }

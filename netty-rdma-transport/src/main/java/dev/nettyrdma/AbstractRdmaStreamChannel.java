@@ -3,6 +3,7 @@ package dev.nettyrdma;
 import dev.nettyrdma.endpoint.Endpoint;
 import dev.nettyrdma.endpoint.spi.Application;
 import dev.nettyrdma.endpoint.spi.Connection;
+import dev.nettyrdma.lane.tcp.SocketSettings;
 import dev.nettyrdma.lane.tcp.SocketWire;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.settings.Settings;
@@ -197,6 +198,9 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             } catch (IOException | RuntimeException e) {
                 promise.tryFailure(e);
                 return;
+            }
+            if (Sockets.isDnsQuery(AbstractRdmaStreamChannel.this)) {
+                config.settings.set(SocketSettings.PEERS, "none");
             }
             state = State.CONNECTING;
             Dialer started = new Dialer(

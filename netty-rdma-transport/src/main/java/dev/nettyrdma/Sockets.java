@@ -1,6 +1,8 @@
 package dev.nettyrdma;
 
+import io.netty.channel.Channel;
 import io.netty.channel.unix.Socket;
+import io.netty.util.AttributeKey;
 import java.io.IOException;
 import java.net.BindException;
 import java.net.InetSocketAddress;
@@ -10,7 +12,15 @@ import java.nio.channels.UnsupportedAddressTypeException;
 
 /** What both channels do with a new socket. */
 final class Sockets {
+    private static final String DNS_ATTRIBUTE = "io.netty.resolver.dns.pipeline";
+
     private Sockets() {}
+
+    /** Frameworks give Netty's resolver their own channel class for its TCP queries, and no name server is ours. */
+    static boolean isDnsQuery(Channel channel) {
+        // The resolver insists on being the first to make its key.
+        return AttributeKey.exists(DNS_ATTRIBUTE) && channel.hasAttr(AttributeKey.valueOf(DNS_ATTRIBUTE));
+    }
 
     static Socket open() {
         Rdma.ensureAvailability();

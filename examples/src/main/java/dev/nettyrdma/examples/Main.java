@@ -6,6 +6,10 @@ import dev.nettyrdma.examples.cli.Errors;
 import dev.nettyrdma.examples.cli.Units;
 import dev.nettyrdma.examples.demo.DemoCommand;
 import dev.nettyrdma.examples.echo.EchoCommand;
+import dev.nettyrdma.examples.files.FilesCommand;
+import dev.nettyrdma.examples.frameworks.GrpcExample;
+import dev.nettyrdma.examples.frameworks.ReactorExample;
+import dev.nettyrdma.examples.frameworks.VertxExample;
 import java.time.Duration;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -21,6 +25,10 @@ import picocli.CommandLine.ScopeType;
             EchoCommand.class,
             BwCommand.class,
             BenchCommand.class,
+            FilesCommand.class,
+            GrpcExample.class,
+            ReactorExample.class,
+            VertxExample.class,
         })
 public final class Main {
     @Option(

@@ -1,0 +1,9 @@
+package dev.nettyrdma.frameworks;
+
+import dev.nettyrdma.Lane;
+
+class ShmFrameworksTest extends Frameworks {
+    ShmFrameworksTest() {
+        super(Lane.SHM);
+    }
+}

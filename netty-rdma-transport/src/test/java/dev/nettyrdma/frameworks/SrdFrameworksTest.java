@@ -1,0 +1,14 @@
+package dev.nettyrdma.frameworks;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.testing.SimNicExtension;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.extension.ExtendWith;
+
+@Tag("sim")
+@ExtendWith(SimNicExtension.class)
+class SrdFrameworksTest extends Frameworks {
+    SrdFrameworksTest() {
+        super(Lane.SRD);
+    }
+}
