@@ -23,6 +23,9 @@ public final class Refusals {
     private static final Set<String> LOGGED = ConcurrentHashMap.newKeySet();
 
     private final Map<Lane, Refusal> byLane = new EnumMap<>(Lane.class);
+    /** What first went wrong with each lane since it last worked. Failures to rebuild it often only follow from that. */
+    private final Map<Lane, String> firstTexts = new EnumMap<>(Lane.class);
+
     private volatile Map<Lane, String> texts = Map.of();
 
     /** Thread-safe. */
@@ -32,6 +35,7 @@ public final class Refusals {
 
     void record(Refusal refusal, LoopStats stats) {
         Refusal before = byLane.put(refusal.lane(), refusal);
+        firstTexts.putIfAbsent(refusal.lane(), refusal.text());
         publish();
         if (before != null && before.reason() == refusal.reason()) {
             return;
@@ -47,6 +51,7 @@ public final class Refusals {
     }
 
     void clear(Lane lane) {
+        firstTexts.remove(lane);
         if (byLane.remove(lane) != null) {
             publish();
         }
@@ -63,8 +68,13 @@ public final class Refusals {
 
     String describe() {
         return byLane.values().stream()
-                .map(refusal -> refusal.lane().label() + ": " + refusal.text())
+                .map(refusal -> refusal.lane().label() + ": " + history(refusal))
                 .collect(Collectors.joining("; "));
+    }
+
+    private String history(Refusal last) {
+        String first = firstTexts.getOrDefault(last.lane(), last.text());
+        return first.equals(last.text()) ? first : first + "; then " + last.text();
     }
 
     private void publish() {

@@ -58,6 +58,22 @@ class SrdFaultTest extends SimulatedEfa {
     }
 
     @Test
+    void newLinksGetANewQueuePairWhileTheOldOneStillHasUsers() throws LaneException {
+        Pair old = connect();
+        clientDevice.portDown();
+        rig.await(() -> old.client().failure != null);
+        clientDevice.portUp();
+        Pair fresh = connect();
+        assertEquals(2, clientDevice.qps().size());
+
+        old.client().close();
+        rig.await(() -> clientDevice.qps().size() == 1);
+        rig.transfer(fresh.client(), MIB);
+        clientDevice.portDown();
+        awaitFailure(fresh.client(), Reason.PORT_DOWN, "efa_0 port 1 went down.*");
+    }
+
+    @Test
     void everyCallMayFailInTurn() throws IOException {
         Set<String> failed = new HashSet<>();
         for (int nth = 1; ; nth++) {

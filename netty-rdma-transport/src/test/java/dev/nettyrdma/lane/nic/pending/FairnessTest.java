@@ -112,7 +112,7 @@ class FairnessTest {
         for (StreamOwner sender : bulk) {
             assertEquals(
                     share,
-                    sender.peer.received,
+                    (double) sender.peer.received,
                     share / 10,
                     () -> bulk.stream()
                             .map(each -> each.sent / FRAME_BYTES)
