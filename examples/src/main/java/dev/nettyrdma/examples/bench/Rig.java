@@ -54,16 +54,15 @@ final class Rig implements AutoCloseable {
         return failed;
     }
 
-    /** The first trial of each peer is {@code warmupTrials} times as long, and not recorded. */
-    void interleave(Results results, List<Peer> wanted, int warmupTrials, Trial<Contender> trial)
+    /** Warm-up rounds are whole trials, so that the JIT has seen connecting and closing too. */
+    void interleave(Results results, List<Peer> wanted, int warmupRounds, Trial<Contender> trial)
             throws InterruptedException {
         List<Peer> order = new ArrayList<>(wanted);
         order.retainAll(peers);
-        for (int round = warmupTrials > 0 ? 0 : 1; round <= plan.rounds(); round++) {
+        for (int round = 1 - warmupRounds; round <= plan.rounds(); round++) {
             for (Peer peer : List.copyOf(order)) {
-                Duration duration = plan.trial().multipliedBy(round == 0 ? warmupTrials : 1);
                 try {
-                    Map<Metric, Double> values = trial.run(contender(peer), duration);
+                    Map<Metric, Double> values = trial.run(contender(peer), plan.trial());
                     if (round > 0) {
                         results.add(peer, values);
                     }
@@ -76,9 +75,9 @@ final class Rig implements AutoCloseable {
         }
     }
 
-    void interleaveNetty(Results results, List<Peer> wanted, int warmupTrials, Trial<NettyPair> trial)
+    void interleaveNetty(Results results, List<Peer> wanted, int warmupRounds, Trial<NettyPair> trial)
             throws InterruptedException {
-        interleave(results, wanted, warmupTrials, (pair, duration) -> trial.run((NettyPair) pair, duration));
+        interleave(results, wanted, warmupRounds, (pair, duration) -> trial.run((NettyPair) pair, duration));
     }
 
     /** Ends a contender's processes; its next trial gets new ones. */

@@ -73,11 +73,7 @@ enum Scenario {
             case GARBAGE -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 2, Scenario::garbage);
             case CPU -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 0, Scenario::cpu);
             case BUSY -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 1, Scenario::busyLoops);
-            case CONNECT -> {
-                // Connecting runs much code once each time, so the JIT needs several trials' worth.
-                rig.interleaveNetty(new Results(), RDMA_AND_EPOLL, 0, Scenario::connect);
-                rig.interleaveNetty(results, RDMA_AND_EPOLL, 0, Scenario::connect);
-            }
+            case CONNECT -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 10, Scenario::connect);
             case GRPC ->
                 rig.interleaveNetty(
                         results, RDMA_AND_EPOLL, 25, (pair, time) -> Metric.percentiles(GrpcUnary.measure(pair, time)));

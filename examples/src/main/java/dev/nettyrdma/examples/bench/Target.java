@@ -75,7 +75,7 @@ record Target(String text, double value, Bound bound, double limit) {
     }
 
     String verdict() {
-        if (Double.isNaN(value)) {
+        if (!Double.isFinite(value)) {
             return "not measured";
         }
         return (bound == Bound.AT_LEAST ? value >= limit : value <= limit) ? "met" : "missed";
