@@ -3,6 +3,7 @@ package dev.nettyrdma.examples.bench;
 import dev.nettyrdma.examples.net.Guest;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
 
@@ -15,6 +16,9 @@ final class IbSendBw implements Contender {
     private final Tool tool;
 
     IbSendBw() throws IOException {
+        if (!Guest.isInside()) {
+            throw new IOException("ib_send_bw runs only in the guest, which has no outside network");
+        }
         tool = Tool.onPath("ib_send_bw", "perftest", Map.of());
     }
 
@@ -23,7 +27,11 @@ final class IbSendBw implements Contender {
         // GID 1 is the IPv4 one.
         String common = "-F -x 1 -s " + size + " -n " + Tool.countFor(duration, 50e6 / size);
         double mibPerSecond = tool.runPair(
-                common + " -d rxe1", common + " -d rxe0 " + Guest.SERVER_ADDRESS, duration, AVERAGE_MIB_PER_SECOND);
+                List.of(),
+                common + " -d rxe1",
+                common + " -d rxe0 " + Guest.SERVER_ADDRESS,
+                duration,
+                AVERAGE_MIB_PER_SECOND);
         return mibPerSecond * (1 << 20) / size;
     }
 }

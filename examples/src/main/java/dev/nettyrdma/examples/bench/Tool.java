@@ -4,23 +4,29 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.File;
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /** A benchmark program that is not ours to change, from whose short output we take one number. */
 record Tool(Path program, Map<String, String> environment) {
-    private static final int CONNECT_ATTEMPTS = 50;
-    private static final Pattern NOT_LISTENING_YET = Pattern.compile("refused|Couldn't connect");
+    /** A network with nothing but loopback, for a server that insists on listening on every interface. */
+    static final List<String> OWN_NETWORK = List.of("--map-root-user", "--net");
+
+    /** $0 is the program, $1 the server's arguments and $2 the client's. */
+    private static final String SERVER_THEN_CLIENT = """
+            PATH=$PATH:/usr/sbin:/sbin
+            ip link set lo up || exit
+            "$0" -p 18515 $1 >/dev/null &
+            until ss -Hltn sport = :18515 | grep -q .; do kill -0 $! && sleep 0.02 || exit; done
+            "$0" -p 18515 $2 && wait
+            """;
 
     static Tool onPath(String name, String debianPackage, Map<String, String> environment) throws IOException {
         return Stream.of(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator))
@@ -33,29 +39,36 @@ record Tool(Path program, Map<String, String> environment) {
 
     /** Returns the number that the pattern's first group finds in the output. */
     double run(String arguments, Duration expected, Pattern result) throws IOException, InterruptedException {
-        return parse(outputOf(arguments, expected), result);
+        List<String> command = new ArrayList<>(List.of(program.toString()));
+        command.addAll(List.of(arguments.split(" ", -1)));
+        return parse(outputOf(command, expected), result);
     }
 
-    /** Runs a server and a client, each with {@code -p} and a free port. The number is the client's. */
-    double runPair(String serverArguments, String clientArguments, Duration expected, Pattern result)
+    /** Runs a server and a client in the given namespaces of unshare's. The number is the client's. */
+    double runPair(
+            List<String> namespaces, String serverArguments, String clientArguments, Duration expected, Pattern result)
             throws IOException, InterruptedException {
-        String port;
-        try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-            port = "-p " + free.getLocalPort() + " ";
+        List<String> command = unshare(namespaces, SERVER_THEN_CLIENT);
+        command.addAll(List.of(program.toString(), serverArguments, clientArguments));
+        return parse(outputOf(command, expected), result);
+    }
+
+    /** Fails with the reason where this user may not make such namespaces. */
+    void require(List<String> namespaces) throws IOException {
+        String script = "PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && ss -Hltn";
+        Process probe = start(unshare(namespaces, script));
+        String complaint = new String(probe.getInputStream().readAllBytes(), UTF_8);
+        if (probe.onExit().join().exitValue() != 0) {
+            throw new IOException(program.getFileName() + " needs a network namespace and iproute2: " + complaint);
         }
-        Process server = start(port + serverArguments);
-        try {
-            for (int attempt = 1; ; attempt++) {
-                Thread.sleep(20L * attempt);
-                String output = outputOf(port + clientArguments, expected);
-                if (!NOT_LISTENING_YET.matcher(output).find() || !server.isAlive() || attempt == CONNECT_ATTEMPTS) {
-                    return parse(output, result);
-                }
-            }
-        } finally {
-            server.waitFor(1, TimeUnit.SECONDS);
-            server.destroyForcibly();
-        }
+    }
+
+    private static List<String> unshare(List<String> namespaces, String script) {
+        // In a PID namespace of its own, the server ends when the script does.
+        List<String> command = new ArrayList<>(List.of("unshare", "--pid", "--kill-child", "--mount-proc"));
+        command.addAll(namespaces);
+        command.addAll(List.of("sh", "-c", script));
+        return command;
     }
 
     private double parse(String output, Pattern result) throws IOException {
@@ -66,8 +79,8 @@ record Tool(Path program, Map<String, String> environment) {
         return Double.parseDouble(number.group(1));
     }
 
-    private String outputOf(String arguments, Duration expected) throws IOException, InterruptedException {
-        Process process = start(arguments);
+    private String outputOf(List<String> command, Duration expected) throws IOException, InterruptedException {
+        Process process = start(command);
         try {
             if (!process.waitFor(expected.multipliedBy(10).plusSeconds(30))) {
                 throw new IOException(program.getFileName() + " did not finish");
@@ -78,9 +91,7 @@ record Tool(Path program, Map<String, String> environment) {
         }
     }
 
-    private Process start(String arguments) throws IOException {
-        List<String> command = new ArrayList<>(List.of(program.toString()));
-        command.addAll(List.of(arguments.strip().split(" ", -1)));
+    private Process start(List<String> command) throws IOException {
         ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
         builder.environment().put("LC_ALL", "C");
         builder.environment().putAll(environment);

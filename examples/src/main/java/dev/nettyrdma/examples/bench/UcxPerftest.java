@@ -15,6 +15,7 @@ final class UcxPerftest implements Contender {
 
     UcxPerftest() throws IOException {
         tool = Tool.onPath("ucx_perftest", "ucx-utils", Map.of("UCX_TLS", "sm,self"));
+        tool.require(Tool.OWN_NETWORK);
     }
 
     @Override
@@ -31,6 +32,6 @@ final class UcxPerftest implements Contender {
             throws IOException, InterruptedException {
         long count = Tool.countFor(duration, typicalPerSecond);
         String client = "-t " + test + " -s " + size + " -n " + count + " -w " + count / 10 + " -fv 127.0.0.1";
-        return tool.runPair("", client, duration, result);
+        return tool.runPair(Tool.OWN_NETWORK, "", client, duration, result);
     }
 }

@@ -3,7 +3,6 @@ package dev.nettyrdma.examples.worker;
 import dev.nettyrdma.examples.cli.Errors;
 import java.io.BufferedOutputStream;
 import java.io.EOFException;
-import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.ObjectInputStream;
@@ -18,8 +17,8 @@ import java.util.Map;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A child JVM with our class path and flags. Calls and their results travel, serialized, over its standard input and
- * output. It exits when its input ends, so it cannot outlive us.
+ * A child JVM with our class path and flags. Calls and their results travel, serialized, over
+ * pipes. It exits when its input ends, so it cannot outlive us.
  */
 public final class Worker implements AutoCloseable {
     private final Process process;
@@ -49,10 +48,9 @@ public final class Worker implements AutoCloseable {
     }
 
     public Worker(List<String> jvmFlags, Map<String, String> environment) throws IOException {
-        List<String> command = new ArrayList<>();
+        // Replies move to descriptor 3, out of the way of whatever the JVM or a profiler prints.
+        List<String> command = new ArrayList<>(List.of("sh", "-c", "exec \"$@\" 3>&1 1>&2", "worker"));
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-        // The JVM's own warnings would go to standard output, which is taken.
-        command.addAll(List.of("-Xlog:disable", "-Xlog:all=warning:stderr", "-XX:+DisplayVMOutputToStderr"));
         command.add("--enable-native-access=ALL-UNNAMED");
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
         command.addAll(jvmFlags);
@@ -120,8 +118,7 @@ public final class Worker implements AutoCloseable {
     }
 
     public static void main(String[] args) throws IOException, ClassNotFoundException {
-        OutputStream replies = new BufferedOutputStream(new FileOutputStream(FileDescriptor.out));
-        System.setOut(System.err);
+        OutputStream replies = new BufferedOutputStream(new FileOutputStream("/proc/self/fd/3"));
         int status = 1;
         try (Side side = new Side()) {
             while (true) {
