@@ -45,3 +45,16 @@ build_examples() {
 examples_class_path() {
   echo "$root/examples/target/classes:$(<"$root/examples/target/runtime.classpath")"
 }
+
+# jars_in MODULE runtime|test: prints the module's dependencies, one to a line.
+jars_in() {
+  tr : '\n' <"$root/$1/target/$2.classpath" | grep '\.jar$'
+}
+
+# stage_classes MODULE DIRECTORY: packs the classes and prints the jar's path.
+# The guest opens a few large files far faster than many small ones.
+stage_classes() {
+  local jar=$root/target/staged/$1-$2.jar
+  mkdir -p "${jar%/*}"
+  "$JAVA_HOME/bin/jar" --create --no-compress --file "$jar" -C "$root/$1/target/$2" . && echo "$jar"
+}

@@ -28,23 +28,15 @@ test_hardware() {
   stage_tests && junit hardware hardware "$JAVA_HOME/bin/java"
 }
 
-# Packs each module's classes into jars: the guest opens a few large files far faster than many small ones.
 stage_tests() {
-  local module directory jar jars=()
-  staged_tests=()
-  mkdir -p target/staged
+  local module classes tests
+  staged_tests=() staged_class_path=
   for module in "${MODULES[@]}"; do
-    for directory in classes test-classes; do
-      jar=$root/target/staged/$module-$directory.jar
-      "$JAVA_HOME/bin/jar" --create --no-compress --file "$jar" -C "$module/target/$directory" . || return
-      jars+=("$jar")
-    done
-    staged_tests+=("--scan-classpath=$jar")
+    classes=$(stage_classes "$module" classes) && tests=$(stage_classes "$module" test-classes) || return
+    staged_tests+=("--scan-classpath=$tests")
+    staged_class_path+=$classes:$tests:
   done
-  staged_class_path=$({
-    printf '%s\n' "${jars[@]}"
-    for module in "${MODULES[@]}"; do tr : '\n' <"$module/target/test.classpath" && echo; done | grep '\.jar$'
-  } | awk '!seen[$0]++' | paste -sd:)
+  staged_class_path+=$(for module in "${MODULES[@]}"; do jars_in "$module" test; done | awk '!seen[$0]++' | paste -sd:)
 }
 
 # junit TIER TAG_EXPRESSION JAVA_COMMAND...

@@ -18,7 +18,9 @@ import io.netty.util.NetUtil;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
+import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 
@@ -66,6 +68,8 @@ public final class Node implements AutoCloseable {
         if (!lanes.isEmpty()) {
             bootstrap.childOption(RdmaChannelOption.LANES, lanes);
         }
+        guestTimeouts().forEach(bootstrap::option);
+        guestTimeouts().forEach(bootstrap::childOption);
         return await(bootstrap.bind(address), "cannot listen on " + format(address));
     }
 
@@ -74,8 +78,20 @@ public final class Node implements AutoCloseable {
     }
 
     public Bootstrap bootstrap() {
-        Bootstrap bootstrap = new Bootstrap().group(group).channel(transport.channel());
+        Bootstrap bootstrap = new Bootstrap()
+                .group(group)
+                .channel(transport.channel())
+                .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, 30_000 * Guest.SLOWNESS);
+        guestTimeouts().forEach(bootstrap::option);
         return lanes.isEmpty() ? bootstrap : bootstrap.option(RdmaChannelOption.LANES, lanes);
+    }
+
+    /** Under emulation, a cold JVM can take longer over its first lane than the defaults allow. */
+    private Map<ChannelOption<Duration>, Duration> guestTimeouts() {
+        Duration patience = Duration.ofMinutes(5);
+        return transport == Transport.RDMA && Guest.isInside()
+                ? Map.of(RdmaChannelOption.HANDSHAKE_TIMEOUT, patience, RdmaChannelOption.ACTIVATION_TIMEOUT, patience)
+                : Map.of();
     }
 
     /** What carries a channel's bytes now: an RDMA channel's {@link Lane}, or the kind of socket. */

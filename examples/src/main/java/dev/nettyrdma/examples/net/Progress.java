@@ -10,7 +10,7 @@ import java.util.function.DoubleConsumer;
 
 /** A measurement that one thread advances and finishes, while another watches it. */
 public final class Progress<R> {
-    private static final int STALL_SECONDS = 30;
+    private static final int STALL_SECONDS = 30 * Guest.SLOWNESS;
 
     private final CompletableFuture<R> result = new CompletableFuture<>();
     private final AtomicLong messages = new AtomicLong();
