@@ -20,8 +20,8 @@ public abstract class TwoProcessStreamContract extends StreamContract {
     void exitingAsSoonAsTheCloseFutureCompletesLosesNothing() throws Exception {
         try (Rig rig = rig(allSettings());
                 Peer peer = startPeer(allSettings())) {
-            // The last window's worth is read only after the process has gone.
-            Checker checker = new Checker(new Traffic(21)).pausingAt(3 * MIB);
+            // The last window's worth is read only after the process has gone. Credit may lag by a quarter window.
+            Checker checker = new Checker(new Traffic(21)).pausingAt(3 * MIB + MIB / 2);
             RdmaSocketChannel channel = rig.connect(peer.listen("lastWords 21 " + 5 * MIB), checker);
 
             assertThat(Await.result(peer.process().onExit()).exitValue()).isZero();
