@@ -9,6 +9,7 @@ import dev.nettyrdma.memory.Mem;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ProtocolException;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Frames on the wireup socket: the control path, and the TCP lane. The client's preamble is past when it starts. */
@@ -24,6 +25,10 @@ public final class FramedSocket implements ControlPath {
 
     private Selector.@Nullable Watch watch;
     private @Nullable Listener listener;
+    private @Nullable Scratch scratch;
+    /** Held from the first claim until the flush. */
+    private Scratch.@Nullable Output output;
+
     private long in;
     private long out;
     private int outBytes;
@@ -45,9 +50,8 @@ public final class FramedSocket implements ControlPath {
 
     @Override
     public void attach(Loop loop, Listener socketListener) throws IOException {
-        Scratch scratch = Scratch.of(loop);
+        scratch = Scratch.of(loop);
         in = scratch.in;
-        out = scratch.out;
         listener = socketListener;
         if (!ended) {
             watch = wire.watch(loop, this::onReady);
@@ -58,6 +62,7 @@ public final class FramedSocket implements ControlPath {
     @Override
     public void detach() {
         stopWatching();
+        releaseOutput();
         listener = null;
     }
 
@@ -89,15 +94,28 @@ public final class FramedSocket implements ControlPath {
     }
 
     private long reserve(int bytes) {
+        if (Scratch.BYTES - outBytes < bytes) {
+            flush();
+        }
+        if (output == null) {
+            output = Objects.requireNonNull(scratch).freeOutput();
+            output.taken = true;
+            out = output.address;
+        }
         if (preambleDue) {
             preambleDue = false;
             Mem.copy(Preamble.SERVER.bytes(), 0, out, Preamble.BYTES);
             outBytes = Preamble.BYTES;
         }
-        if (Scratch.BYTES - outBytes < bytes) {
-            flush();
-        }
         return out + outBytes;
+    }
+
+    private void releaseOutput() {
+        outBytes = 0;
+        if (output != null) {
+            output.taken = false;
+            output = null;
+        }
     }
 
     @Override
@@ -113,7 +131,7 @@ public final class FramedSocket implements ControlPath {
     @Override
     public void flush() {
         int length = outBytes;
-        outBytes = 0;
+        releaseOutput();
         if (length == 0 || ended || writeFailure != null) {
             return;
         }

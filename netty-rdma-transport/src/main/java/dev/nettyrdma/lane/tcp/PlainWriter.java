@@ -30,7 +30,7 @@ final class PlainWriter implements ChannelOutboundBuffer.MessageProcessor {
 
     /** Makes one attempt on the first messages, and returns false if the socket took nothing. Runs listeners. */
     boolean writeSome(ChannelOutboundBuffer buffer, Scratch memory, Counters counters) throws Exception {
-        scratch = memory.out;
+        scratch = memory.freeOutput().address;
         if (buffer.current() instanceof FileRegion region) {
             return writeRegion(buffer, region, counters);
         }

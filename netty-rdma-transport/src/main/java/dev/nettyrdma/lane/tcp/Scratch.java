@@ -4,14 +4,25 @@ import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.memory.Buffers;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
+import java.util.ArrayList;
+import java.util.List;
 
 /** The memory that all sockets of one loop read into and write from. Nothing stays in it between calls. */
 final class Scratch implements AutoCloseable {
     static final int BYTES = 256 * 1024;
 
-    private final ByteBuf memory = Unpooled.directBuffer(2 * BYTES, 2 * BYTES);
-    final long in = Buffers.address(memory);
-    final long out = in + BYTES;
+    private final ByteBuf input = Unpooled.directBuffer(BYTES, BYTES);
+    final long in = Buffers.address(input);
+
+    /** Nearly always one. A file region runs while its frame is half built, and may write to another channel. */
+    private final List<Output> outputs = new ArrayList<>(1);
+
+    /** Memory to write from. A socket that leaves bytes in it sets {@code taken}. */
+    static final class Output {
+        private final ByteBuf memory = Unpooled.directBuffer(BYTES, BYTES);
+        final long address = Buffers.address(memory);
+        boolean taken;
+    }
 
     private Scratch() {}
 
@@ -19,8 +30,19 @@ final class Scratch implements AutoCloseable {
         return loop.local(Scratch.class, _ -> new Scratch());
     }
 
+    Output freeOutput() {
+        for (int i = 0; i < outputs.size(); i++) {
+            if (!outputs.get(i).taken) {
+                return outputs.get(i);
+            }
+        }
+        outputs.add(new Output());
+        return outputs.getLast();
+    }
+
     @Override
     public void close() {
-        memory.release();
+        input.release();
+        outputs.forEach(output -> output.memory.release());
     }
 }
