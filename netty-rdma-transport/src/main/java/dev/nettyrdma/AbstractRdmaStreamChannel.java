@@ -206,6 +206,8 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             Dialer started = new Dialer(
                     socket, config.settings, target, promise, made -> onDialled(made, target, loop), this::failConnect);
             dialer = started;
+            // First: a promise that was just cancelled closes the socket at once, and its number may be reused.
+            started.start(loop, config.getConnectTimeoutMillis());
             if (!promise.isVoid()) {
                 promise.addListener(future -> {
                     if (future.isCancelled()) {
@@ -213,7 +215,6 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                     }
                 });
             }
-            started.start(loop, config.getConnectTimeoutMillis());
         }
 
         private void onDialled(Connection made, InetSocketAddress target, Loop loop) {
