@@ -119,7 +119,7 @@ final class Meeting {
             int file = FdPassing.receive(fd, claimed);
             try {
                 if (file >= 0 && MessageDigest.isEqual(claimed, secret())) {
-                    SharedMemory.requireSealed(file, Ring.fileBytes(ringBytes));
+                    requireUsable(file);
                     return new Shared(SharedMemory.map(file, Ring.fileBytes(ringBytes)), caller);
                 }
                 close(caller);
@@ -133,6 +133,15 @@ final class Meeting {
             }
         }
         throw new IOException("no caller brought both the secret and a file");
+    }
+
+    /** No limit of this host is to blame, so the failure goes without the usual remedy. */
+    private void requireUsable(int file) throws LaneException {
+        try {
+            SharedMemory.requireSealed(file, Ring.fileBytes(ringBytes));
+        } catch (IOException e) {
+            throw new LaneException(Reason.SETUP, "the client's file is refused: " + e.getMessage(), e);
+        }
     }
 
     void close() {
@@ -154,7 +163,7 @@ final class Meeting {
     }
 
     /** The prefix is fixed, so that a server cannot point its client at some other service's socket. */
-    private static DomainSocketAddress name(byte[] offer) {
+    static DomainSocketAddress name(byte[] offer) {
         return new DomainSocketAddress("\0netty-rdma/" + HexFormat.of().formatHex(offer, 0, NAME_BYTES));
     }
 
