@@ -22,7 +22,7 @@ public final class SocketWire implements Wire {
 
     /**
      * Sets a socket up for frames. The kernel does the watching for a dead host, so a peer that is only paused, by its
-     * collector or a signal, is not mistaken for one.
+     * collector or a signal, is not mistaken for one, unless its socket stays full for the whole timeout.
      */
     public SocketWire(Socket socket, Duration peerTimeout) throws IOException {
         this.socket = socket;
