@@ -65,7 +65,11 @@ final class SendWindow extends SendSlots.Holder {
 
     /** Whether the link's own limits allow a frame with payload. If not, a completion or an ack is on its way. */
     boolean allowsData() {
-        if (!refused.isEmpty() || window.size() >= DATA_PACKETS || !link.isWithinShare()) {
+        if (!refused.isEmpty()) {
+            return false;
+        }
+        if (window.size() >= DATA_PACKETS || !link.isWithinShare()) {
+            nic.counters().increment(Counter.SEND_SLOT_STALLS);
             return false;
         }
         if (heldSlots >= slotShare() && ackRequestedEnd <= received) {
