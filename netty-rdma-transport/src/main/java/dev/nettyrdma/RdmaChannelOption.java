@@ -2,6 +2,7 @@ package dev.nettyrdma;
 
 import dev.nettyrdma.endpoint.spi.EndpointSettings;
 import dev.nettyrdma.lane.nic.NicSettings;
+import dev.nettyrdma.lane.shm.ShmLane;
 import dev.nettyrdma.lane.srd.SrdSettings;
 import dev.nettyrdma.lane.tcp.SocketSettings;
 import dev.nettyrdma.settings.Setting;
@@ -45,6 +46,9 @@ public final class RdmaChannelOption {
     /** The longest such wait. */
     public static final ChannelOption<Duration> MAX_RETRY_BACKOFF =
             of("MAX_RETRY_BACKOFF", EndpointSettings.MAX_RETRY_BACKOFF);
+
+    /** On a server's connections: the bytes in each of SHM's two rings, rounded down to a power of two. */
+    public static final ChannelOption<Integer> SHM_RING_SIZE = of("SHM_RING_SIZE", ShmLane.RING_SIZE);
 
     /** The RDMA device, such as {@code mlx5_0}; empty to have it chosen. */
     public static final ChannelOption<String> DEVICE = of("DEVICE", NicSettings.DEVICE);

@@ -40,7 +40,7 @@ public final class RdmaIoHandlerConfig {
 
     /**
      * Sets any setting as its system property would, such as {@code set("netty.rdma.window", "8MiB")}. The prefix may
-     * be left out.
+     * be left out, and an empty value unsets it.
      *
      * @throws IllegalArgumentException for an unknown name or a bad value
      */

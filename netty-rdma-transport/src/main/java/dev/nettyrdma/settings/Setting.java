@@ -25,11 +25,15 @@ public record Setting<T>(String name, String key, String property, String variab
     /** Parses text that came from {@code source}, or refuses it with the name, the source and the valid forms. */
     public T parse(String text, String source) {
         try {
-            return syntax.parse(text.strip());
+            return syntax.parse(Text.tidy(text));
         } catch (IllegalArgumentException | ArithmeticException e) {
-            throw new IllegalArgumentException(
-                    property + ": bad value " + Text.quote(text) + " from " + source + "; expected " + syntax.forms());
+            throw refusal(text, source);
         }
+    }
+
+    IllegalArgumentException refusal(String text, String source) {
+        return new IllegalArgumentException(
+                property + ": bad value " + Text.quote(text) + " from " + source + "; expected " + syntax.forms());
     }
 
     @Override

@@ -2,6 +2,7 @@ package dev.nettyrdma.settings;
 
 import java.time.Duration;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
@@ -15,12 +16,24 @@ public final class Settings {
 
     /** Sets a value in code, held to the same range as one that is typed. */
     public <T> Settings set(Setting<T> setting, T value) {
-        return parse(setting, setting.syntax().print(value));
+        Objects.requireNonNull(value, setting.property());
+        try {
+            values.put(setting, setting.parse(setting.syntax().print(value), "code"));
+        } catch (ArithmeticException | ClassCastException e) {
+            // A duration too long to print, or a value of the wrong type from a framework's map of options.
+            throw setting.refusal(
+                    value.toString(), "code, as a " + value.getClass().getName());
+        }
+        return this;
     }
 
-    /** Sets a value in code from text. */
+    /** Sets a value in code from text. Empty text unsets it, as an empty variable does. */
     public Settings parse(Setting<?> setting, String text) {
-        values.put(setting, setting.parse(text, "code"));
+        if (Text.tidy(text).isEmpty()) {
+            values.remove(setting);
+        } else {
+            values.put(setting, setting.parse(text, "code"));
+        }
         return this;
     }
 

@@ -3,11 +3,13 @@ package dev.nettyrdma.settings;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.function.Function;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Finds settings in system properties and the environment. In a name, letter case and separators do not matter. */
@@ -15,33 +17,35 @@ public final class Sources {
     /** A value as it was typed, and where. */
     record Found(String text, String source) {}
 
-    private static final Map<String, String> VARIABLES = byKey(System.getenv().keySet(), Setting.VARIABLE_PREFIX);
+    private static final String PREFIX = "nettyrdma";
+    private static final Pattern SEPARATORS = Pattern.compile("[._\\s-]");
+    /** What Kubernetes defines for a service whose name starts with netty-rdma. One of them is NETTY_RDMA_PORT. */
+    private static final Pattern SERVICE_LINK = Pattern.compile(
+            "\\w+_(SERVICE_(HOST|PORT\\w*)=.*|PORT_\\d+_(TCP|UDP|SCTP)\\w*=.*|PORT=(tcp|udp|sctp)://.*)");
+
+    private static final Source VARIABLES = new Source(
+            "environment variable ",
+            Setting::variable,
+            Sources::variable,
+            System.getenv().keySet());
     /** Properties can change, and are too many to search at each look-up, so other spellings are found by a scan. */
-    private static volatile Map<String, String> properties = Map.of();
+    private static volatile Source properties = scanProperties();
 
     private Sources() {}
 
     /** Reduces a name, with or without its prefix, to what identifies it. */
     public static String keyOf(String name) {
-        return name.toLowerCase(Locale.ROOT).replaceAll("[._\\s-]", "").replaceFirst("^nettyrdma", "");
+        String reduced = reduce(name);
+        return reduced.startsWith(PREFIX) ? reduced.substring(PREFIX.length()) : reduced;
     }
 
-    /** Looks for properties again, and returns a warning for each name of ours that is not in {@code known}. */
+    /** Looks for properties again, and returns a warning for each name of ours that has a value but no effect. */
     public static List<String> scan(List<Setting<?>> known) {
-        properties = byKey(System.getProperties().stringPropertyNames(), Setting.PROPERTY_PREFIX);
+        Source scanned = scanProperties();
+        properties = scanned;
         List<String> warnings = new ArrayList<>();
-        properties.forEach((key, name) -> {
-            Setting<?> nearest = nearest(known, key);
-            if (!nearest.key().equals(key)) {
-                warnings.add(unknown(name, nearest.property()));
-            }
-        });
-        VARIABLES.forEach((key, name) -> {
-            Setting<?> nearest = nearest(known, key);
-            if (!nearest.key().equals(key)) {
-                warnings.add(unknown(name, nearest.variable()));
-            }
-        });
+        scanned.warn(known, warnings);
+        VARIABLES.warn(known, warnings);
         return warnings;
     }
 
@@ -55,40 +59,41 @@ public final class Sources {
     }
 
     static @Nullable Found find(Setting<?> setting) {
-        Found found = property(setting.property());
-        if (found == null) {
-            found = property(properties.get(setting.key()));
-        }
-        String variable = found == null ? VARIABLES.get(setting.key()) : null;
-        return variable == null ? found : typed(System.getenv(variable), "environment variable ", variable);
+        Found found = properties.find(setting);
+        return found != null ? found : VARIABLES.find(setting);
     }
 
-    private static @Nullable Found property(@Nullable String name) {
-        return name == null ? null : typed(System.getProperty(name), "system property ", name);
+    private static Source scanProperties() {
+        return new Source(
+                "system property ",
+                Setting::property,
+                System::getProperty,
+                System.getProperties().stringPropertyNames());
     }
 
-    private static @Nullable Found typed(@Nullable String text, String kind, String name) {
-        return text == null || text.isBlank() ? null : new Found(text, kind + Text.printable(name));
+    private static @Nullable String variable(String name) {
+        String text = System.getenv(name);
+        return text == null || SERVICE_LINK.matcher(name + '=' + text).matches() ? null : text;
+    }
+
+    private static String reduce(String name) {
+        return SEPARATORS.matcher(Text.plain(name).toLowerCase(Locale.ROOT)).replaceAll("");
     }
 
     private static String unknown(String name, String suggestion) {
         return "unknown setting " + Text.quote(name) + "; did you mean " + suggestion + "?";
     }
 
-    private static Map<String, String> byKey(Collection<String> names, String prefix) {
-        Map<String, String> found = new HashMap<>();
-        for (String name : new TreeSet<>(names)) {
-            if (name.regionMatches(true, 0, prefix, 0, prefix.length())) {
-                found.put(keyOf(name), name);
-            }
-        }
-        return found;
-    }
-
     private static Setting<?> nearest(List<Setting<?>> known, String key) {
         return known.stream()
-                .min(Comparator.comparingInt(setting -> editDistance(setting.key(), key)))
+                .min(Comparator.comparingInt(setting -> distance(setting.key(), key)))
                 .orElseThrow();
+    }
+
+    /** A name that is part of the other, as gid of gidIndex, is nearer than any but a slip of one or two letters. */
+    private static int distance(String a, String b) {
+        int edits = editDistance(a, b);
+        return edits <= 2 || a.contains(b) || b.contains(a) ? edits : edits + 100;
     }
 
     private static int editDistance(String a, String b) {
@@ -105,5 +110,60 @@ public final class Sources {
             }
         }
         return row[b.length()];
+    }
+
+    /** The system properties, or the environment. */
+    private static final class Source {
+        private final String kind;
+        private final Function<Setting<?>, String> usualName;
+        private final Function<String, @Nullable String> values;
+        private final Map<String, List<String>> namesByKey = new TreeMap<>();
+
+        Source(
+                String kind,
+                Function<Setting<?>, String> usualName,
+                Function<String, @Nullable String> values,
+                Collection<String> names) {
+            this.kind = kind;
+            this.usualName = usualName;
+            this.values = values;
+            for (String name : new TreeSet<>(names)) {
+                if (reduce(name).startsWith(PREFIX)) {
+                    namesByKey
+                            .computeIfAbsent(keyOf(name), _ -> new ArrayList<>())
+                            .add(name);
+                }
+            }
+        }
+
+        /** The usual spelling wins over any other. */
+        @Nullable
+        Found find(Setting<?> setting) {
+            Found found = read(usualName.apply(setting));
+            for (String name : namesByKey.getOrDefault(setting.key(), List.of())) {
+                found = found != null ? found : read(name);
+            }
+            return found;
+        }
+
+        void warn(List<Setting<?>> known, List<String> warnings) {
+            namesByKey.forEach((key, names) -> {
+                Setting<?> nearest = nearest(known, key);
+                Found used = nearest.key().equals(key) ? find(nearest) : null;
+                for (String name : names) {
+                    Found found = read(name);
+                    if (found != null && used == null) {
+                        warnings.add(unknown(name, usualName.apply(nearest)));
+                    } else if (found != null && used != null && !found.text().equals(used.text())) {
+                        warnings.add(found.source() + ", because " + used.source() + " is the same setting");
+                    }
+                }
+            });
+        }
+
+        private @Nullable Found read(String name) {
+            String text = values.apply(name);
+            return text == null || Text.tidy(text).isEmpty() ? null : new Found(text, kind + Text.printable(name));
+        }
     }
 }

@@ -2,6 +2,7 @@ package dev.nettyrdma.settings;
 
 import java.math.BigDecimal;
 import java.time.Duration;
+import java.time.format.DateTimeParseException;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -19,7 +20,10 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
     /** What {@link #orAuto} reads {@code auto} as. */
     public static final int AUTO = -1;
 
-    private static final Pattern QUANTITY = Pattern.compile("(\\d[\\d_]*(?:\\.\\d+)?)\\s*([a-z\u00b5\u03bc]*)");
+    private static final Pattern QUANTITY =
+            Pattern.compile("\\+?(\\d[\\d_]*(?:\\.\\d+)?|\\.\\d+)\\s*([a-z\u00b5\u03bc]*)");
+    private static final Pattern SEPARATOR = Pattern.compile("[,;\\s]+");
+    private static final Pattern IPV6_IN_BRACKETS = Pattern.compile("\\[\\p{XDigit}*:[\\p{XDigit}:.]*]");
     private static final List<String> SIZE_UNITS = List.of("", "KiB", "MiB", "GiB", "TiB");
     private static final List<Map.Entry<String, Long>> TIME_UNITS_NS = List.of(
             Map.entry("h", 3_600_000_000_000L),
@@ -88,10 +92,17 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
                 value -> auto != null && auto.equals(value) ? "auto" : print(value));
     }
 
-    /** Splits at commas, semicolons and white space; empty items, as after a trailing comma, are dropped. */
+    /**
+     * Splits at commas, semicolons and white space; empty items, as after a trailing comma, are dropped. The list may be
+     * in brackets and its items in quotes, as in YAML or JSON.
+     */
     public static List<String> items(String text) {
-        return Pattern.compile("[,;\\s]+")
-                .splitAsStream(text)
+        boolean bracketed = text.startsWith("[")
+                && text.endsWith("]")
+                && !IPV6_IN_BRACKETS.matcher(text).lookingAt();
+        return SEPARATOR
+                .splitAsStream(bracketed ? text.substring(1, text.length() - 1) : text)
+                .map(Text::tidy)
                 .filter(item -> !item.isEmpty())
                 .toList();
     }
@@ -136,17 +147,25 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
         }
         Matcher quantity = quantity(text);
         String unit = quantity.group(2);
-        require(unit.matches("b?|[kmgt](i|ib|b)?"));
+        require(unit.matches("b?|bytes?|[kmgt](i|ib|b)?"));
         int power = unit.isEmpty() ? 0 : "bkmgt".indexOf(unit.charAt(0));
+        // In much of the world 64.000 is sixty-four thousand.
+        require(power > 0 || !quantity.group(1).contains("."));
         return scale(quantity, 1L << (10 * power));
     }
 
     private static long parseNanos(String text) {
+        if (text.startsWith("p")) {
+            return parseIso(text);
+        }
         Matcher quantity = quantity(text);
         String unit = switch (quantity.group(2)) {
-            case "\u00b5s", "\u03bcs" -> "us";
-            case "sec" -> "s";
-            case "m" -> "min";
+            case "nsec", "nanos", "nanosecond", "nanoseconds" -> "ns";
+            case "\u00b5s", "\u03bcs", "usec", "micros", "microsecond", "microseconds" -> "us";
+            case "msec", "millis", "millisecond", "milliseconds" -> "ms";
+            case "sec", "secs", "second", "seconds" -> "s";
+            case "m", "mins", "minute", "minutes" -> "min";
+            case "hr", "hour", "hours" -> "h";
             default -> quantity.group(2);
         };
         for (Map.Entry<String, Long> known : TIME_UNITS_NS) {
@@ -157,6 +176,15 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
         // A bare number could mean any unit, so only zero may go without one.
         require(unit.isEmpty() && scale(quantity, 1) == 0);
         return 0;
+    }
+
+    /** Reads what {@link Duration#toString} prints. */
+    private static long parseIso(String text) {
+        try {
+            return Duration.parse(text).toNanos();
+        } catch (DateTimeParseException e) {
+            throw new IllegalArgumentException(e);
+        }
     }
 
     private static Matcher quantity(String text) {

@@ -1,0 +1,27 @@
+package dev.nettyrdma.testing;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Reads the manual, so that a test can hold it to the code. */
+public final class Docs {
+    private Docs() {}
+
+    /** Returns the cells, without back quotes, of each row of the tables whose header starts as given. */
+    public static List<List<String>> rows(String page, String header) throws IOException {
+        Path root = Path.of("").toAbsolutePath();
+        while (!Files.isDirectory(root.resolve("docs"))) {
+            root = root.getParent();
+        }
+        return Stream.of(Files.readString(root.resolve("docs").resolve(page)).split("\n\n"))
+                .filter(block -> block.startsWith(header))
+                .flatMap(table -> table.lines().skip(2))
+                .map(line -> Stream.of(line.replace("`", "").substring(1).split("\\|"))
+                        .map(String::strip)
+                        .toList())
+                .toList();
+    }
+}
