@@ -6,6 +6,7 @@ module dev.nettyrdma {
     requires transitive io.netty.transport;
     requires io.netty.transport.classes.epoll;
     requires io.netty.transport.unix.common;
+    requires static micrometer.core;
     requires static org.jspecify;
     requires static io.vertx.core;
     requires static org.reactivestreams;
@@ -13,6 +14,7 @@ module dev.nettyrdma {
     requires static reactor.netty.core;
 
     exports dev.nettyrdma;
+    exports dev.nettyrdma.metrics;
     exports dev.nettyrdma.reactor;
     exports dev.nettyrdma.vertx;
 }
