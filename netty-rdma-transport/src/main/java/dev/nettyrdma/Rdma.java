@@ -1,14 +1,27 @@
 package dev.nettyrdma;
 
 import dev.nettyrdma.memory.Mem;
+import dev.nettyrdma.settings.Settings;
 import io.netty.channel.epoll.Epoll;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Tells whether the transport can work here. No method but {@link #ensureAvailability()} throws. */
+/** Tells whether the transport and each of its lanes can work here, and why not. No method but {@link #ensureAvailability()} throws. */
 public final class Rdma {
     @SuppressWarnings("StaticAssignmentOfThrowable") // It is the answer to a question, as in Netty's Epoll.
     private static final @Nullable Throwable UNAVAILABILITY_CAUSE = findUnavailabilityCause();
+
+    /** The kind of doorbell page that an mlx5 adapter can map. */
+    public enum DoorbellType {
+        /** Write-combining pages, through which small messages go fastest. */
+        WRITE_COMBINING,
+        /** Only non-cached pages, as in some virtual machines. */
+        NON_CACHED,
+        /** The device could not be opened or asked; {@link Rdma#report()} says why. */
+        UNKNOWN,
+        /** The device is of another kind. */
+        NOT_MLX5
+    }
 
     private Rdma() {}
 
@@ -17,9 +30,43 @@ public final class Rdma {
         return UNAVAILABILITY_CAUSE == null;
     }
 
+    /** Whether this end could build the lane now; see {@link #unavailabilityCause(Lane)}. */
+    public static boolean isAvailable(Lane lane) {
+        return unavailabilityCause(lane) == null;
+    }
+
     /** Returns why the transport is not {@linkplain #isAvailable() available}, or null if it is. */
     public static @Nullable Throwable unavailabilityCause() {
         return UNAVAILABILITY_CAUSE;
+    }
+
+    /**
+     * Returns why this end cannot build the lane, with the remedy, or null if it can. System properties and the
+     * environment count, except {@code netty.rdma.lanes}. Each call asks the devices again, so it may block. The peer
+     * and the network have their say too: see {@link RdmaSocketChannel#laneRefusals()}.
+     */
+    public static @Nullable Throwable unavailabilityCause(Lane lane) {
+        return isAvailable() ? new Diagnosis(new Settings()).check(lane).cause() : UNAVAILABILITY_CAUSE;
+    }
+
+    /**
+     * Returns the doorbell type of a device such as {@code mlx5_0}, found by allocating one page the first time. It is a
+     * diagnostic: the transport works the same with either kind.
+     */
+    public static DoorbellType doorbellType(String device) {
+        return isAvailable() ? Diagnosis.doorbellType(device) : DoorbellType.UNKNOWN;
+    }
+
+    /** Describes this machine, with the settings of system properties and the environment. It may block. */
+    public static RdmaReport report() {
+        return UNAVAILABILITY_CAUSE == null ? report(new RdmaIoHandlerConfig()) : RdmaReport.of(UNAVAILABILITY_CAUSE);
+    }
+
+    /** Describes this machine as a group made with {@code config} would find it. It may block. */
+    public static RdmaReport report(RdmaIoHandlerConfig config) {
+        return UNAVAILABILITY_CAUSE == null
+                ? new RdmaReport(new Diagnosis(config.copySettings()).facts())
+                : RdmaReport.of(UNAVAILABILITY_CAUSE);
     }
 
     /**

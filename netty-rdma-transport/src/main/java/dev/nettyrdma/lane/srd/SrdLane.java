@@ -27,12 +27,18 @@ public final class SrdLane implements LaneProvider {
     /** Returns why the lane cannot be used on this machine with these settings, or null if it can. */
     public static @Nullable LaneException unavailabilityCause(Settings settings) {
         try {
-            choice(settings).rank(Inventory.scan());
-            requireLibrary();
+            choose(Inventory.scan(), settings);
             return null;
         } catch (LaneException e) {
             return e;
         }
+    }
+
+    /** Returns the path that a connection would try first. */
+    public static Path choose(Inventory inventory, Settings settings) throws LaneException {
+        Path path = choice(settings).rank(inventory).getFirst();
+        requireLibrary();
+        return path;
     }
 
     @Override
