@@ -19,6 +19,7 @@ import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.Socket;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
@@ -115,7 +116,7 @@ class HelloTest {
     @ParameterizedTest
     @ValueSource(ints = {1, Preamble.BYTES - 1, Preamble.BYTES, Preamble.BYTES + 9})
     void aHelloThatHasBegunMayPauseBeyondTheGracePeriod(int pauseAt) throws Exception {
-        assertWorks(List.of("plainGrace=300ms"), index -> Thread.sleep(index == pauseAt ? 400 : 0));
+        assertWorks(List.of("plainGrace=1ms"), index -> Thread.sleep(index == pauseAt ? 100 : 0));
     }
 
     @Test
@@ -129,16 +130,16 @@ class HelloTest {
         try (Rig rig = new Rig("plainGrace=1ms")) {
             Recorder server = new Recorder();
             Channel listener = rig.listen(child -> child.pipeline().addLast(server));
+            Recorder client = new Recorder();
             try (Relay relay = new Relay(listener.localAddress(), index -> {
                 Await.result(server.active);
+                if (serverSpeaksFirst && index == Preamble.BYTES - 1) {
+                    server.channel().writeAndFlush(bytes("220 ready\n"));
+                    Await.result(client.unregistered);
+                }
                 Thread.sleep(1);
             })) {
-                Recorder client = new Recorder();
                 ChannelFuture connect = rig.dial(relay.address(), client);
-                if (serverSpeaksFirst) {
-                    Await.until("the preamble is nearly through", () -> relay.forwarded() >= Preamble.BYTES - 1);
-                    server.channel().writeAndFlush(bytes("220 ready\n"));
-                }
 
                 assertThat(Await.failure(connect))
                         .isInstanceOf(ConnectException.class)
@@ -178,7 +179,14 @@ class HelloTest {
         try (Rig rig = new Rig(serverSettings, List.of("lanes=tcp"))) {
             Recorder server = new Recorder();
             Channel listener = rig.listen(child -> child.pipeline().addLast(server));
-            try (Relay relay = new Relay(listener.localAddress(), pace)) {
+            // The listener first looks when the first byte is there, unless that byte is meant to be late.
+            CompletableFuture<Void> resume = LaneCase.block(listener.eventLoop());
+            try (Relay relay = new Relay(listener.localAddress(), index -> {
+                if (index == 1 || serverSettings.contains("acceptPlain=false")) {
+                    resume.complete(null);
+                }
+                pace.beforeByte(index);
+            })) {
                 Await.result(rig.connect(relay.address()).writeAndFlush(bytes("payload")));
 
                 server.awaitText("payload");

@@ -171,8 +171,10 @@ class OrdinaryClientTest {
             List<Lane> accepted = new CopyOnWriteArrayList<>();
             Channel listener = rig.listen(child -> accepted.add(child.lane()));
             try (Socket client = OrdinaryServer.dial(listener.localAddress())) {
-                send(client, text);
-                assertThatThrownBy(client.getInputStream()::read)
+                assertThatThrownBy(() -> {
+                            send(client, text);
+                            client.getInputStream().read();
+                        })
                         .isInstanceOf(SocketException.class)
                         .hasMessageContaining("reset");
             }

@@ -203,6 +203,47 @@ abstract class SocketSemanticsContract extends LaneCase {
         assertThat(server.text()).isEqualTo("flushed");
     }
 
+    /** As an address filter or a connection limit does, before the channel's first event. */
+    @ParameterizedTest
+    @ValueSource(strings = {"", "421 too busy"})
+    void aClientThatIsTurnedAwayAtOnceConnectsAndThenReadsTheEnd(String excuse) throws Exception {
+        Channel listener = rig.listen(child -> {
+            child.writeAndFlush(bytes(excuse));
+            child.close();
+        });
+        for (int i = 0; i < 10; i++) {
+            Recorder client = new Recorder();
+            rig.connect(listener.localAddress(), client);
+
+            Await.result(client.inactive);
+            assertThat(client.text()).isEqualTo(excuse);
+            assertThat(client.failures).isEmpty();
+            assertThat(client.channel().lane()).isEqualTo(lane);
+        }
+    }
+
+    @Test
+    void aClientMayWriteAndCloseTheMomentThatItIsConnected() throws Exception {
+        BlockingQueue<Recorder> accepted = new LinkedBlockingQueue<>();
+        Channel listener = rig.listen(child -> {
+            Recorder server = new Recorder();
+            child.pipeline().addLast(server);
+            accepted.add(server);
+        });
+        for (int i = 0; i < 10; i++) {
+            rig.dial(listener.localAddress()).addListener((ChannelFuture connected) -> {
+                connected.channel().writeAndFlush(bytes("fire and forget"));
+                connected.channel().close();
+            });
+
+            Recorder server = accepted.take();
+            Await.result(server.inactive);
+            assertThat(server.text()).isEqualTo("fire and forget");
+            assertThat(server.failures).isEmpty();
+            assertThat(server.channel().lane()).isEqualTo(lane);
+        }
+    }
+
     @Test
     void writesToAPeerThatHasClosedFailInTheEnd() throws Exception {
         rig.client.option(ChannelOption.ALLOW_HALF_CLOSURE, true);

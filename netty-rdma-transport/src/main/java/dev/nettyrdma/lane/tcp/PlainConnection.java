@@ -18,12 +18,17 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.nio.channels.NotYetConnectedException;
 import java.util.Objects;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** A bare TCP socket, for a peer that is an ordinary program. It behaves as Netty's epoll channel does. */
 public final class PlainConnection implements Connection {
     private static final int MAX_WRITES_PER_FLUSH = 16;
+    /** With SO_LINGER set, close(2) blocks until the peer has the last bytes or the time is up. */
+    private static final Executor LINGERERS = Executors.newCachedThreadPool(
+            Thread.ofPlatform().daemon().name("netty-rdma-linger-", 1).factory());
 
     private final Socket socket;
     private final PlainWriter writer;
@@ -285,8 +290,7 @@ public final class PlainConnection implements Connection {
         Loop loop = Objects.requireNonNull(on).loop;
         detach();
         loop.hold();
-        // With SO_LINGER set, close(2) blocks until the peer has the last bytes or the time is up.
-        Thread.ofPlatform().daemon().name("netty-rdma-linger").start(() -> {
+        LINGERERS.execute(() -> {
             try {
                 socket.setSoLinger((int) TimeUnit.NANOSECONDS.toSeconds(lingerNs));
             } catch (IOException e) {
