@@ -35,7 +35,7 @@ final class RemoteMemory {
         Exposure exposure = new Exposure(token.id(), memory, rights, lease, revoked::trySuccess);
         Runnable revoke = () -> channel.withEndpoint(endpoint -> endpoint.revoke(exposure), _ -> {});
         withOneSided(channel, oneSided -> oneSided.target().expose(exposure), _ -> exposure.discard());
-        if (lease != null) {
+        if (lease != null && !revoked.isDone()) {
             Runnable cancel = lease.onClose(revoke);
             revoked.addListener(_ -> cancel.run());
         }

@@ -168,6 +168,9 @@ final class Carrier implements Stream, Host, OpReader.Handler {
             outbox.onPulled(a, b != 0);
         } else if (!closing) {
             oneSided().onOp(code, a, b, c, d, payloadBytes);
+        } else if (code == Op.PULL) {
+            // The peer's stream cannot end until it has an answer.
+            sender.op(Op.PULLED, 0, 1, 0, 0);
         }
     }
 
@@ -241,7 +244,7 @@ final class Carrier implements Stream, Host, OpReader.Handler {
         closing = true;
         receiver.discardAll();
         if (oneSided != null) {
-            oneSided.close(cause);
+            oneSided.beginClose(cause);
         }
         if (!sender.hasSink() && sender.position() == 0 && !outbox.hasMore()) {
             // An end mark alone is no payload, so it need not wait for a lane.

@@ -7,12 +7,15 @@ import dev.nettyrdma.memory.Registrar.Registration;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /** One region that the application lets its peer use. It owns the lease, and a registration of exactly its range. */
 public final class Exposure {
     public static final int READ = 1;
     public static final int WRITE = 2;
+
+    private static final AtomicBoolean WARNED = new AtomicBoolean();
 
     final long id;
     final MemorySegment segment;
@@ -66,14 +69,18 @@ public final class Exposure {
     /** Returns null if the region must be served by messages. */
     @Nullable
     Registration register(Registrar registrar) {
-        if (registration == null && lease != null && !revoked && segment.byteSize() > 0) {
+        // If the segment's arena closed before the lease was taken, the lease may be on the address's next owner.
+        boolean usable = lease != null && !revoked && segment.scope().isAlive();
+        if (registration == null && usable && segment.byteSize() > 0) {
             int flags = ((access & READ) != 0 ? Registrar.REMOTE_READ : 0)
                     | ((access & WRITE) != 0 ? Registrar.REMOTE_WRITE | Registrar.LOCAL_WRITE : 0);
             try {
                 registration = registrar.register(segment.address(), segment.byteSize(), flags);
             } catch (IOException e) {
                 System.getLogger(Exposure.class.getName())
-                        .log(Level.DEBUG, "An exposed region is served by messages: " + e.getMessage());
+                        .log(
+                                WARNED.getAndSet(true) ? Level.DEBUG : Level.WARNING,
+                                "An exposed region is served by messages: " + e.getMessage());
             }
         }
         return revoked ? null : registration;

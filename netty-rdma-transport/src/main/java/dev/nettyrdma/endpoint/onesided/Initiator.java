@@ -8,6 +8,7 @@ import dev.nettyrdma.endpoint.stream.Op;
 import dev.nettyrdma.endpoint.stream.Sender;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.loop.Task;
+import dev.nettyrdma.loop.Timer;
 import dev.nettyrdma.memory.KnownMemory;
 import dev.nettyrdma.memory.Mem;
 import dev.nettyrdma.memory.Pin;
@@ -20,6 +21,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,6 +32,7 @@ public final class Initiator {
     static final int MAX_ACTIVE = 64;
 
     private static final int MAX_KEYS_BEFORE_SWEEP = 1024;
+    private static final long RECHECK_NS = 1_000_000;
     private static final String LOCAL_CLOSED = "the local segment's arena was closed";
 
     /** An address of 0 means that the region is served by messages. */
@@ -43,6 +46,7 @@ public final class Initiator {
     private final Map<Long, Key> keys = new HashMap<>(0);
     private final Set<Long> queried = new HashSet<>(0);
     private final Set<Long> recalled = new HashSet<>(0);
+    private final Timer recheck = new Timer(this::stir);
     private @Nullable Request arriving;
     private long lastId;
     private boolean stirred;
@@ -77,6 +81,13 @@ public final class Initiator {
             }
         }
         for (Request request : List.copyOf(active)) {
+            if (request.state == State.ADRIFT) {
+                if (request.castAdrift().isDone()) {
+                    onOutOfAdapter(request);
+                } else if (!recheck.isScheduled()) {
+                    host.loop().schedule(recheck, RECHECK_NS);
+                }
+            }
             if (request.state == State.QUEUED) {
                 route(request);
             }
@@ -131,8 +142,15 @@ public final class Initiator {
         if (pin == null) {
             return false;
         }
+        if (!request.local.scope().isAlive()) {
+            // It closed just now, so the address may already be someone else's.
+            pin.release();
+            return false;
+        }
         long length = Math.min(request.leftBytes(), pin.end() - address);
         Loop loop = host.loop();
+        Request.Flight flight = new Request.Flight();
+        request.flight = flight;
         request.state = State.IN_ADAPTER;
         direct.start(new DirectAccess.Transfer(
                 request.kind == Kind.WRITE,
@@ -143,8 +161,8 @@ public final class Initiator {
                 length,
                 failure -> {
                     pin.release();
-                    if (request.state == State.ORPHANED) {
-                        loop.defer(new Task(request::complete));
+                    if (flight.adrift) {
+                        loop.defer(new Task(() -> flight.landed.complete(null)));
                     } else {
                         onAdapterDone(request, length, failure);
                     }
@@ -153,7 +171,7 @@ public final class Initiator {
     }
 
     private void onAdapterDone(Request request, long length, @Nullable LaneException failure) {
-        request.state = State.QUEUED;
+        onOutOfAdapter(request);
         if (failure != null) {
             request.messagesOnly = true;
         } else {
@@ -162,6 +180,10 @@ public final class Initiator {
                 finish(request);
             }
         }
+    }
+
+    private void onOutOfAdapter(Request request) {
+        request.state = State.QUEUED;
         if (recalled.remove(request.region)) {
             onKeyRecall(request.region);
         }
@@ -190,7 +212,7 @@ public final class Initiator {
 
     void onKeyRecall(long region) {
         keys.remove(region);
-        if (active.stream().anyMatch(request -> request.state == State.IN_ADAPTER && request.region == region)) {
+        if (active.stream().anyMatch(request -> request.isInAdapter() && request.region == region)) {
             recalled.add(region);
         } else {
             sender.op(Op.KEY_RETURN, region, 0, 0, 0);
@@ -266,37 +288,30 @@ public final class Initiator {
         keys.clear();
     }
 
-    /**
-     * Gives up on what is in this loop's adapter, since its completions will come to a thread that no longer owns the
-     * connection. What waits behind a fence cannot be ordered after them, so it fails as well.
-     */
+    /** Completions will come to a thread that no longer owns the connection, so those parts are done again later. */
     void onLeavingLoop() {
-        if (active.stream().noneMatch(request -> request.state == State.IN_ADAPTER)) {
-            return;
-        }
-        String why = "the channel left its event loop meanwhile; try again";
-        for (Request request : List.copyOf(active)) {
-            if (request.state == State.IN_ADAPTER) {
-                request.fail(why);
-                request.state = State.ORPHANED;
-                active.remove(request);
-            }
-        }
-        for (Request request = waiting.poll(); request != null; request = waiting.poll()) {
-            request.fail(why);
-            host.later(request::complete);
-        }
+        recheck.cancel();
+        active.stream().filter(Request::isInAdapter).forEach(Request::castAdrift);
+        stirred = true;
     }
 
+    /** Fails everything, but nothing that an adapter still holds, and no fence before what it waits for. */
     void close(Throwable cause) {
-        active.addAll(waiting);
+        recheck.cancel();
+        CompletableFuture<Void> allAdrift = CompletableFuture.completedFuture(null);
         for (Request request : active) {
             request.failure = cause;
-            if (request.state == State.IN_ADAPTER) {
-                request.state = State.ORPHANED;
+            if (request.isInAdapter()) {
+                allAdrift =
+                        CompletableFuture.allOf(allAdrift, request.castAdrift().thenRun(request::complete));
             } else {
                 host.later(request::complete);
             }
+        }
+        CompletableFuture<Void> earlier = allAdrift;
+        for (Request request : waiting) {
+            request.failure = cause;
+            host.later(() -> earlier.thenRun(request::complete));
         }
         active.clear();
         waiting.clear();

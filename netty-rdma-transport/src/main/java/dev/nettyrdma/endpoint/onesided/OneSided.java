@@ -108,6 +108,13 @@ public final class OneSided {
         puller.stop(true);
     }
 
+    /** Fails every transfer and serves no more, while the stream sends its last bytes. */
+    public void beginClose(Throwable cause) {
+        puller.stop(true);
+        initiator.close(cause);
+        target.beginClose();
+    }
+
     /** Fails every transfer and revokes every region. */
     public void close(Throwable cause) {
         puller.stop(true);

@@ -3,6 +3,8 @@ package dev.nettyrdma.endpoint.onesided;
 import io.netty.channel.ChannelPromise;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** A remote read, write or fence that the application asked for. */
@@ -18,8 +20,8 @@ public final class Request {
         QUEUED,
         AWAITING_KEY,
         IN_ADAPTER,
-        /** In the adapter of a loop that the connection has left. That loop completes it. */
-        ORPHANED,
+        /** Still in an adapter that the connection no longer listens to, because it closed or left the loop. */
+        ADRIFT,
         BY_MESSAGES
     }
 
@@ -33,6 +35,10 @@ public final class Request {
     long doneBytes;
     boolean messagesOnly;
 
+    /** The last part that was given to an adapter. */
+    @Nullable
+    Flight flight;
+
     @Nullable
     Throwable failure;
 
@@ -42,6 +48,19 @@ public final class Request {
         this.offset = offset;
         this.local = local;
         this.promise = promise;
+    }
+
+    boolean isInAdapter() {
+        return state == State.IN_ADAPTER || state == State.ADRIFT;
+    }
+
+    /** Stops listening to the adapter. The result completes, on any thread, when that has let go of the memory. */
+    CompletableFuture<Void> castAdrift() {
+        if (state == State.IN_ADAPTER) {
+            state = State.ADRIFT;
+            Objects.requireNonNull(flight).adrift = true;
+        }
+        return Objects.requireNonNull(flight).landed;
     }
 
     long leftBytes() {
@@ -63,5 +82,11 @@ public final class Request {
         } else {
             promise.tryFailure(failure);
         }
+    }
+
+    /** All that a completion may look at before it knows that the connection is still on its loop. */
+    static final class Flight {
+        final CompletableFuture<Void> landed = new CompletableFuture<>();
+        boolean adrift;
     }
 }

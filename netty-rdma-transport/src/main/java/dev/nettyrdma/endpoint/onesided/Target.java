@@ -36,7 +36,10 @@ public final class Target {
     }
 
     public void expose(Exposure region) {
-        regions.put(region.id, region);
+        // A revoke on the loop can overtake an exposure from another thread.
+        if (!region.revoked) {
+            regions.put(region.id, region);
+        }
     }
 
     public void revoke(Exposure region) {
@@ -144,6 +147,17 @@ public final class Target {
         for (Exposure region : List.copyOf(regions.values())) {
             region.deregister();
             if (region.revoked) {
+                finish(region);
+            }
+        }
+    }
+
+    /** Keys stay until the connection is gone: withdrawing one in use would fail the link under the last bytes. */
+    void beginClose() {
+        reads.clear();
+        for (Exposure region : List.copyOf(regions.values())) {
+            region.revoked = true;
+            if (region.registration == null) {
                 finish(region);
             }
         }

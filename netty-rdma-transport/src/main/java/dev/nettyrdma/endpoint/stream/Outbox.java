@@ -218,6 +218,9 @@ public final class Outbox {
                 break;
             }
             try {
+                if (pieces.isStale()) {
+                    throw new IllegalStateException("the buffer's arena was closed before its write completed");
+                }
                 int pinned = (int) Math.min(left, pin.end() - address);
                 if ((!pullTried || pull.wasWhole())
                         && pull.offer(direct, address, pinned, pieces.bytes(), pin, bytes)) {

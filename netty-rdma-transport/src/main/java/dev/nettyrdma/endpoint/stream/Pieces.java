@@ -1,6 +1,7 @@
 package dev.nettyrdma.endpoint.stream;
 
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.UnpooledByteBufAllocator;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
@@ -8,6 +9,7 @@ import org.jspecify.annotations.Nullable;
 /** Walks, forwards only, the stretches of one buffer that lie together in memory. */
 final class Pieces {
     private ByteBuffer @Nullable [] parts;
+    private MemorySegment.@Nullable Scope scope;
     private int nextPart;
     private long address;
     private int start;
@@ -16,7 +18,10 @@ final class Pieces {
     void load(ByteBuf buffer) {
         start = 0;
         nextPart = 0;
-        if (buffer.isContiguous() && (buffer.hasMemoryAddress() || !buffer.isDirect())) {
+        scope = null;
+        // An unpooled buffer may wrap a segment, whose scope only its ByteBuffer tells.
+        boolean pooled = buffer.hasMemoryAddress() && !(buffer.alloc() instanceof UnpooledByteBufAllocator);
+        if (buffer.isContiguous() && (pooled || !buffer.isDirect())) {
             parts = null;
             address = buffer.hasMemoryAddress() ? buffer.memoryAddress() + buffer.readerIndex() : 0;
             end = buffer.readableBytes();
@@ -30,7 +35,9 @@ final class Pieces {
     void seek(int offset) {
         while (offset >= end && parts != null) {
             ByteBuffer part = parts[nextPart++];
-            address = part.isDirect() ? MemorySegment.ofBuffer(part).address() : 0;
+            MemorySegment segment = MemorySegment.ofBuffer(part);
+            address = segment.isNative() ? segment.address() : 0;
+            scope = segment.scope();
             start = end;
             end += part.remaining();
         }
@@ -39,6 +46,11 @@ final class Pieces {
     /** Returns 0 in a piece on the heap. */
     long addressOf(int offset) {
         return address == 0 ? 0 : address + offset - start;
+    }
+
+    /** Whether the piece's arena has closed. Its address may then belong to other memory. */
+    boolean isStale() {
+        return scope != null && !scope.isAlive();
     }
 
     int bytes() {
@@ -50,6 +62,7 @@ final class Pieces {
     }
 
     void clear() {
+        scope = null;
         parts = null;
     }
 }
