@@ -1,6 +1,7 @@
 /** Example programs and benchmarks. */
 module dev.nettyrdma.examples {
     requires com.fasterxml.jackson.core;
+    requires com.fasterxml.jackson.databind;
     requires dev.nettyrdma;
     requires HdrHistogram;
     requires info.picocli;
@@ -17,7 +18,10 @@ module dev.nettyrdma.examples {
     requires io.netty.transport.classes.io_uring;
     requires io.netty.transport.unix.common;
     requires io.vertx.core;
+    requires jdk.httpserver;
     requires jdk.management;
+    requires micrometer.core;
+    requires micrometer.registry.prometheus;
     requires org.reactivestreams;
     requires reactor.core;
     requires reactor.netty.core;
@@ -39,5 +43,7 @@ module dev.nettyrdma.examples {
     opens dev.nettyrdma.examples.files to
             info.picocli;
     opens dev.nettyrdma.examples.frameworks to
+            info.picocli;
+    opens dev.nettyrdma.examples.info to
             info.picocli;
 }

@@ -10,6 +10,7 @@ import dev.nettyrdma.examples.files.FilesCommand;
 import dev.nettyrdma.examples.frameworks.GrpcExample;
 import dev.nettyrdma.examples.frameworks.ReactorExample;
 import dev.nettyrdma.examples.frameworks.VertxExample;
+import dev.nettyrdma.examples.info.InfoCommand;
 import java.time.Duration;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -24,6 +25,7 @@ import picocli.CommandLine.ScopeType;
             DemoCommand.class,
             EchoCommand.class,
             BwCommand.class,
+            InfoCommand.class,
             BenchCommand.class,
             FilesCommand.class,
             GrpcExample.class,

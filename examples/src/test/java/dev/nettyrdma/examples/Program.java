@@ -23,8 +23,14 @@ public final class Program implements AutoCloseable {
     private final BlockingQueue<String> unread = new LinkedBlockingQueue<>();
 
     public Program(String... args) throws IOException {
+        this(List.of(), args);
+    }
+
+    /** {@code variables} are NAME=VALUE. */
+    public Program(List<String> variables, String... args) throws IOException {
         // A test run that was started in the background would pass on an ignored SIGINT.
         List<String> command = new ArrayList<>(List.of("env", "--default-signal=INT"));
+        command.addAll(variables);
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.addAll(List.of("-ea", "--enable-native-access=ALL-UNNAMED", "-XX:TieredStopAtLevel=1"));
         command.addAll(List.of("-cp", System.getProperty("java.class.path"), Main.class.getName()));

@@ -1,6 +1,8 @@
 package dev.nettyrdma.examples.cli;
 
+import dev.nettyrdma.examples.metrics.MetricsServer;
 import dev.nettyrdma.examples.net.Node;
+import dev.nettyrdma.examples.net.Transport;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandler;
 import io.netty.channel.ChannelHandlerContext;
@@ -9,9 +11,11 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.net.InetSocketAddress;
 import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
 import picocli.CommandLine.Spec;
 
@@ -39,16 +43,32 @@ public abstract class ServerCommand implements Callable<Integer> {
             description = "Event loops (default: 1).")
     int loops = 1;
 
+    @Option(
+            names = "--metrics-port",
+            paramLabel = "[HOST:]PORT",
+            converter = MetricsAddress.class,
+            description = "Serve Prometheus text and live charts there; on loopback unless a host is given.")
+    @Nullable
+    InetSocketAddress metricsAddress;
+
     /** The handler for one connection. */
     protected abstract ChannelHandler newHandler();
 
     @Override
     public Integer call() throws IOException, InterruptedException {
         PrintWriter out = command.commandLine().getOut();
-        try (Node node = transport.newNode(loops)) {
+        if (metricsAddress != null && transport.transport != Transport.RDMA) {
+            throw new ParameterException(command.commandLine(), "--metrics-port needs --transport rdma");
+        }
+        try (Node node = transport.newNode(loops);
+                MetricsServer metrics =
+                        metricsAddress == null ? null : new MetricsServer(Addresses.resolve(metricsAddress))) {
             Channel listener = node.listen(
                     Addresses.resolve(address), pipeline -> pipeline.addLast(new ConnectionLog(out), newHandler()));
             out.println("listening on " + Node.format(listener.localAddress()) + " with " + node.transport());
+            if (metrics != null) {
+                out.println(metrics.announcement());
+            }
             listener.closeFuture().await();
         }
         return 0;

@@ -4,6 +4,8 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.examples.bw.SinkHandler;
 import dev.nettyrdma.examples.bw.SourceHandler;
 import dev.nettyrdma.examples.bw.Transfer;
+import dev.nettyrdma.examples.cli.Addresses;
+import dev.nettyrdma.examples.cli.MetricsAddress;
 import dev.nettyrdma.examples.cli.Units;
 import dev.nettyrdma.examples.echo.EchoHandler;
 import dev.nettyrdma.examples.echo.PingHandler;
@@ -46,12 +48,31 @@ public final class DemoCommand implements Callable<Integer> {
             description = "How long each warm-up and each measurement takes (default: 1500ms).")
     Duration duration = Duration.ofMillis(1500);
 
+    @Option(names = "--dashboard", description = "Instead, make traffic on every lane and serve live charts of it.")
+    boolean dashboard;
+
+    @Option(
+            names = "--metrics-port",
+            paramLabel = "[HOST:]PORT",
+            defaultValue = "9464",
+            converter = MetricsAddress.class,
+            description = "Where --dashboard serves (default: ${DEFAULT-VALUE}, on loopback).")
+    InetSocketAddress metricsAddress;
+
     private record Row(RoundTrips trips, Transfer transfer) {}
 
     DemoCommand() {}
 
     @Override
     public Integer call() throws IOException, InterruptedException {
+        if (dashboard && softRoce) {
+            throw new ParameterException(command.commandLine(), "a browser cannot reach the guest; drop --soft-roce");
+        }
+        if (dashboard || command.commandLine().getParseResult().hasMatchedOption("--metrics-port")) {
+            Dashboard.run(
+                    Addresses.resolve(metricsAddress), command.commandLine().getOut());
+            return 0;
+        }
         if (softRoce && !Guest.isInside()) {
             throw new ParameterException(command.commandLine(), "only ./run demo --soft-roce can start the guest");
         }

@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: netty-rdma
+    options:
+      path: /etc/grafana/dashboards
