@@ -108,7 +108,6 @@ class DescriptorShortageTest {
             channel.writeAndFlush(traffic.buffer(channel.alloc(), 0, 100_000));
             echoed.awaitBytes(100_000);
             if (expected == Lane.TCP) {
-                System.out.println(channel.laneRefusals());
                 assertThat(channel.laneRefusals().get(Lane.SHM)).contains("ulimit -n");
             }
 

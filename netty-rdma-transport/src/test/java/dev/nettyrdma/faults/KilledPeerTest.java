@@ -32,9 +32,11 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Real peers, each in a JVM of its own, get SIGKILL at seeded points between their connect and their close. */
@@ -56,6 +58,7 @@ class KilledPeerTest {
     private final List<Outcome> outcomes = new CopyOnWriteArrayList<>();
 
     @Test
+    @Timeout(value = 10, unit = TimeUnit.MINUTES)
     void theSurvivorSeesAPrefixAndAResetAndOtherClientsGoOn(@TempDir Path directory) throws Exception {
         // With its classes cached, a JVM starts several times faster.
         Path cache = directory.resolve("victim.aot");
