@@ -8,7 +8,6 @@ import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNicDevice;
 import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicExtension;
-import dev.nettyrdma.verbs.Doorbell.Type;
 import java.util.Map;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
@@ -27,8 +26,8 @@ class DoorbellTest {
     @Test
     void probesOnce() {
         add("bell_once");
-        assertEquals(Type.WRITE_COMBINING, Doorbell.of("bell_once").type());
-        assertEquals(Type.WRITE_COMBINING, Doorbell.of("bell_once").type());
+        assertEquals(Doorbell.Type.WRITE_COMBINING, Doorbell.of("bell_once").type());
+        assertEquals(Doorbell.Type.WRITE_COMBINING, Doorbell.of("bell_once").type());
         assertEquals(1, SimNic.calls("mlx5dv_devx_alloc_uar"));
     }
 
@@ -36,7 +35,7 @@ class DoorbellTest {
     void fallsBackToNonCached() {
         add("bell_nc").set(Property.UAR_WC_ERRNO, SimNic.EOPNOTSUPP);
         Doorbell doorbell = Doorbell.of("bell_nc");
-        assertEquals(Type.NON_CACHED, doorbell.type());
+        assertEquals(Doorbell.Type.NON_CACHED, doorbell.type());
         assertTrue(doorbell.detail().matches(".*flags 0x0.*errno 95.*"), doorbell.detail());
         assertEquals("", doorbell.explainCreationFailure());
     }
@@ -45,7 +44,7 @@ class DoorbellTest {
     void twoRefusalsAreNotFatal() {
         add("bell_none").set(Property.UAR_WC_ERRNO, SimNic.ENOMEM).set(Property.UAR_NC_ERRNO, SimNic.EINVAL);
         Doorbell doorbell = Doorbell.of("bell_none");
-        assertEquals(Type.UNKNOWN, doorbell.type());
+        assertEquals(Doorbell.Type.UNKNOWN, doorbell.type());
         assertTrue(doorbell.detail().matches(".*errno 12.*flags 0x1.*errno 22.*"), doorbell.detail());
         assertTrue(doorbell.outOfPages());
     }
@@ -53,7 +52,7 @@ class DoorbellTest {
     @Test
     void otherDevicesAreNotAsked() {
         add("bell_other").set(Property.MLX5, false);
-        assertEquals(Type.NOT_MLX5, Doorbell.of("bell_other").type());
+        assertEquals(Doorbell.Type.NOT_MLX5, Doorbell.of("bell_other").type());
         assertEquals(0, SimNic.calls("mlx5dv_is_supported"));
         assertFalse(Doorbell.of("bell_absent").detail().isEmpty());
     }
