@@ -192,18 +192,21 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
         Connection open = connection;
         if (state != State.ACTIVE || open == null) {
             refused.accept(isOpen() ? new NotYetConnectedException() : new ClosedChannelException());
-        } else if (!eventLoop().inEventLoop()) {
+        } else if (handle.isOnThisThread()) {
+            action.accept(open);
+        } else if (!eventLoop().inEventLoop() || !postpone(() -> withConnection(action, refused))) {
             try {
                 eventLoop().execute(() -> withConnection(action, refused));
             } catch (RejectedExecutionException e) {
                 refused.accept(e);
             }
-        } else if (handle.loop() == null) {
-            synchronized (postponed) {
-                postponed.add(() -> withConnection(action, refused));
-            }
-        } else {
-            action.accept(open);
+        }
+    }
+
+    /** Returns false if another loop has taken the channel meanwhile, and so may have run what was postponed. */
+    private boolean postpone(Runnable call) {
+        synchronized (postponed) {
+            return !handle.isJoined() && state == State.ACTIVE && postponed.add(call);
         }
     }
 

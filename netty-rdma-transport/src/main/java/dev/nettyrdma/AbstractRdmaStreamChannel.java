@@ -117,7 +117,10 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         } else if (state == State.ACTIVE && open != null) {
             open.detach();
         }
-        if (state != State.LINGERING) {
+        if (state == State.LINGERING) {
+            // Netty is about to empty the pipeline, which would then never hear of the close.
+            pipeline().fireChannelInactive();
+        } else {
             handle.leave();
         }
     }

@@ -80,7 +80,7 @@ final class Arrival {
                 watch = watch != null ? watch : on.watch(socket.intValue(), _ -> look(false));
                 watch.interest(Selector.READ);
             }
-        } catch (IOException | RuntimeException e) {
+        } catch (IOException | RuntimeException | OutOfMemoryError e) {
             turnAway(e);
         }
     }
@@ -102,7 +102,7 @@ final class Arrival {
         acceptor.onGreeted(this, true);
     }
 
-    private void turnAway(Exception cause) {
+    private void turnAway(Throwable cause) {
         if (loop == null) {
             // The listener has closed, which is what ended the handshake.
             return;

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** A channel's place on an event loop: it keeps the loop from being suspended, and lets it close the channel. */
 final class ChannelHandle implements IoHandle {
     private final Channel channel;
+    private volatile @Nullable EventLoop joinedLoop;
     private @Nullable IoRegistration registration;
 
     ChannelHandle(Channel channel) {
@@ -27,7 +28,19 @@ final class ChannelHandle implements IoHandle {
     Loop join() {
         Future<IoRegistration> joined = ((IoEventLoop) channel.eventLoop()).register(this);
         registration = joined.syncUninterruptibly().getNow();
+        joinedLoop = channel.eventLoop();
         return registration.attachment();
+    }
+
+    /** Thread-safe. */
+    boolean isJoined() {
+        return joinedLoop != null;
+    }
+
+    /** Thread-safe, unlike asking the channel, whose event loop changes before it has joined the new one. */
+    boolean isOnThisThread() {
+        EventLoop on = joinedLoop;
+        return on != null && on.inEventLoop();
     }
 
     /** Returns null while the channel is on no loop. */
@@ -40,6 +53,7 @@ final class ChannelHandle implements IoHandle {
         if (registration != null) {
             registration.cancel();
             registration = null;
+            joinedLoop = null;
         }
     }
 

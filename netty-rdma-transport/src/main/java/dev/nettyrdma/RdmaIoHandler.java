@@ -13,12 +13,14 @@ import io.netty.channel.IoHandlerFactory;
 import io.netty.channel.IoOps;
 import io.netty.channel.IoRegistration;
 import io.netty.channel.epoll.EpollIoHandler;
+import io.netty.util.concurrent.EventExecutor;
 import io.netty.util.concurrent.ThreadAwareExecutor;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.TimeUnit;
 
 /**
  * The event loop half of the transport. It polls completion queues and shared-memory rings while there is traffic, and
@@ -31,6 +33,8 @@ import java.util.concurrent.RejectedExecutionException;
  * }
  */
 public final class RdmaIoHandler implements IoHandler {
+    private static final int CLEANUP_CHECK_MILLIS = 20;
+
     private final IoHandler epoll;
     private final Loop loop;
     private final LoopDriver driver;
@@ -123,6 +127,13 @@ public final class RdmaIoHandler implements IoHandler {
         prepareToDestroy();
     }
 
+    /** Netty suspends a loop that has no channel and no task, but knows nothing of what a closed channel left to do. */
+    private void stayAwakeForCleanup() {
+        if ((loop.isHeld() || loop.hasTasks()) && executor instanceof EventExecutor tasks && !tasks.isShuttingDown()) {
+            tasks.schedule(this::stayAwakeForCleanup, CLEANUP_CHECK_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
     @Override
     public void destroy() {
         try {
@@ -199,7 +210,11 @@ public final class RdmaIoHandler implements IoHandler {
 
         @Override
         public boolean cancel() {
-            return registrations.remove(this);
+            boolean cancelled = registrations.remove(this);
+            if (cancelled && registrations.isEmpty()) {
+                stayAwakeForCleanup();
+            }
+            return cancelled;
         }
     }
 }

@@ -147,7 +147,7 @@ final class Carrier implements Stream, Host, OpReader.Handler {
             return type;
         } catch (ProtocolException e) {
             fault(e);
-        } catch (RuntimeException | OutOfMemoryError e) {
+        } catch (RuntimeException | Error e) {
             fault(new IOException("could not take in a frame: " + e, e));
         }
         return 0;
@@ -205,14 +205,14 @@ final class Carrier implements Stream, Host, OpReader.Handler {
                 output = Output.ENDED;
             }
             sender.end();
-        } catch (RuntimeException | OutOfMemoryError e) {
+        } catch (RuntimeException | Error e) {
             fault(new IOException("could not send a frame: " + e, e));
         }
     }
 
     void acknowledgeIfDue() {
         Link link = links.current();
-        if (!stopped && receiver.isAckDue(link != null)) {
+        if (!stopped && receiver.isAckDue(link != null && link.needsAcks())) {
             FrameSink sink = link != null ? link : path;
             long frame = sink.claimHeader();
             if (frame != 0) {

@@ -126,7 +126,10 @@ final class ControlBridge implements ControlPath.Listener {
     private final class Writer extends ChannelOutboundHandlerAdapter {
         @Override
         public void write(ChannelHandlerContext ctx, Object message, ChannelPromise promise) {
-            send((Control) message);
+            // After a fault the peer is told only why; a welcome would make its connect succeed.
+            if (carrier.fault() == null) {
+                send((Control) message);
+            }
             promise.trySuccess();
         }
     }

@@ -46,8 +46,6 @@ import org.jspecify.annotations.Nullable;
 public final class Endpoint implements Connection {
     /** What an accepted connection may be sent before its channel's own window is known. */
     private static final int FIRST_WINDOW_BYTES = 16 * 1024;
-    /** After the socket ends, a link is read until it has been quiet for two of these. */
-    private static final long QUIET_NS = 1_000_000;
 
     private enum State {
         NEW,
@@ -70,7 +68,6 @@ public final class Endpoint implements Connection {
     private final Refusals refusals = new Refusals();
     private final boolean server;
     private final Timer setupTimer = new Timer(this::onSetupTimeout);
-    private final Timer quietTimer = new Timer(this::onQuiet);
     private final Timer lingerTimer = new Timer(this::onLingerTimeout);
     private volatile Map<String, String> details = Map.of();
     private State state = State.NEW;
@@ -82,7 +79,7 @@ public final class Endpoint implements Connection {
     private boolean mayActivateEarly;
     private boolean settled;
     private boolean inputShutDown;
-    private long quietAt = -1;
+    private @Nullable LinkDrain drain;
 
     /**
      * Makes one end. A server starts with {@link #handshake}, a client with {@link #attach}.
@@ -169,6 +166,8 @@ public final class Endpoint implements Connection {
             endWithSocket();
         } else if (state == State.OPEN) {
             switcher.onDetaching();
+            // What the link gave back was reported as written, so it must not wait for the next loop.
+            carrier.burst();
             carrier.acknowledgeIfDue();
             path.detach();
         }
@@ -261,17 +260,8 @@ public final class Endpoint implements Connection {
                 endWithSocket();
             } else {
                 state = State.DRAINING;
-                carrier.loop().schedule(quietTimer, QUIET_NS);
+                drain = new LinkDrain(carrier.loop(), receiver, this::endWithSocket);
             }
-        }
-    }
-
-    private void onQuiet() {
-        if (quietAt == receiver.position()) {
-            endWithSocket();
-        } else {
-            quietAt = receiver.position();
-            carrier.loop().schedule(quietTimer, QUIET_NS);
         }
     }
 
@@ -458,7 +448,9 @@ public final class Endpoint implements Connection {
         state = State.RELEASED;
         failure = cause;
         setupTimer.cancel();
-        quietTimer.cancel();
+        if (drain != null) {
+            drain.cancel();
+        }
         // The socket goes first, so that the peer does not take the link's end for a failure of the lane.
         path.close(reset);
         control.close();

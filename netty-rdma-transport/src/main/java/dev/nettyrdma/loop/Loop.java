@@ -32,6 +32,7 @@ public final class Loop {
     private final TimerQueue timers = new TimerQueue();
     private final Map<Class<?>, AutoCloseable> locals = new LinkedHashMap<>();
     private long turn;
+    private long emptyPolls;
     private long selectedNs;
     private int holds;
 
@@ -56,6 +57,11 @@ public final class Loop {
     /** Returns a number that changes whenever the loop has been back to look for I/O. */
     public long turn() {
         return turn;
+    }
+
+    /** Returns a number that changes whenever the loop has polled everything and found nothing. */
+    public long emptyPolls() {
+        return emptyPolls;
     }
 
     /** Returns when descriptors were last looked at. */
@@ -163,7 +169,7 @@ public final class Loop {
         return !hot.isEmpty();
     }
 
-    boolean hasTasks() {
+    public boolean hasTasks() {
         return !deferred.isEmpty() || !foreign.isEmpty();
     }
 
@@ -171,11 +177,14 @@ public final class Loop {
         int work = 0;
         for (int i = 0; i < hot.size(); i++) {
             Poller poller = hot.get(i);
-            int done = poller.poll();
+            int done = poll(poller);
             if (done > 0) {
                 poller.workedLately = true;
                 work += done;
             }
+        }
+        if (work == 0) {
+            emptyPolls++;
         }
         return work;
     }
@@ -188,7 +197,7 @@ public final class Loop {
             if (all || !poller.workedLately) {
                 deactivate(poller);
                 poller.arm();
-                int done = poller.poll();
+                int done = poll(poller);
                 if (done > 0) {
                     activate(poller);
                     work += done;
@@ -225,10 +234,20 @@ public final class Loop {
         return first == null ? Long.MAX_VALUE : Math.max(0, first.deadlineNs - nowNs);
     }
 
+    private static int poll(Poller poller) {
+        try {
+            return poller.poll();
+        } catch (Throwable e) {
+            LOG.log(Level.WARNING, "Unexpected exception in a poll", e);
+            return 0;
+        }
+    }
+
     private static void run(Runnable action) {
         try {
             action.run();
-        } catch (RuntimeException e) {
+        } catch (Throwable e) {
+            // As Netty does for its tasks: one channel's trouble must not end the loop for all.
             LOG.log(Level.WARNING, "Unexpected exception in the event loop", e);
         }
     }

@@ -13,6 +13,7 @@ import dev.nettyrdma.memory.Pin;
 import dev.nettyrdma.memory.SlabPool;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
+import java.io.IOException;
 import java.net.ProtocolException;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
@@ -180,6 +181,8 @@ final class Puller {
                 }
             } catch (ProtocolException e) {
                 host.fault(e);
+            } catch (OutOfMemoryError e) {
+                host.fault(new IOException("no memory is left for bytes that were read from the peer", e));
             }
             host.wake();
         }

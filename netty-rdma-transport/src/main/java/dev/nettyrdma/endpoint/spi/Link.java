@@ -35,6 +35,14 @@ public interface Link extends FrameSink {
     /** The peer has every byte before {@code position}. */
     void onPeerReceived(long position);
 
+    /** Whether the link holds memory until the peer acknowledges, rather than seeing for itself what was received. */
+    default boolean needsAcks() {
+        return true;
+    }
+
+    /** Hands over the frames that have arrived, if the link can do so without the loop. Not from its own callback. */
+    default void drain() {}
+
     /** Returns the adapter's own ways to move memory, if the lane has an adapter. */
     default @Nullable DirectAccess direct() {
         return null;

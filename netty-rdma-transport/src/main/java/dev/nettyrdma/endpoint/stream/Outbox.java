@@ -116,7 +116,7 @@ public final class Outbox {
         orQueue = alsoQueue;
         try {
             buffer.forEachFlushedMessage(taker);
-        } catch (Exception | OutOfMemoryError e) {
+        } catch (Throwable e) {
             failure = e;
             seal();
         }

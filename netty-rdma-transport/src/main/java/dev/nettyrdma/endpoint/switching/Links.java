@@ -133,6 +133,8 @@ public final class Links implements LinkOwner {
 
     private void closeCurrent() {
         if (current != null) {
+            // The peer sends again what is not read here, but only once it has a loop and a lane.
+            current.link.drain();
             current.link.close();
             current = null;
             stream.rewind();

@@ -6,7 +6,7 @@ import dev.nettyrdma.endpoint.spi.Frame;
  * The layout of one direction of a shared file. The file is a control area and then two rings, the server's first.
  *
  * <p>A ring holds records, each aligned to a cache line: a word that is 0 until the record is complete and then its
- * frame's length, padding, and the frame, placed so that its payload starts on the next line. A record never wraps. The
+ * frame's length under the ring's lap count, padding, and the frame, placed so that its payload starts on the next line. A record never wraps. The
  * writer zeroes the word after a record before it publishes that record, so the reader needs no shared tail.
  *
  * @param data the address of the first record
@@ -19,7 +19,7 @@ record Ring(long data, int bytes, long head, long sleep) {
     static final int FRAME_OFFSET = LINE_BYTES - Frame.HEADER_BYTES;
     /** A whole page, whatever the page size; only the first is ever touched. */
     static final int CONTROL_BYTES = 64 * 1024;
-    /** The word of a record that only fills the ring to its end. */
+    /** The word of a record that fills the ring's last line, where no payload fits. */
     static final long PADDING = -1;
 
     /** Bits of the sleep word. */
@@ -51,8 +51,20 @@ record Ring(long data, int bytes, long head, long sleep) {
         return bytes - (int) (index & (bytes - 1));
     }
 
-    /** Whether an untrusted word is the length of a frame that fits at {@code index}. */
+    /** The lap makes a record good once only, so a ring that is left full cannot keep its reader busy. */
+    long word(int frameBytes, long index) {
+        return index >>> Integer.numberOfTrailingZeros(bytes) << Integer.SIZE | frameBytes;
+    }
+
+    /** Whether an untrusted word belongs to a frame that fits at {@code index}. Its lower half is then the length. */
     boolean isFrame(long word, long index) {
-        return word >= Frame.HEADER_BYTES && word <= bytesToEnd(index) - FRAME_OFFSET;
+        int frameBytes = (int) word;
+        return frameBytes >= Frame.HEADER_BYTES
+                && frameBytes <= bytesToEnd(index) - FRAME_OFFSET
+                && word == word(frameBytes, index);
+    }
+
+    boolean isPadding(long word, long index) {
+        return word == PADDING && bytesToEnd(index) == LINE_BYTES;
     }
 }

@@ -62,7 +62,7 @@ final class RingWriter {
             sentPosition = Frame.position(ring.at(tail) + Ring.FRAME_OFFSET) + payloadBytes;
         }
         int frameBytes = Frame.HEADER_BYTES + payloadBytes;
-        publish(frameBytes, Ring.recordBytes(frameBytes));
+        publish(ring.word(frameBytes, tail), Ring.recordBytes(frameBytes));
     }
 
     private void publish(long word, int recordBytes) {
@@ -108,7 +108,7 @@ final class RingWriter {
         boolean first = true;
         for (long index = head; index < tail; ) {
             long word = Mem.getLongAcquire(ring.at(index));
-            if (word == Ring.PADDING) {
+            if (ring.isPadding(word, index)) {
                 index += ring.bytesToEnd(index);
                 continue;
             }

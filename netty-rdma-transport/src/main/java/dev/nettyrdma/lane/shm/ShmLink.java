@@ -108,6 +108,18 @@ final class ShmLink implements Link {
     }
 
     @Override
+    public boolean needsAcks() {
+        return false;
+    }
+
+    @Override
+    public void drain() {
+        if (rings != null) {
+            rings.drain();
+        }
+    }
+
+    @Override
     public void close() {
         meeting.close();
         if (rings != null) {
@@ -178,7 +190,7 @@ final class ShmLink implements Link {
         protected int poll() {
             int work = 0;
             if (Mem.getLongAcquire(in.at(head)) != 0 && !stopped) {
-                work = read();
+                work = read(MAX_BYTES_PER_POLL);
             }
             if (blocked && !stopped) {
                 work += lookForRoom();
@@ -186,17 +198,24 @@ final class ShmLink implements Link {
             return work;
         }
 
-        private int read() {
+        void drain() {
+            if (!stopped) {
+                read(in.bytes());
+            }
+        }
+
+        private int read(int maxBytes) {
             int frames = 0;
-            long limit = head + MAX_BYTES_PER_POLL;
+            long limit = head + maxBytes;
             for (long word; head < limit && (word = Mem.getLongAcquire(in.at(head))) != 0; frames++) {
-                if (word == Ring.PADDING) {
+                if (in.isPadding(word, head)) {
                     head += in.bytesToEnd(head);
                 } else if (in.isFrame(word, head)) {
                     owner.onFrame(ShmLink.this, in.at(head) + Ring.FRAME_OFFSET, (int) word);
                     head += Ring.recordBytes((int) word);
                 } else {
-                    fail("a record in shared memory claims a length of " + word);
+                    fail("a record in shared memory claims a length of " + (int) word + " in lap "
+                            + (word >>> Integer.SIZE));
                     return 1;
                 }
                 Mem.putLongRelease(in.head(), head);

@@ -137,7 +137,11 @@ public final class FramedSocket implements ControlPath {
         }
         int written = backlog.isEmpty() ? write(out, length) : 0;
         if (written < length && writeFailure == null) {
-            backlog.append(0, out + written, length - written);
+            try {
+                backlog.append(0, out + written, length - written);
+            } catch (OutOfMemoryError e) {
+                end(new IOException("no memory is left for bytes that the socket has not taken", e));
+            }
             if (backlog.bytes() > MAX_BACKLOG_BYTES) {
                 end(new ProtocolException("the peer keeps asking, but does not read the answers"));
             }

@@ -149,17 +149,17 @@ public final class PlainConnection implements Connection {
         }
         writing = true;
         try {
-            for (int writes = 0; !buffer.isEmpty() && !writeBlocked && socket.isOpen(); writes++) {
+            for (int writes = 0; !buffer.isEmpty() && !writeBlocked && on == attachment; writes++) {
                 if (writes == MAX_WRITES_PER_FLUSH) {
                     attachment.loop.defer(attachment.visit);
                     return;
                 }
                 writeBlocked = !writer.writeSome(buffer, attachment.scratch, attachment.counters);
             }
-            if (writeBlocked) {
+            if (writeBlocked && on == attachment) {
                 updateInterest();
             }
-        } catch (Exception e) {
+        } catch (Throwable e) {
             attachment.application.onWriteFailed(e);
         } finally {
             writing = false;
