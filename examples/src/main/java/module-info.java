@@ -46,4 +46,6 @@ module dev.nettyrdma.examples {
             info.picocli;
     opens dev.nettyrdma.examples.info to
             info.picocli;
+    opens dev.nettyrdma.examples.shuffle to
+            info.picocli;
 }

@@ -88,7 +88,7 @@ final class RemoteMemory {
         String problem = "";
         if (!memory.isNative()) {
             problem = "is on the Java heap; allocate it from an RdmaArena";
-        } else if (memory.address() == 0) {
+        } else if (memory.address() == 0 && memory.byteSize() > 0) {
             problem = "has a null address";
         } else if (!memory.scope().isAlive()) {
             problem = "belongs to an arena that is closed";

@@ -11,6 +11,7 @@ import dev.nettyrdma.examples.frameworks.GrpcExample;
 import dev.nettyrdma.examples.frameworks.ReactorExample;
 import dev.nettyrdma.examples.frameworks.VertxExample;
 import dev.nettyrdma.examples.info.InfoCommand;
+import dev.nettyrdma.examples.shuffle.ShuffleCommand;
 import java.time.Duration;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -28,6 +29,7 @@ import picocli.CommandLine.ScopeType;
             InfoCommand.class,
             BenchCommand.class,
             FilesCommand.class,
+            ShuffleCommand.class,
             GrpcExample.class,
             ReactorExample.class,
             VertxExample.class,

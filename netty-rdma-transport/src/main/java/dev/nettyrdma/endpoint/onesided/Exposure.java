@@ -1,5 +1,6 @@
 package dev.nettyrdma.endpoint.onesided;
 
+import dev.nettyrdma.endpoint.spi.DirectAccess;
 import dev.nettyrdma.loop.Timer;
 import dev.nettyrdma.memory.Lease;
 import dev.nettyrdma.memory.Registrar;
@@ -68,14 +69,15 @@ public final class Exposure {
 
     /** Returns null if the region must be served by messages. */
     @Nullable
-    Registration register(Registrar registrar) {
+    Registration register(DirectAccess direct) {
+        // A device refuses rights that it cannot serve.
+        int flags = ((access & READ) != 0 && direct.canRead() ? Registrar.REMOTE_READ : 0)
+                | ((access & WRITE) != 0 && direct.canWrite() ? Registrar.REMOTE_WRITE | Registrar.LOCAL_WRITE : 0);
         // If the segment's arena closed before the lease was taken, the lease may be on the address's next owner.
         boolean usable = lease != null && !revoked && segment.scope().isAlive();
-        if (registration == null && usable && segment.byteSize() > 0) {
-            int flags = ((access & READ) != 0 ? Registrar.REMOTE_READ : 0)
-                    | ((access & WRITE) != 0 ? Registrar.REMOTE_WRITE | Registrar.LOCAL_WRITE : 0);
+        if (registration == null && usable && flags != 0 && segment.byteSize() > 0) {
             try {
-                registration = registrar.register(segment.address(), segment.byteSize(), flags);
+                registration = direct.registrar().register(segment.address(), segment.byteSize(), flags);
             } catch (IOException e) {
                 System.getLogger(Exposure.class.getName())
                         .log(

@@ -67,7 +67,7 @@ public final class Target {
     void onKeyQuery(long id, long generation) {
         Exposure region = regions.get(id);
         DirectAccess direct = generation == host.generation() ? host.direct() : null;
-        Registration keys = region == null || direct == null ? null : region.register(direct.registrar());
+        Registration keys = region == null || direct == null ? null : region.register(direct);
         long stamp = (long) host.generation() << 32;
         if (region == null || keys == null) {
             sender.op(Op.KEY, id, stamp, 0, 0);

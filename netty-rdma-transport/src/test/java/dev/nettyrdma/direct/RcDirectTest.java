@@ -1,0 +1,9 @@
+package dev.nettyrdma.direct;
+
+import dev.nettyrdma.Lane;
+
+class RcDirectTest extends SimulatedContracts {
+    RcDirectTest() {
+        super(new Fabric(Lane.RC, true, true));
+    }
+}
