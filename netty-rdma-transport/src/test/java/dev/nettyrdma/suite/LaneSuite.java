@@ -70,7 +70,7 @@ abstract class LaneSuite {
     }
 
     @AfterEach
-    final void guard() throws InterruptedException {
+    final void guard() throws Exception {
         if (connects) {
             SuiteRig used = rig();
             rig = null;

@@ -23,6 +23,7 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.util.EnumMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -41,6 +42,7 @@ final class SuiteRig implements BootstrapComboFactory<ServerBootstrap, Bootstrap
     private final Map<Lane, Long> sentBefore = totals(Counter.BYTES_SENT);
     private final Map<Lane, Long> receivedBefore = totals(Counter.BYTES_RECEIVED);
     private final Set<Channel> channels = ConcurrentHashMap.newKeySet();
+    private final Set<Channel> withPipelines = ConcurrentHashMap.newKeySet();
     private final Set<RdmaSocketChannel> readers = ConcurrentHashMap.newKeySet();
     private final AtomicLong bytesRead = new AtomicLong();
     private boolean writesBeforeAccept;
@@ -75,7 +77,13 @@ final class SuiteRig implements BootstrapComboFactory<ServerBootstrap, Bootstrap
     }
 
     @Override
-    public void close() throws InterruptedException {
+    public void close() throws Exception {
+        // Some tests share executors between methods, and a handler there that finds its loop gone kills its executor.
+        Set<Channel> closing = new HashSet<>();
+        Await.until("every pipeline is taken down", () -> {
+            withPipelines.stream().filter(closing::add).forEach(Channel::close);
+            return withPipelines.isEmpty();
+        });
         Await.result(boss.shutdownGracefully(0, 0, TimeUnit.SECONDS));
         rig.close();
 
@@ -116,6 +124,16 @@ final class SuiteRig implements BootstrapComboFactory<ServerBootstrap, Bootstrap
 
     /** Counts what a channel reads, and keeps its connects on loopback. */
     private final class Tap extends ChannelDuplexHandler {
+        @Override
+        public void handlerAdded(ChannelHandlerContext ctx) {
+            withPipelines.add(ctx.channel());
+        }
+
+        @Override
+        public void handlerRemoved(ChannelHandlerContext ctx) {
+            withPipelines.remove(ctx.channel());
+        }
+
         @Override
         public void channelRead(ChannelHandlerContext ctx, Object message) {
             if (message instanceof ByteBuf bytes) {
