@@ -11,12 +11,15 @@ import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.unix.UnixChannelOption;
 import java.io.IOException;
+import java.lang.foreign.Arena;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
@@ -242,6 +245,23 @@ abstract class SocketSemanticsContract extends LaneCase {
             assertThat(server.failures).isEmpty();
             assertThat(server.channel().lane()).isEqualTo(lane);
         }
+    }
+
+    /** As with NIO. The buffer still knows its address, where there may be other data by now. */
+    @ParameterizedTest
+    @ValueSource(ints = {100, 64 * KIB})
+    void aBufferWhoseArenaHasClosedFailsItsWrite(int size) throws Exception {
+        Recorder server = new Recorder();
+        RdmaSocketChannel client = pair(new Recorder(), server).client();
+        ByteBuf stale;
+        try (Arena arena = Arena.ofShared()) {
+            stale = Unpooled.wrappedBuffer(arena.allocate(size).asByteBuffer());
+        }
+
+        assertThat(Await.failure(client.writeAndFlush(stale))).hasStackTraceContaining("Already closed");
+        client.close();
+        Await.result(server.inactive);
+        assertThat(server.text()).isEmpty();
     }
 
     @Test

@@ -5,6 +5,7 @@ import dev.nettyrdma.memory.Mem;
 import dev.nettyrdma.stats.Counter;
 import dev.nettyrdma.stats.Counters;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.UnpooledByteBufAllocator;
 import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.FileRegion;
 import io.netty.channel.unix.Socket;
@@ -99,7 +100,13 @@ final class PlainWriter implements ChannelOutboundBuffer.MessageProcessor {
     }
 
     private static boolean isSentInPlace(ByteBuf bytes) {
-        return bytes.readableBytes() >= SEND_IN_PLACE_BYTES && bytes.hasMemoryAddress();
+        return bytes.readableBytes() >= SEND_IN_PLACE_BYTES && bytes.hasMemoryAddress() && !wrapsClosedArena(bytes);
+    }
+
+    /** Such a buffer still gives its address, which may be another's memory by now. The checked copy refuses it. */
+    private static boolean wrapsClosedArena(ByteBuf bytes) {
+        return bytes.alloc() instanceof UnpooledByteBufAllocator
+                && !MemorySegment.ofBuffer(bytes.nioBuffer()).scope().isAlive();
     }
 
     private static void count(Counters counters, long bytes) {
