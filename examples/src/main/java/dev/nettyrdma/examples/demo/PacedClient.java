@@ -12,7 +12,7 @@ import java.util.concurrent.TimeUnit;
 final class PacedClient extends SimpleChannelInboundHandler<ByteBuf> {
     private static final int MESSAGE_BYTES = 64 * 1024;
     private static final int BURST_MESSAGES = 10;
-    private static final int PAUSE_MS = 25;
+    private static final int PAUSE_MS = 125;
 
     private final Duration life;
 

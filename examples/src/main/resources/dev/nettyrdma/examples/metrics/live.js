@@ -3,6 +3,7 @@
 // A sample is {time, METER: {GROUP: value}}; see History.java.
 
 const MIN_SPAN_SECONDS = 60;
+const RATE_SAMPLES = 3;
 const CHART_HEIGHT = 210;
 const PALETTE = ['#2a78d6', '#1baf7a', '#9061d9', '#eb8a1f', '#8a93a2', '#d6457a'];
 // A lane has the same colour in every chart.
@@ -21,8 +22,11 @@ const size = scaled([' B', ' KiB', ' MiB', ' GiB', ' TiB'], 1024);
 const percent = value => Number((100 * value).toFixed(1)) + '%';
 
 const level = (samples, i, meter, group) => samples[i][meter][group] ?? 0;
-const rate = (samples, i, meter, group) => i === 0 ? null
-  : (level(samples, i, meter, group) - level(samples, i - 1, meter, group)) / (samples[i].time - samples[i - 1].time);
+const rate = (samples, i, meter, group) => {
+  const from = Math.max(0, i - RATE_SAMPLES);
+  const growth = level(samples, i, meter, group) - level(samples, from, meter, group);
+  return i === 0 ? null : growth / (samples[i].time - samples[from].time);
+};
 const total = (read, samples, meter) => Object.keys(samples.at(-1)[meter])
   .reduce((sum, group) => sum + read(samples, samples.length - 1, meter, group), 0);
 
@@ -31,7 +35,8 @@ const TILES = [
   {title: 'Sent and received', text: s => byteRate(total(rate, s, 'payload'))},
   {title: 'Fallen back to TCP', alarm: 'fallback.connections'},
   {title: 'Completion errors', alarm: 'completion.errors'},
-  {title: 'Pinned memory', text: s => `${size(total(level, s, 'pinned.used'))} of ${size(total(level, s, 'pinned.limit'))}`},
+  {title: 'Pinned memory', text: s => size(total(level, s, 'pinned.used')),
+    aside: s => ' of ' + size(total(level, s, 'pinned.limit'))},
 ];
 
 const CHARTS = [
@@ -39,7 +44,7 @@ const CHARTS = [
   {title: 'Messages', note: 'Writes and reads per second, by lane', meter: 'messages', read: rate, format: count},
   {title: 'Connections', note: 'Open ends in this process, by lane', meter: 'connections', read: level, format: count,
     whole: true},
-  {title: 'Event loops', note: 'CPU of all loops; 100% is one core', meter: 'loop.time', read: rate, format: percent,
+  {title: 'Event loops', note: 'Time awake; 100% is one whole loop', meter: 'loop.time', read: rate, format: percent,
     hide: 'asleep'},
   {title: 'Stalls', note: 'Times per second that a sender waited, by cause', meter: 'stalls', read: rate, format: count},
   {title: 'Lane switches', note: 'Per second, by reason', meter: 'lane.switches', read: rate, format: count},
@@ -59,7 +64,7 @@ function newPlot(chart, groups) {
   const line = (group, i) => {
     const stroke = PALETTE[(ORDER.includes(group) ? ORDER.indexOf(group) : i) % PALETTE.length];
     return {
-      label: group.replaceAll('_', ' '), stroke, width: 2, fill: stroke + '14', points: {show: false},
+      label: group.replaceAll('_', ' '), stroke, width: 2, fill: stroke + '0d', points: {show: false},
       // With no cursor on the chart, the legend shows the latest value.
       value: (plot, value, series) => chart.format(value ?? plot.data[series]?.at(-1) ?? 0),
     };
@@ -75,7 +80,7 @@ function newPlot(chart, groups) {
       y: {range: (_, least, most) => [0, most > 0 ? most * 1.1 : 1]},
     },
     axes: [
-      {...axis, size: 30, space: 85, values: (_, times) => times.map(clock)},
+      {...axis, size: 30, space: 75, values: (_, times) => times.map(clock)},
       {...axis, size: chart.format === byteRate ? 78 : 52, values: (_, values) => values.map(chart.format),
         ...(chart.whole && {incrs: [1, 2, 5, 10, 20, 50, 100, 200, 500, 1e3, 2e3, 5e3, 1e4, 1e5, 1e6]})},
     ],
@@ -103,6 +108,7 @@ function show(samples) {
   for (const tile of TILES) {
     const alarms = tile.alarm ? total(level, samples, tile.alarm) : 0;
     tile.value.textContent = tile.alarm ? count(alarms) : tile.text(samples);
+    add(tile.value, 'small', tile.aside?.(samples));
     tile.value.classList.toggle('bad', alarms > 0);
   }
   CHARTS.forEach(chart => draw(chart, samples));
