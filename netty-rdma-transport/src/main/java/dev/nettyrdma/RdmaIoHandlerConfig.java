@@ -1,6 +1,7 @@
 package dev.nettyrdma;
 
 import dev.nettyrdma.loop.LoopDriver;
+import dev.nettyrdma.memory.MemorySettings;
 import dev.nettyrdma.settings.Setting;
 import dev.nettyrdma.settings.Settings;
 import dev.nettyrdma.settings.Sources;
@@ -42,10 +43,15 @@ public final class RdmaIoHandlerConfig {
      * Sets any setting as its system property would, such as {@code set("netty.rdma.window", "8MiB")}. The prefix may
      * be left out, and an empty value unsets it.
      *
-     * @throws IllegalArgumentException for an unknown name or a bad value
+     * @throws IllegalArgumentException for an unknown name, a bad value, or a {@code memory.*} setting, which no group reads
      */
     public RdmaIoHandlerConfig set(String name, String value) {
-        settings.parse(Sources.named(Wiring.SETTINGS, name), value);
+        Setting<?> setting = Sources.named(Wiring.SETTINGS, name);
+        if (MemorySettings.ALL.contains(setting)) {
+            throw new IllegalArgumentException(setting.property() + " holds for the whole process, not for one group;"
+                    + " set it as a system property, or as " + setting.variable());
+        }
+        settings.parse(setting, value);
         return this;
     }
 

@@ -87,6 +87,13 @@ class SettingsTest {
     }
 
     @Test
+    void aGroupRefusesASettingThatItWouldIgnore() {
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> new RdmaIoHandlerConfig().set("memory.cacheBytes", "1MiB"))
+                .withMessageContaining("NETTY_RDMA_MEMORY_CACHE_BYTES");
+    }
+
+    @Test
     void emptyTextInCodeUnsets() {
         RdmaIoHandlerConfig config = new RdmaIoHandlerConfig().set("NETTY_RDMA_WINDOW", "64k");
         assertThat(config.copySettings().get(EndpointSettings.WINDOW)).isEqualTo(65536);

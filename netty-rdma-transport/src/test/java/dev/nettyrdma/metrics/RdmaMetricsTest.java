@@ -134,7 +134,9 @@ class RdmaMetricsTest {
                 });
             }
         }
-        assertThat(readings.of("loop.time")).isLessThan(2 * (System.nanoTime() - startNs) / 1e9);
+        // Sleep is left out: a loop of another test may add a long one whenever it wakes.
+        assertThat(readings.of("loop.time") - readings.of("loop.time", "state", "asleep"))
+                .isLessThan(2 * (System.nanoTime() - startNs) / 1e9);
     }
 
     @Test

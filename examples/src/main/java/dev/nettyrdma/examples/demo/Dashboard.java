@@ -44,6 +44,9 @@ final class Dashboard {
             out.println(metrics.announcement());
             for (int second = 0; !lanes.isEmpty(); second++) {
                 for (Lane lane : List.copyOf(lanes)) {
+                    if (node.group().isShuttingDown()) {
+                        return;
+                    }
                     ChannelFuture connected = node.bootstrap()
                             .handler(new PacedClient(lifeOf(lane, second)))
                             .connect(Objects.requireNonNull(servers.get(lane)));
