@@ -70,7 +70,8 @@ class RingGuardTest {
     void aRecordOfAnImpossibleLength(long word) throws Exception {
         try (ScriptedRings peer = new ScriptedRings(rig, role, ending)) {
             peer.publish(word, ACK);
-            assertRefused(peer, "a record in shared memory claims a length of " + word);
+            assertRefused(
+                    peer, "a record in shared memory claims a length of " + (int) word + " in lap " + (word >>> 32));
         }
     }
 
