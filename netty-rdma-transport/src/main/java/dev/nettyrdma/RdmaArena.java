@@ -104,7 +104,7 @@ public final class RdmaArena implements Arena {
         /**
          * Revokes what was exposed of the segment, without waiting.
          *
-         * @return a future that completes, possibly on an event loop, once the segment may be freed
+         * @return a future that is complete if the segment may be freed now, and otherwise completes in the common pool
          */
         public CompletableFuture<Void> closeAsync() {
             return memory.closeAsync();

@@ -27,8 +27,9 @@ public final class ForeignMemory {
 
     public CompletableFuture<Void> closeAsync() {
         region.close();
-        // A copy, so that one caller's cancel or timeout cannot tell another that the memory is free.
-        return unused.copy();
+        // A new future, so that one caller's cancel or timeout cannot tell another that the memory is free. Async,
+        // because the last user lets go in the middle of a poll or a burst, where no callback may run.
+        return unused.isDone() ? CompletableFuture.completedFuture(null) : unused.thenRunAsync(() -> {});
     }
 
     public void close() {

@@ -22,7 +22,9 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadFactory;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -275,7 +277,20 @@ class ArenaTest {
             assertThat(closed).isNotDone();
             pin.release();
             closer.join();
-            assertThat(closed).isCompleted();
+            assertThat(closed).succeedsWithin(Duration.ofSeconds(30));
+        }
+    }
+
+    @Test
+    void theCallbackOfACloseNeverRunsInsideTheLastRelease() throws InterruptedException {
+        try (Arena own = Arena.ofShared()) {
+            MemorySegment segment = own.allocate(1000);
+            RdmaArena.Handle handle = RdmaArena.register(segment);
+            Pin pin = KnownMemory.pin(device, segment.address(), 1);
+            BlockingQueue<Thread> ranOn = new LinkedBlockingQueue<>();
+            var _ = handle.closeAsync().thenRun(() -> ranOn.add(Thread.currentThread()));
+            pin.release();
+            assertThat(ranOn.take()).isNotSameAs(Thread.currentThread());
         }
     }
 }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -296,7 +297,7 @@ class RegistrationCacheTest {
         }
         device.fallOutOfUse();
         assertThat(device.liveCount()).isZero();
-        assertThat(closes).allMatch(CompletableFuture::isDone);
+        assertThat(closes).allSatisfy(close -> assertThat(close).succeedsWithin(Duration.ofSeconds(30)));
         for (int slot = 0; slot < 4; slot++) {
             assertThat(handles[slot].closeAsync()).isDone();
         }
