@@ -12,11 +12,24 @@ import java.nio.ByteBuffer;
  *
  * @param readDepth the RDMA READs that this end answers at once; 0 if it cannot do them
  * @param slotBytes the longest frame that this end can receive
+ * @param needsGlobalRoute whether this end's port takes only packets with a global route header
+ * @param process the same for all links of one process, which stop together when it is paused
  */
-record RcAddress(GidType gidType, int mtuCode, int readDepth, int queuePair, int psn, int slotBytes, int lid, Gid gid) {
+record RcAddress(
+        GidType gidType,
+        int mtuCode,
+        int readDepth,
+        int queuePair,
+        int psn,
+        int slotBytes,
+        int lid,
+        boolean needsGlobalRoute,
+        int process,
+        Gid gid) {
     static final int MAX_24_BITS = 0xff_ffff;
 
-    private static final int BYTES = 17 + Gid.BYTES;
+    private static final int BYTES = 22 + Gid.BYTES;
+    private static final int NEEDS_GLOBAL_ROUTE = 1;
     private static final int MAX_MTU_CODE = 5;
     /** Queue pairs 0 and 1 belong to the fabric's management. */
     private static final int MIN_QUEUE_PAIR = 2;
@@ -34,6 +47,8 @@ record RcAddress(GidType gidType, int mtuCode, int readDepth, int queuePair, int
                 within("packet sequence number", in.getInt(), 0, MAX_24_BITS),
                 within("buffer size", in.getInt(), MIN_SLOT_BYTES, Integer.MAX_VALUE),
                 Short.toUnsignedInt(in.getShort()),
+                (in.get() & NEEDS_GLOBAL_ROUTE) != 0,
+                in.getInt(),
                 Gid.read(in));
     }
 
@@ -47,6 +62,8 @@ record RcAddress(GidType gidType, int mtuCode, int readDepth, int queuePair, int
                 .putInt(psn)
                 .putInt(slotBytes)
                 .putShort((short) lid)
+                .put((byte) (needsGlobalRoute ? NEEDS_GLOBAL_ROUTE : 0))
+                .putInt(process)
                 .put(gid.toBytes())
                 .array();
     }

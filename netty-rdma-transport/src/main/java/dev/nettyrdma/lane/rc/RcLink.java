@@ -9,6 +9,7 @@ import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.endpoint.spi.Link;
 import dev.nettyrdma.endpoint.spi.LinkOwner;
+import dev.nettyrdma.lane.nic.Destinations;
 import dev.nettyrdma.lane.nic.Nic;
 import dev.nettyrdma.lane.nic.NicSettings;
 import dev.nettyrdma.lane.nic.PathChoice.Path;
@@ -19,6 +20,7 @@ import dev.nettyrdma.stats.Counters;
 import dev.nettyrdma.stats.Tally;
 import dev.nettyrdma.verbs.AsyncEvents.Event;
 import dev.nettyrdma.verbs.DeviceLimits;
+import dev.nettyrdma.verbs.Gid;
 import dev.nettyrdma.verbs.Mlx5;
 import dev.nettyrdma.verbs.PortInfo.GidType;
 import dev.nettyrdma.verbs.QueuePair;
@@ -29,6 +31,7 @@ import dev.nettyrdma.verbs.ReliableConnection.Route;
 import dev.nettyrdma.verbs.WorkCompletion;
 import io.netty.buffer.ByteBuf;
 import io.netty.util.ReferenceCounted;
+import java.security.SecureRandom;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
@@ -37,6 +40,10 @@ import org.jspecify.annotations.Nullable;
 /** One end of a connection on one RC queue pair, from its creation to its destruction. */
 final class RcLink implements Link, DirectAccess {
     private static final int MAX_READ_DEPTH = 16;
+    /** Random, because process ids repeat across containers. */
+    private static final int PROCESS = new SecureRandom().nextInt();
+
+    private record PeerProcess(Gid gid, int process) {}
 
     private enum State {
         OPEN,
@@ -53,6 +60,7 @@ final class RcLink implements Link, DirectAccess {
     private final QueuePair queuePair;
     private final RcAddress address;
     private final InternalChannel channel;
+    private final Destinations.Member peerProcess;
     private final RcSender sender;
     private final RcTeardown teardown;
     private State state = State.OPEN;
@@ -83,10 +91,13 @@ final class RcLink implements Link, DirectAccess {
                 ThreadLocalRandom.current().nextInt(RcAddress.MAX_24_BITS + 1),
                 nic.sizes().slotBytes(),
                 path.port().lid(),
+                path.port().needsGlobalRoute(),
+                PROCESS,
                 path.gid().gid());
         channel = InternalChannel.open();
-        SendQueue queue =
-                new SendQueue(nic, driver.sendPath(), queuePair, depth, errno -> fail(RcFailures.post(path, errno)));
+        peerProcess = driver.sendPath().destinations().newMember(this::unpark);
+        SendQueue queue = new SendQueue(
+                nic, driver.sendPath(), peerProcess, queuePair, depth, errno -> fail(RcFailures.post(path, errno)));
         sender = new RcSender(owner, driver, queue, channel, () -> owner.onWritable(this));
         if (portBase != 0 && address.gidType() == GidType.ROCE_V2) {
             UdpSourcePortHandler.Driver mlx5 = port -> Mlx5.setUdpSourcePort(nic.device(), queuePair, port);
@@ -124,7 +135,8 @@ final class RcLink implements Link, DirectAccess {
         Settings settings = owner.settings();
         // Within one InfiniBand subnet the LID is enough.
         boolean global = address.gidType() != GidType.INFINIBAND
-                || path.port().needsGlobalRoute()
+                || address.needsGlobalRoute()
+                || other.needsGlobalRoute()
                 || other.gid().high() != address.gid().high();
         Route route = new Route(
                 port(),
@@ -144,6 +156,7 @@ final class RcLink implements Link, DirectAccess {
                 settings.get(NicSettings.RC_RETRY_COUNT),
                 settings.get(NicSettings.RC_RNR_RETRY_COUNT));
         peer = other;
+        peerProcess.join(new PeerProcess(other.gid(), other.process()));
         connectJob = new RcConnector(nic, queuePair, route, responder, requester, e -> onConnectDone(other, e)).start();
     }
 
@@ -304,6 +317,10 @@ final class RcLink implements Link, DirectAccess {
             }
             owner.onFailed(this, cause);
         }
+    }
+
+    private void unpark() {
+        sender.unpark();
     }
 
     private void stop() {

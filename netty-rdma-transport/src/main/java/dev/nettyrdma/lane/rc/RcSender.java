@@ -88,6 +88,10 @@ final class RcSender implements FrameSink {
         }
     }
 
+    void unpark() {
+        pending.unpark();
+    }
+
     void keepAll() {
         frames.keepAll();
     }
@@ -134,12 +138,13 @@ final class RcSender implements FrameSink {
         if (state == State.SENDING) {
             queue.begin();
         }
-        if (state == State.SENDING && queue.isWithinShare(SendQueue.HEADER_RESERVE) && path.hasRoomForHeader()) {
+        boolean room = queue.process().hasRoom(path.roomForHeaders());
+        if (state == State.SENDING && queue.isWithinShare(SendQueue.HEADER_RESERVE) && room) {
             claimedHeader = true;
             return path.header();
         }
         queue.awaitCompletion();
-        if (!headerRefused && !path.hasRoomForHeader()) {
+        if (!headerRefused && !room) {
             path.awaitRoomForHeader(retryHeader);
         }
         headerRefused = true;
@@ -248,7 +253,10 @@ final class RcSender implements FrameSink {
         if (!queue.isWithinShare(0)) {
             return stall(Counter.SEND_SLOT_STALLS, Result.PARK);
         }
-        return path.hasRoomForData() ? null : stall(Counter.SEND_SLOT_STALLS, Result.STOP);
+        if (!path.hasRoomForData()) {
+            return stall(Counter.SEND_SLOT_STALLS, Result.STOP);
+        }
+        return queue.process().admit() ? null : stall(Counter.SEND_SLOT_STALLS, Result.PARK);
     }
 
     private Result stall(Counter counter, Result result) {

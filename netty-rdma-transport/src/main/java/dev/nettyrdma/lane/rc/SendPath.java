@@ -1,6 +1,7 @@
 package dev.nettyrdma.lane.rc;
 
 import dev.nettyrdma.endpoint.spi.Frame;
+import dev.nettyrdma.lane.nic.Destinations;
 import dev.nettyrdma.lane.nic.Nic;
 import dev.nettyrdma.lane.nic.SlotPool;
 import dev.nettyrdma.loop.Task;
@@ -23,6 +24,7 @@ final class SendPath {
             Arena.ofAuto().allocate((long) SendChain.CAPACITY * Frame.HEADER_BYTES, Long.BYTES);
 
     private final List<Task> headerWaiters = new ArrayList<>();
+    private final Destinations destinations;
     private final int capacity;
     /** The rest of the capacity is kept for headers. */
     private final int dataCapacity;
@@ -38,6 +40,11 @@ final class SendPath {
         chain = new SendChain(nic.device());
         capacity = nic.sizes().sendCompletions();
         dataCapacity = capacity - Math.max(1, capacity / 8);
+        destinations = new Destinations(nic, () -> dataCapacity - outstanding);
+    }
+
+    Destinations destinations() {
+        return destinations;
     }
 
     int newQueueId() {
@@ -57,8 +64,8 @@ final class SendPath {
         return outstanding < dataCapacity;
     }
 
-    boolean hasRoomForHeader() {
-        return outstanding < capacity;
+    int roomForHeaders() {
+        return capacity - outstanding;
     }
 
     /** Whether requests may be left unsignalled: an idle link holds their room until it sends again. */

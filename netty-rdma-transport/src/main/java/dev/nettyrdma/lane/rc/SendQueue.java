@@ -1,5 +1,6 @@
 package dev.nettyrdma.lane.rc;
 
+import dev.nettyrdma.lane.nic.Destinations;
 import dev.nettyrdma.lane.nic.Nic;
 import dev.nettyrdma.verbs.QueuePair;
 import dev.nettyrdma.verbs.SendChain;
@@ -17,6 +18,7 @@ final class SendQueue {
 
     private final Nic nic;
     private final SendPath path;
+    private final Destinations.Member process;
     private final SendChain chain;
     private final QueuePair queuePair;
     private final int depth;
@@ -31,9 +33,16 @@ final class SendQueue {
     /** Someone waits for what the current chain holds, so its end must be signalled. */
     private boolean awaited;
 
-    SendQueue(Nic nic, SendPath path, QueuePair queuePair, int depth, IntConsumer onPostFailed) {
+    SendQueue(
+            Nic nic,
+            SendPath path,
+            Destinations.Member process,
+            QueuePair queuePair,
+            int depth,
+            IntConsumer onPostFailed) {
         this.nic = nic;
         this.path = path;
+        this.process = process;
         this.queuePair = queuePair;
         this.depth = depth;
         this.onPostFailed = onPostFailed;
@@ -60,6 +69,11 @@ final class SendQueue {
         return added - completed < share() + reserve || (signalled <= completed && added == posted);
     }
 
+    /** Returns this link's part in the share of the peer's process. */
+    Destinations.Member process() {
+        return process;
+    }
+
     /** Makes sure that a completion follows for what the chain holds. */
     void awaitCompletion() {
         awaited |= added > posted;
@@ -74,6 +88,7 @@ final class SendQueue {
     SendChain add(int opcode, int flags) {
         added++;
         path.take();
+        process.take();
         boolean signal =
                 (flags & SendChain.SIGNALED) != 0 || added - signalled >= Math.min(MAX_SIGNAL_INTERVAL, share() / 2);
         if (signal) {
@@ -107,7 +122,7 @@ final class SendQueue {
     void forgetUnposted() {
         if (added > posted) {
             chain.clear();
-            path.giveBack((int) (added - posted));
+            giveBack((int) (added - posted));
             added = posted;
         }
     }
@@ -119,14 +134,20 @@ final class SendQueue {
             return false;
         }
         completed += count;
-        path.giveBack(count);
+        giveBack(count);
         return true;
     }
 
     /** The queue pair is gone, and its completions have left the completion queue. */
     void onDestroyed() {
-        path.giveBack((int) (posted - completed));
+        giveBack((int) (posted - completed));
         completed = posted;
+        process.leave();
+    }
+
+    private void giveBack(int requests) {
+        path.giveBack(requests);
+        process.giveBack(requests);
     }
 
     private int share() {

@@ -2,6 +2,7 @@ package dev.nettyrdma.lane.srd;
 
 import dev.nettyrdma.endpoint.spi.DirectAccess.Transfer;
 import dev.nettyrdma.endpoint.spi.LaneException;
+import dev.nettyrdma.lane.nic.Destinations;
 import dev.nettyrdma.lane.nic.Nic;
 import dev.nettyrdma.loop.Task;
 import dev.nettyrdma.memory.Mem;
@@ -57,6 +58,7 @@ final class SendQueue implements AutoCloseable {
     private final ArrayDeque<Waiter> control = new ArrayDeque<>();
     private final ArrayDeque<Waiter> waiters = new ArrayDeque<>();
     private final Task serve = new Task(this::serve);
+    private final Destinations destinations;
     private int freeCount;
 
     SendQueue(Nic nic, EfaQueuePair queuePair, int depth) throws IOException {
@@ -69,6 +71,7 @@ final class SendQueue implements AutoCloseable {
             free[freeCount] = freeCount;
         }
         reserve = Math.max(2, depth / RESERVE_DIVISOR);
+        destinations = new Destinations(nic, () -> free(false));
         buffersBytes = Pages.roundUp((depth + 1L) * SMALL_BYTES);
         buffers = Pages.map(buffersBytes);
         try {
@@ -90,7 +93,15 @@ final class SendQueue implements AutoCloseable {
     }
 
     boolean hasRoom(boolean mayUseReserve) {
-        return freeCount > (mayUseReserve ? 0 : reserve) && control.isEmpty();
+        return free(mayUseReserve) > 0 && control.isEmpty();
+    }
+
+    int free(boolean withReserve) {
+        return withReserve ? freeCount : freeCount - reserve;
+    }
+
+    Destinations destinations() {
+        return destinations;
     }
 
     /** Returns {@link #SMALL_BYTES} to build a packet in, for the burst in progress. */

@@ -130,7 +130,7 @@ final class SendWindow extends SendSlots.Holder {
             if (out.payloadBytes > 0 && !link.isWithinShare()) {
                 break;
             }
-            if (!queue.hasRoom(out.payloadBytes == 0)) {
+            if (!link.hasRoom(out.payloadBytes == 0)) {
                 link.awaitRoom();
                 break;
             }

@@ -7,6 +7,7 @@ import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.endpoint.spi.Link;
 import dev.nettyrdma.endpoint.spi.LinkOwner;
+import dev.nettyrdma.lane.nic.Destinations;
 import dev.nettyrdma.lane.nic.Nic;
 import dev.nettyrdma.lane.nic.SlotPool;
 import dev.nettyrdma.lane.nic.pending.PendingHandler;
@@ -49,6 +50,7 @@ final class SrdLink implements Link, DirectAccess {
     private final PendingHandler pending;
     private final InternalChannel channel;
     private final SendGate gate;
+    private final Destinations.Member host;
     private final SendQueue.Waiter waiter = this::onRoom;
     private final Timer drain = new Timer(this::endDrain);
     private State state = State.NEW;
@@ -76,6 +78,7 @@ final class SrdLink implements Link, DirectAccess {
         queue = driver.sendQueue();
         window = new SendWindow(this, driver);
         pending = new PendingHandler(nic.arbiter(), nic.counters());
+        host = queue.destinations().newMember(pending::unpark);
         ControlHandler control = new ControlHandler(
                 nic.loop(), nic.counters(), local, owner.settings().get(SrdSettings.CONTROL_TIMEOUT), this::meet);
         channel = InternalChannel.open(new ReorderHandler(nic.counters()), pending, new LinkEnds.Tail(this));
@@ -147,9 +150,9 @@ final class SrdLink implements Link, DirectAccess {
         if (state != State.CONNECTED || !window.allowsData()) {
             return gate.refuse(Result.PARK);
         }
-        if (!queue.hasRoom(false)) {
-            counters().increment(Counter.SEND_SLOT_STALLS);
-            return gate.refuse(Result.STOP);
+        Result lack = lackOfEntry();
+        if (lack != null) {
+            return gate.refuse(lack);
         }
         claimedSlot = nic.sendSlots().acquire();
         if (claimedSlot == SlotPool.NONE) {
@@ -306,6 +309,22 @@ final class SrdLink implements Link, DirectAccess {
         return postedShared < queue.share();
     }
 
+    /** Returns whose lack keeps new data from the send queue, or null if it may take an entry. */
+    @Nullable
+    Result lackOfEntry() {
+        boolean room = queue.hasRoom(false);
+        if (room && host.admit()) {
+            return null;
+        }
+        counters().increment(Counter.SEND_SLOT_STALLS);
+        return room ? Result.PARK : Result.STOP;
+    }
+
+    /** For what waits with {@link #awaitRoom}, not in the arbiter. */
+    boolean hasRoom(boolean mayUseReserve) {
+        return queue.hasRoom(mayUseReserve) && host.hasRoom(queue.free(mayUseReserve));
+    }
+
     LinkOwner owner() {
         return owner;
     }
@@ -328,11 +347,13 @@ final class SrdLink implements Link, DirectAccess {
 
     void onWorkPosted(boolean header) {
         posted++;
+        host.take();
         postedShared += header ? 0 : 1;
     }
 
     void onWorkDone(boolean header) {
         posted--;
+        host.giveBack(1);
         postedShared -= header ? 0 : 1;
         if (!isClosed()) {
             pending.unpark();
@@ -349,6 +370,7 @@ final class SrdLink implements Link, DirectAccess {
         if (peer == null) {
             try {
                 peer = new Peer(address, EfaAddressHandle.acquire(nic.device(), address.gid()));
+                host.join(address.gid());
             } catch (ErrnoException e) {
                 throw SrdErrors.addressHandle(nic.name(), address, e);
             }
@@ -364,7 +386,7 @@ final class SrdLink implements Link, DirectAccess {
         if (state != State.CONNECTED || !window.allowsHeader()) {
             return false;
         }
-        boolean room = queue.hasRoom(true);
+        boolean room = hasRoom(true);
         if (!room) {
             awaitRoom();
         }
@@ -404,6 +426,7 @@ final class SrdLink implements Link, DirectAccess {
     private void dispose() {
         if (peer != null) {
             peer.handle().release();
+            host.leave();
         }
         driver.forget(local.endpointId());
         endDrain();

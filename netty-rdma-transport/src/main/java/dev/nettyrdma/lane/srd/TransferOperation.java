@@ -31,9 +31,9 @@ final class TransferOperation implements PendingOperation, SendQueue.Work {
             if (!link.isWorking() || !link.isWithinShare()) {
                 return Result.PARK;
             }
-            if (!driver.sendQueue().hasRoom(false)) {
-                link.counters().increment(Counter.SEND_SLOT_STALLS);
-                return Result.STOP;
+            Result lack = link.lackOfEntry();
+            if (lack != null) {
+                return lack;
             }
             int length =
                     (int) Math.min(transfer.length() - offset, driver.limits().maxRdmaBytes());

@@ -17,9 +17,10 @@ import org.junit.jupiter.api.Test;
 
 class RcAddressTest {
     private static final RcAddress ADDRESS =
-            new RcAddress(GidType.ROCE_V2, 5, 16, 0x1234, 0xabcdef, 32768, 7, Gid.of(LinkRig.FIRST));
+            new RcAddress(GidType.ROCE_V2, 5, 16, 0x1234, 0xabcdef, 32768, 7, true, 0x0a0b0c0d, Gid.of(LinkRig.FIRST));
     private static final byte[] GOLDEN = HexFormat.of()
-            .parseHex("020510" + "00001234" + "00abcdef" + "00008000" + "0007" + "00000000000000000000ffffc0000201");
+            .parseHex("020510" + "00001234" + "00abcdef" + "00008000" + "0007" + "01" + "0a0b0c0d"
+                    + "00000000000000000000ffffc0000201");
 
     @Test
     void goldenBytes() throws LaneException {

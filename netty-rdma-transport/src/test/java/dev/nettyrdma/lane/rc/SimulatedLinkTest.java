@@ -31,6 +31,8 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** The contract on a simulated mlx5, and what only a simulator can show: the calls made, and injected faults. */
 @Tag("sim")
@@ -339,5 +341,44 @@ class SimulatedLinkTest extends RcLinkContract {
                 return;
             }
         }
+    }
+
+    @Test
+    void manyLinksToAPausedProcessLeaveRoomForOthers() throws Exception {
+        first.set(Property.MAX_CQE, 64);
+        second.set(Property.MAX_SRQ_WR, 8);
+        Loop sending = rig.newLoop();
+        Loop stopped = rig.newLoop();
+        List<StreamOwner> stuck = new ArrayList<>();
+        for (int i = 0; i < 40; i++) {
+            stuck.add(rig.connect(sending, stopped).client());
+        }
+        // All loops here are in one process, so the healthy peer is told apart by its GID.
+        rig.settings.set(NicSettings.DEVICE, first.name());
+        Pair healthy = rig.connect(sending, rig.newLoop());
+        rig.pause(stopped);
+        for (StreamOwner end : stuck) {
+            end.frameBytes = () -> 100;
+            end.send(2000);
+            end.acknowledge();
+        }
+        rig.transfer(healthy.client(), MIB);
+        rig.transfer(healthy.server(), MIB);
+        rig.resume(stopped);
+        stuck.forEach(rig::awaitDelivery);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void sendsAGlobalRouteHeaderOnInfiniBandIfThePeerNeedsOne(boolean needed) throws Exception {
+        SimNic.removeAllDevices();
+        SimNic.addDevice("ib0", SimNic.Kind.INFINIBAND);
+        StreamOwner end = rig.open(rig.newLoop(), LinkRig.FIRST, null);
+        RcAddress own = RcAddress.parse(end.link.address());
+        assertFalse(own.needsGlobalRoute());
+        end.link.connect(new RcAddress(own.gidType(), 5, 1, own.queuePair(), 0, 4096, own.lid(), needed, 0, own.gid())
+                .toBytes());
+        rig.await(() -> end.connected);
+        assertEquals(needed, SimNic.qps().getFirst().hopLimit() > 0);
     }
 }

@@ -17,6 +17,8 @@ import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.StreamOwner;
 import dev.nettyrdma.verbs.Gid;
 import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
@@ -25,6 +27,7 @@ import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SrdFaultTest extends SimulatedEfa {
     @ParameterizedTest
@@ -267,5 +270,30 @@ class SrdFaultTest extends SimulatedEfa {
             rig.transfer(bystander.client(), 100);
         }
         assertTrue(failures > 100, failures + " failures");
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void manyEndpointsToASilentHostLeaveRoomForOthers(boolean closed) throws LaneException {
+        rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 32);
+        SimNic.giveUpAfter(Duration.ofHours(1));
+        List<StreamOwner> stuck = new ArrayList<>();
+        for (int i = 0; i < 40; i++) {
+            stuck.add(connect().client());
+        }
+        Pair healthy = rig.connect(clientLoop, rig.newLoop());
+        rig.idle();
+        serverDevice.blackHole(true);
+        for (StreamOwner end : stuck) {
+            end.frameBytes = () -> 100;
+            end.send(10_000);
+            end.acknowledge();
+            if (closed) {
+                end.close();
+            }
+        }
+        rig.transfer(healthy.client(), MIB);
+        rig.transfer(healthy.server(), MIB);
+        stuck.forEach(end -> assertTrue(end.failure == null && end.peer.received == 0, end::toString));
     }
 }
