@@ -5,8 +5,8 @@ import dev.nettyrdma.settings.Settings;
 /**
  * How large one loop's pools and completion queue are for one device.
  *
- * <p>A loop starts with pools so small that 64 of them fit the budget, and gets the rest when it has traffic, if a
- * quarter of the budget covers it. So 32 loops fit 8 MiB, with room for the queues, which some drivers pin too.
+ * <p>A loop starts with pools so small that 64 of them fit the budget, and gets more when it has traffic, from a
+ * quarter of the budget. So 32 loops fit 8 MiB, with room for the queues, which some drivers pin too.
  *
  * @param firstSlots the slots that each pool starts with
  */

@@ -18,6 +18,7 @@ import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLongArray;
 
 /** One loop's registered buffers of one size, known by number. No peer can reach them by RDMA. */
 public final class SlotPool implements AutoCloseable {
@@ -26,21 +27,18 @@ public final class SlotPool implements AutoCloseable {
     private static final Logger LOG = System.getLogger(SlotPool.class.getName());
     private static final long RETRY_GROWTH_NS = 1_000_000_000;
 
-    /** How much of the budget may be in use after a pool has grown. */
+    /** Why a pool grows, which decides how much of the budget it may use. */
     public enum Need {
         /** The pool would be faster. */
-        SPEED(4),
+        SPEED,
         /** Slots were lent to the application. */
-        LENDING(2),
+        LENDING,
         /** Nothing moves without it. */
-        PROGRESS(1);
-
-        private final int budgetDivisor;
-
-        Need(int budgetDivisor) {
-            this.budgetDivisor = budgetDivisor;
-        }
+        PROGRESS
     }
+
+    /** What all pools of the process have grown by, for each need. */
+    private static final AtomicLongArray ALL_GROWN_BYTES = new AtomicLongArray(Need.values().length);
 
     private record Chunk(long address, long bytes, Registration registration) {}
 
@@ -50,6 +48,7 @@ public final class SlotPool implements AutoCloseable {
     private final int slotBytes;
     private final List<Chunk> chunks = new ArrayList<>();
     private final long[] refusedUntilNs = new long[Need.values().length];
+    private final long[] grownBytes = new long[Need.values().length];
     private final Queue<Integer> returned = new ConcurrentLinkedQueue<>();
     /** The pool itself, and each lent slot. The last one unmaps the memory. */
     private final AtomicInteger holders = new AtomicInteger(1);
@@ -109,10 +108,11 @@ public final class SlotPool implements AutoCloseable {
         if (slots <= 0 || nowNs - refusedUntilNs[need.ordinal()] < 0) {
             return false;
         }
-        long roomBytes = Pages.roundDown(PinnedBudget.limitBytes() / need.budgetDivisor - PinnedBudget.pinnedBytes());
+        long roomBytes = Pages.roundDown(roomBytes(need));
         try {
             if (roomBytes >= slotBytes) {
                 add((int) Math.min(slots, roomBytes / slotBytes));
+                countGrowth(need, chunks.getLast().bytes);
                 return true;
             }
         } catch (IOException e) {
@@ -135,7 +135,31 @@ public final class SlotPool implements AutoCloseable {
     @Override
     public void close() {
         chunks.forEach(chunk -> chunk.registration.close());
+        for (Need need : Need.values()) {
+            countGrowth(need, -grownBytes[need.ordinal()]);
+        }
         letGo();
+    }
+
+    /** Only what pools grew by counts against their parts: the cache and the allocators have parts of their own. */
+    private long roomBytes(Need need) {
+        long limitBytes = PinnedBudget.limitBytes();
+        long unpinnedBytes = limitBytes - PinnedBudget.pinnedBytes();
+        // The last quarter is for loops that have yet to start, and for progress.
+        long spareBytes = unpinnedBytes - limitBytes / 4;
+        long allBytes = ALL_GROWN_BYTES.get(need.ordinal());
+        long ownBytes = grownBytes[need.ordinal()];
+        return switch (need) {
+            // A quarter of what the other pools have left, so that the first busy loop does not take it all.
+            case SPEED -> Math.min(spareBytes, (limitBytes / 4 - (allBytes - ownBytes)) / 4 - ownBytes);
+            case LENDING -> Math.min(spareBytes, limitBytes / 2 - allBytes);
+            case PROGRESS -> unpinnedBytes;
+        };
+    }
+
+    private void countGrowth(Need need, long bytes) {
+        grownBytes[need.ordinal()] += bytes;
+        ALL_GROWN_BYTES.addAndGet(need.ordinal(), bytes);
     }
 
     private void letGo() {

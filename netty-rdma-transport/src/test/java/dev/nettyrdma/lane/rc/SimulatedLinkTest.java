@@ -381,4 +381,18 @@ class SimulatedLinkTest extends RcLinkContract {
         rig.await(() -> end.connected);
         assertEquals(needed, SimNic.qps().getFirst().hopLimit() > 0);
     }
+
+    @Test
+    void everyBusyLoopsPoolsGrowBesideAFullCacheAndAllocator() throws Exception {
+        System.setProperty(PinnedBudget.PINNED_MEMORY.property(), "8MiB");
+        Pair one = rig.connect();
+        register(one.client(), 4 * MIB, Registrar.LOCAL_WRITE);
+        for (Pair pair : List.of(one, rig.connect())) {
+            long posted = SimNic.count(Count.POSTED_RECEIVES);
+            rig.transfer(pair.client(), 2 * MIB);
+            rig.idle();
+            assertTrue(SimNic.count(Count.POSTED_RECEIVES) > posted, "the receive pool did not grow");
+        }
+        assertTrue(PinnedBudget.pinnedBytes() <= 6 * MIB);
+    }
 }
