@@ -3,6 +3,8 @@ package dev.nettyrdma.lane.nic;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
+import dev.nettyrdma.endpoint.spi.LinkOwner;
+import dev.nettyrdma.lane.nic.PathChoice.Path;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.loop.Selector;
 import dev.nettyrdma.memory.PinnedBudget;
@@ -15,11 +17,11 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.WeakHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** The devices that one loop uses, and what it remembers about them. */
 public final class LoopNics implements AutoCloseable {
-    private static final long INVENTORY_LIFE_NS = 1_000_000_000;
     private static final long FAILURE_MEMORY_NS = 30_000_000_000L;
 
     /** How a lane sets a device up. */
@@ -40,12 +42,12 @@ public final class LoopNics implements AutoCloseable {
     private final Map<Device, EventWatch> eventWatches = new HashMap<>();
     private final List<Nic> nics = new ArrayList<>();
     private final Map<String, Long> failedAtNs = new HashMap<>();
-    private @Nullable Inventory inventory;
-    private long scannedAtNs;
+    private final Map<LinkOwner, Map<String, Long>> pathFailedAtNs = new WeakHashMap<>();
     private boolean sawDevice;
 
     private LoopNics(Loop loop) {
         this.loop = loop;
+        SharedInventory.PROCESS.retain();
     }
 
     public static LoopNics of(Loop loop) {
@@ -62,34 +64,34 @@ public final class LoopNics implements AutoCloseable {
                 : new LaneException(Reason.SETUP, device + ": " + cause.getMessage(), cause);
     }
 
-    /** Returns a recent inventory: a scan opens every device, which is too slow to do for each connection. */
-    public Inventory inventory() {
-        if (inventory != null && loop.nanoTime() - scannedAtNs < INVENTORY_LIFE_NS) {
-            return inventory;
+    /** Returns the paths for a connection's next link, the best first. Devices that failed it lately come last. */
+    public List<Path> rank(PathChoice choice, LinkOwner owner) throws LaneException {
+        Map<String, Long> own = pathFailedAtNs.getOrDefault(owner, Map.of());
+        choice.avoiding(device -> Math.min(sinceNs(failedAtNs.get(device)), sinceNs(own.get(device))));
+        try {
+            return choice.rank(inventory());
+        } catch (LaneException e) {
+            if (e.reason().retryable()) {
+                SharedInventory.PROCESS.doubt();
+            }
+            throw e;
         }
-        Inventory scanned = Inventory.scan();
-        scannedAtNs = loop.nanoTime();
-        if (scanned.problem() != null && sawDevice) {
-            // A device leaves the list while it is reset.
-            scanned = new Inventory(true, scanned.problem(), true, List.of(), Map.of());
-        }
-        sawDevice |= scanned.problem() == null;
-        // A failed call may have been a passing shortage, such as of descriptors.
-        boolean failed = scanned.mayPass() || (scanned.devices().isEmpty() && scanned.problem() == null);
-        inventory = failed ? null : scanned;
-        return scanned;
     }
 
-    /** Returns how long ago a device failed here, or {@link Long#MAX_VALUE} if it has not lately. */
-    public long sinceFailureNs(String device) {
-        Long atNs = failedAtNs.get(device);
-        long sinceNs = atNs == null ? Long.MAX_VALUE : loop.nanoTime() - atNs;
-        return sinceNs < FAILURE_MEMORY_NS ? sinceNs : Long.MAX_VALUE;
+    /** Setting something up on a device failed, so it goes to the back for every connection of this loop. */
+    public void noteSetupFailure(String device, LaneException cause) {
+        noteFailure(device);
+        if (cause.reason() != Reason.MEMLOCK) {
+            SharedInventory.PROCESS.doubt();
+        }
     }
 
-    public void noteFailure(String device) {
+    void noteFailure(String device) {
         failedAtNs.put(device, loop.nanoTime());
-        forgetInventory();
+    }
+
+    void notePathFailure(String device, LinkOwner owner) {
+        pathFailedAtNs.computeIfAbsent(owner, _ -> new HashMap<>()).put(device, loop.nanoTime());
     }
 
     /** Returns the loop's working driver of a device, set up on first use. */
@@ -101,16 +103,21 @@ public final class LoopNics implements AutoCloseable {
         }
         try {
             PinnedBudget.adopt(loop.settings());
-            return start(open(deviceName, factory), factory);
+            D driver = start(open(deviceName, factory), factory);
+            // The device's events are heard only from now on.
+            SharedInventory.PROCESS.doubt();
+            return driver;
         } catch (IOException e) {
-            noteFailure(deviceName);
-            throw setupFailure(deviceName, e);
+            LaneException failure = setupFailure(deviceName, e);
+            noteSetupFailure(deviceName, failure);
+            throw failure;
         }
     }
 
     @Override
     public void close() {
         List.copyOf(nics).forEach(Nic::close);
+        SharedInventory.PROCESS.release();
     }
 
     /** A retired {@link Nic} and its successor share one watch, because epoll takes a descriptor only once. */
@@ -144,8 +151,21 @@ public final class LoopNics implements AutoCloseable {
         nics.remove(nic);
     }
 
-    void forgetInventory() {
-        inventory = null;
+    private Inventory inventory() {
+        Inventory scanned = SharedInventory.PROCESS.get(loop.nanoTime());
+        if (scanned.problem() != null && sawDevice) {
+            // A device leaves the list while it is reset, and a scan that finds none is cheap.
+            SharedInventory.PROCESS.forget();
+            return new Inventory(true, scanned.problem(), true, List.of(), Map.of());
+        }
+        sawDevice |= scanned.problem() == null;
+        return scanned;
+    }
+
+    /** Returns {@link Long#MAX_VALUE} for a failure that never was, or is forgotten. */
+    private long sinceNs(@Nullable Long atNs) {
+        long sinceNs = atNs == null ? Long.MAX_VALUE : loop.nanoTime() - atNs;
+        return sinceNs < FAILURE_MEMORY_NS ? sinceNs : Long.MAX_VALUE;
     }
 
     private Nic open(String deviceName, DriverFactory<?> factory) throws IOException {

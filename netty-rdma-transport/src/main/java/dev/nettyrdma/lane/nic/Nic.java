@@ -3,6 +3,7 @@ package dev.nettyrdma.lane.nic;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
+import dev.nettyrdma.endpoint.spi.LinkOwner;
 import dev.nettyrdma.lane.nic.pending.Arbiter;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.loop.Task;
@@ -189,6 +190,11 @@ public final class Nic {
         nics.noteFailure(name());
     }
 
+    /** Sends the device to the back for one connection: the fault may lie with its peer, or on the way there. */
+    public void notePathFailure(LinkOwner owner) {
+        nics.notePathFailure(name(), owner);
+    }
+
     /** Lets present links go on, while new ones get new queues. */
     public void retire() {
         retired = true;
@@ -200,6 +206,7 @@ public final class Nic {
         if (failure == null && !closed) {
             failure = cause;
             noteFailure();
+            SharedInventory.PROCESS.forget();
             retire();
             poller.close();
             nics.unwatchEvents(device, this);
@@ -244,7 +251,7 @@ public final class Nic {
     }
 
     private void onEvent(Event event, int port) {
-        nics.forgetInventory();
+        SharedInventory.PROCESS.forget();
         switch (event) {
             case PORT_ACTIVE, GID_CHANGE -> {}
             case PORT_ERR -> onPortDown(port);

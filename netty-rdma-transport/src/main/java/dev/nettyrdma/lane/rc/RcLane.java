@@ -40,19 +40,17 @@ public final class RcLane implements LaneProvider {
     @Override
     public Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
         LoopNics nics = LoopNics.of(owner.loop());
-        PathChoice choice = new PathChoice(owner.settings(), RcLane::objection)
-                .from(owner.localAddress())
-                .avoiding(nics::sinceFailureNs);
+        PathChoice choice = new PathChoice(owner.settings(), RcLane::objection).from(owner.localAddress());
         if (offer != null) {
             RcAddress server = RcAddress.parse(offer);
             choice.to(server.gid(), server.gidType());
         }
         LaneException failure = null;
-        for (Path path : choice.rank(nics.inventory())) {
+        for (Path path : nics.rank(choice, owner)) {
             try {
                 return new RcLink(owner, nics.driver(path.device().name(), RcDriver.FACTORY), path);
             } catch (LaneException e) {
-                nics.noteFailure(path.device().name());
+                nics.noteSetupFailure(path.device().name(), e);
                 failure = failure == null
                         ? e
                         : new LaneException(failure.reason(), failure.getMessage() + "; " + e.getMessage(), failure);

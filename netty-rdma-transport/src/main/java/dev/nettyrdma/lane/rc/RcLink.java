@@ -313,7 +313,7 @@ final class RcLink implements Link, DirectAccess {
             state = State.FAILED;
             sender.stop(cause);
             if (cause.reason() != Reason.PROTOCOL) {
-                nic.noteFailure();
+                nic.notePathFailure(owner);
             }
             owner.onFailed(this, cause);
         }

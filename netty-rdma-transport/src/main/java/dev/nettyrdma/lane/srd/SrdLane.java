@@ -48,7 +48,7 @@ public final class SrdLane implements LaneProvider {
         }
         LoopNics nics = LoopNics.of(owner.loop());
         LaneException first = null;
-        for (Path path : choice(owner.settings()).avoiding(nics::sinceFailureNs).rank(nics.inventory())) {
+        for (Path path : nics.rank(choice(owner.settings()), owner)) {
             try {
                 return nics.driver(path.device().name(), new Factory())
                         .open(owner, path.gid().gid());

@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
+import dev.nettyrdma.endpoint.spi.Link;
 import dev.nettyrdma.lane.nic.NicSettings;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.memory.PinnedBudget;
@@ -22,6 +23,7 @@ import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicExtension;
 import dev.nettyrdma.testing.SimNicQp;
 import dev.nettyrdma.testing.StreamOwner;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -394,5 +396,37 @@ class SimulatedLinkTest extends RcLinkContract {
             assertTrue(SimNic.count(Count.POSTED_RECEIVES) > posted, "the receive pool did not grow");
         }
         assertTrue(PinnedBudget.pinnedBytes() <= 6 * MIB);
+    }
+
+    @Test
+    void aPeerThatStopsAnsweringMovesOnlyItsOwnConnectionToAnotherDevice() throws Exception {
+        SimNic.giveUpAfter(Duration.ofMillis(1));
+        StreamOwner client = rig.connect().client();
+        second.blackHole(true);
+        client.send(1);
+        rig.await(() -> client.failure != null);
+        assertMentions(client.failure, "RETRY_EXC_ERR");
+
+        StreamOwner other = rig.open(client.loop(), LinkRig.FIRST, null);
+        assertEquals("mlx5_0", other.link.details().get("device"));
+        Link next = new RcLane().open(client, null);
+        assertEquals("mlx5_1", next.details().get("device"));
+        next.close();
+    }
+
+    @Test
+    void failedLinksAndNewLoopsDoNotScanTheDevicesAgain() throws Exception {
+        SimNic.giveUpAfter(Duration.ofMillis(1));
+        second.blackHole(true);
+        long startNs = System.nanoTime();
+        for (int i = 0; i < 10; i++) {
+            StreamOwner client = rig.connect().client();
+            client.send(1);
+            rig.await(() -> client.failure != null);
+        }
+        long seconds = Duration.ofNanos(System.nanoTime() - startNs).toSeconds();
+        // A scan asks each of the four devices once.
+        long scans = SimNic.calls("ibv_query_port") / 4;
+        assertTrue(scans >= 1 && scans <= 1 + seconds, scans + " scans in " + seconds + " s");
     }
 }
