@@ -84,7 +84,8 @@ public final class AsyncEvents {
         subscribers.remove(listener);
     }
 
-    public synchronized void drain() {
+    /** Passes on a batch of events, and returns whether more may be waiting. */
+    public synchronized boolean drain() {
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment raw = ibv_async_event.allocate(arena);
             for (int i = 0; i < MAX_PER_DRAIN; i++) {
@@ -94,7 +95,7 @@ public final class AsyncEvents {
                         // The kernel has taken the device away.
                         dispatch(Event.DEVICE_FATAL, 0);
                     }
-                    return;
+                    return false;
                 }
                 try {
                     dispatch(
@@ -104,6 +105,7 @@ public final class AsyncEvents {
                     CFunction.call(LibVerbs.ibv_ack_async_event$address(), raw.address());
                 }
             }
+            return true;
         }
     }
 

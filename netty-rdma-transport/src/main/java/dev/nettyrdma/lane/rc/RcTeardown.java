@@ -20,7 +20,7 @@ final class RcTeardown {
     private final QueuePair queuePair;
     private final Runnable whenDestroyed;
     private final Task finish = new Task(this::finish);
-    private final Timer giveUp = new Timer(this::giveUp);
+    private final Timer giveUp = new Timer(this::lookOnceMore);
     private boolean lastWqeReached;
     private boolean started;
     private boolean destroyed;
@@ -66,7 +66,20 @@ final class RcTeardown {
         }
     }
 
+    /** After a pause of the JVM the timer is due while the event lies unread. */
+    private void lookOnceMore() {
+        boolean more = true;
+        while (more) {
+            more = nic.device().events().drain();
+        }
+        // Behind the events that this or another loop has just passed on.
+        nic.execute(this::giveUp);
+    }
+
     private void giveUp() {
+        if (lastWqeReached || destroyed) {
+            return;
+        }
         LOG.log(Level.DEBUG, () -> nic.name() + ": no last-WQE event for queue pair " + queuePair.number());
         // A receive buffer may be lost, so later links get a new queue.
         nic.retire();

@@ -429,4 +429,15 @@ class SimulatedLinkTest extends RcLinkContract {
         long scans = SimNic.calls("ibv_query_port") / 4;
         assertTrue(scans >= 1 && scans <= 1 + seconds, scans + " scans in " + seconds + " s");
     }
+
+    @Test
+    void aPauseDuringATeardownKeepsTheLoopsQueues() throws Exception {
+        Pair pair = rig.connect();
+        rig.transfer(pair.client(), 100);
+        pair.client().close();
+        Thread.sleep(1100);
+        rig.await(() -> first.qps().isEmpty());
+        rig.idle();
+        assertEquals(2, SimNic.count(Count.LIVE_CQS));
+    }
 }
