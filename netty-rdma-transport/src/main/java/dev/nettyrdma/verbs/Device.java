@@ -39,6 +39,7 @@ public final class Device implements Registrar, AutoCloseable {
     private final List<Runnable> whenUnused = new ArrayList<>();
     private int references = 1;
     private int loops;
+    private volatile int unsupportedAccess;
 
     private Device(DeviceList.Entry entry) throws IOException {
         this.entry = entry;
@@ -101,6 +102,11 @@ public final class Device implements Registrar, AutoCloseable {
         return events.sawFatal();
     }
 
+    /** Leaves out of later registrations what the device lacks, or it would refuse them for local use too. */
+    public void limitRemoteAccess(boolean canRead, boolean canWrite) {
+        unsupportedAccess = (canRead ? 0 : REMOTE_READ) | (canWrite ? 0 : REMOTE_WRITE);
+    }
+
     /** Counts a loop as a user, for {@link #whenUnused}, until {@link #leave()}. */
     public void enter() {
         synchronized (OPEN) {
@@ -145,8 +151,12 @@ public final class Device implements Registrar, AutoCloseable {
             }
             references++;
         }
-        CFunction.Result region =
-                CFunction.call(LibVerbs.ibv_reg_mr$address(), protectionDomain, address, length, accessFlags(access));
+        CFunction.Result region = CFunction.call(
+                LibVerbs.ibv_reg_mr$address(),
+                protectionDomain,
+                address,
+                length,
+                accessFlags(access & ~unsupportedAccess));
         if (region.value() != 0) {
             return new Region(region.value(), costBytes);
         }

@@ -48,6 +48,7 @@ final class SrdDriver implements Nic.Driver {
     SrdDriver(Nic nic, EfaLimits limits) throws IOException {
         this.nic = nic;
         this.limits = limits;
+        nic.device().limitRemoteAccess(limits.canRead(), limits.canWrite());
         int wanted = nic.loop().settings().get(SrdSettings.SEND_QUEUE_DEPTH);
         int depth = Math.min(wanted, Math.min(limits.maxSends(), nic.sizes().sendCompletions()));
         queuePair = new EfaQueuePair(

@@ -10,6 +10,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.lane.nic.NicSettings;
+import dev.nettyrdma.memory.Registrar;
 import dev.nettyrdma.testing.LinkRig.Pair;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
@@ -295,5 +296,15 @@ class SrdFaultTest extends SimulatedEfa {
         rig.transfer(healthy.client(), MIB);
         rig.transfer(healthy.server(), MIB);
         stuck.forEach(end -> assertTrue(end.failure == null && end.peer.received == 0, end::toString));
+    }
+
+    @Test
+    void remotelyReadableMemoryStillRegistersOnADeviceWithoutRdma() throws IOException {
+        clientDevice.set(Property.RDMA_READ, false).set(Property.RDMA_WRITE, false);
+        StreamOwner client = connect().client();
+        long registrations = SimNic.count(Count.REGISTRATIONS);
+        register(client, 4096, Registrar.LOCAL_WRITE | Registrar.REMOTE_READ | Registrar.REMOTE_WRITE);
+        assertEquals(registrations + 1, SimNic.count(Count.REGISTRATIONS));
+        assertFalse(client.peer.link.direct().canRead());
     }
 }
