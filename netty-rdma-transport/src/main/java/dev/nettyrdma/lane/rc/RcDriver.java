@@ -5,6 +5,7 @@ import dev.nettyrdma.endpoint.spi.Frame;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.lane.nic.LoopNics;
 import dev.nettyrdma.lane.nic.Nic;
+import dev.nettyrdma.lane.nic.NicSettings;
 import dev.nettyrdma.lane.nic.NicSizes;
 import dev.nettyrdma.lane.nic.ReceiveSlots;
 import dev.nettyrdma.loop.Loop;
@@ -47,7 +48,14 @@ final class RcDriver implements Nic.Driver {
         }
     };
 
+    /** What mlx5 pins for a request with the default inline room, before it rounds the queue up to a power of two. */
+    private static final int REQUEST_BYTES = 384;
+
+    private static final int QUEUES_PER_BUDGET = 1024;
+    private static final int MIN_QUEUE_BYTES = 4096;
+
     private final Nic nic;
+    private final int sendDepth;
     private final SharedReceiveQueue receiveQueue;
     private final ReceiveSlots receives;
     private final SendPath sendPath;
@@ -56,6 +64,11 @@ final class RcDriver implements Nic.Driver {
 
     private RcDriver(Nic nic) throws IOException {
         this.nic = nic;
+        long queueBytes = Math.max(MIN_QUEUE_BYTES, Long.highestOneBit(PinnedBudget.limitBytes() / QUEUES_PER_BUDGET));
+        int requests =
+                (int) Math.min(queueBytes / REQUEST_BYTES, nic.device().limits().maxQueueDepth());
+        sendDepth =
+                Math.min(nic.loop().settings().get(NicSettings.SEND_QUEUE_DEPTH), requests - SendQueue.HEADER_RESERVE);
         sendPath = new SendPath(nic);
         receiveQueue = new SharedReceiveQueue(nic.device(), nic.sizes().receiveSlots(), nic.listener());
         receives = new ReceiveSlots(nic, new ReceiveChain(nic.device(), receiveQueue));
@@ -63,6 +76,11 @@ final class RcDriver implements Nic.Driver {
 
     Nic nic() {
         return nic;
+    }
+
+    /** Returns the requests that a link may have outstanding, as far as the device and the pinned budget allow. */
+    int sendDepth() {
+        return sendDepth;
     }
 
     SharedReceiveQueue receiveQueue() {

@@ -78,8 +78,7 @@ final class RcLink implements Link, DirectAccess {
         this.path = path;
         nic = driver.nic();
         DeviceLimits limits = nic.device().limits();
-        int wantedDepth = nic.loop().settings().get(NicSettings.SEND_QUEUE_DEPTH);
-        int depth = Math.min(wantedDepth, limits.maxQueueDepth() - SendQueue.HEADER_RESERVE);
+        int depth = driver.sendDepth();
         int portBase = owner.settings().get(NicSettings.UDP_SPORT_BASE);
         queuePair = createQueuePair(
                 depth + SendQueue.HEADER_RESERVE, owner.settings().get(NicSettings.INLINE_THRESHOLD));

@@ -34,6 +34,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The contract on a simulated mlx5, and what only a simulator can show: the calls made, and injected faults. */
@@ -66,10 +67,10 @@ class SimulatedLinkTest extends RcLinkContract {
     void aFlushIsOnePostWithFewSignals() throws Exception {
         StreamOwner client = rig.connect().client();
         client.frameBytes = () -> 10;
-        client.send(10 * 20);
+        client.send(10 * 17);
         assertEquals(1, SimNic.count(Count.SEND_POSTS));
-        assertEquals(20, SimNic.count(Count.SEND_WRS));
-        assertEquals(20, SimNic.count(Count.INLINE_SENDS));
+        assertEquals(17, SimNic.count(Count.SEND_WRS));
+        assertEquals(17, SimNic.count(Count.INLINE_SENDS));
         assertEquals(1, SimNic.count(Count.SIGNALLED_SENDS));
         rig.awaitDelivery(client);
     }
@@ -439,5 +440,13 @@ class SimulatedLinkTest extends RcLinkContract {
         rig.await(() -> first.qps().isEmpty());
         rig.idle();
         assertEquals(2, SimNic.count(Count.LIVE_CQS));
+    }
+
+    @ParameterizedTest
+    @CsvSource({"2MiB, 10", "8MiB, 21"})
+    void aSmallBudgetShortensTheSendQueue(String budget, int requests) throws Exception {
+        System.setProperty(PinnedBudget.PINNED_MEMORY.property(), budget);
+        rig.transfer(rig.connect().client(), MIB);
+        assertEquals(requests, first.qps().getFirst().maxSendWr());
     }
 }
