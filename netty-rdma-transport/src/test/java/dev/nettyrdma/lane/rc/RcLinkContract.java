@@ -12,6 +12,7 @@ import dev.nettyrdma.endpoint.spi.DirectAccess.Transfer;
 import dev.nettyrdma.endpoint.spi.Frame;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
+import dev.nettyrdma.endpoint.spi.Link;
 import dev.nettyrdma.lane.nic.NicSettings;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.memory.Mem;
@@ -199,8 +200,13 @@ abstract class RcLinkContract {
         assertMentions(pair.client().failure, devices().get(0), "IBV_WC_RETRY_EXC_ERR", "check that the peer is alive");
         assertEquals(0, pair.client().link.claim());
 
-        StreamOwner next = rig.open(pair.client().loop(), LinkRig.FIRST, null);
-        assertNotEquals(devices().get(0), next.link.details().get("device"));
+        // Only this connection moves to another device.
+        StreamOwner other = rig.open(pair.client().loop(), LinkRig.FIRST, null);
+        assertEquals(devices().get(0), other.link.details().get("device"));
+        Link next = new RcLane().open(pair.client(), null);
+        String device = next.details().get("device");
+        next.close();
+        assertNotEquals(devices().get(0), device);
     }
 
     @Test

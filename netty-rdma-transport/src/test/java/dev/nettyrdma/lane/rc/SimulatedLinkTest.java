@@ -8,7 +8,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
-import dev.nettyrdma.endpoint.spi.Link;
 import dev.nettyrdma.lane.nic.NicSettings;
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.memory.PinnedBudget;
@@ -397,22 +396,6 @@ class SimulatedLinkTest extends RcLinkContract {
             assertTrue(SimNic.count(Count.POSTED_RECEIVES) > posted, "the receive pool did not grow");
         }
         assertTrue(PinnedBudget.pinnedBytes() <= 6 * MIB);
-    }
-
-    @Test
-    void aPeerThatStopsAnsweringMovesOnlyItsOwnConnectionToAnotherDevice() throws Exception {
-        SimNic.giveUpAfter(Duration.ofMillis(1));
-        StreamOwner client = rig.connect().client();
-        second.blackHole(true);
-        client.send(1);
-        rig.await(() -> client.failure != null);
-        assertMentions(client.failure, "RETRY_EXC_ERR");
-
-        StreamOwner other = rig.open(client.loop(), LinkRig.FIRST, null);
-        assertEquals("mlx5_0", other.link.details().get("device"));
-        Link next = new RcLane().open(client, null);
-        assertEquals("mlx5_1", next.details().get("device"));
-        next.close();
     }
 
     @Test

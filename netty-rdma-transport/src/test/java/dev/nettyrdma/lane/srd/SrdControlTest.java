@@ -75,9 +75,12 @@ class SrdControlTest extends SimulatedEfa {
     void controlMessagesWaitForASlotAndThenGoFirst() throws LaneException {
         rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 4);
         Pair bulk = connect();
+        // One host may hold only one of the two entries for data.
+        Pair otherHost = rig.connect(clientLoop, rig.newLoop());
         rig.idle();
         clientDevice.holdSends();
         bulk.client().send(MIB);
+        otherHost.client().send(1);
         long sent = bulk.client().sent;
         long posted = clientDevice.qps().getFirst().sendWrs();
         for (int i = 0; i < 5; i++) {
@@ -95,7 +98,7 @@ class SrdControlTest extends SimulatedEfa {
         SimNic.releaseSends();
         rig.awaitDelivery(bulk.client());
         assertEquals(10, postedBeforeData.getFirst(), "five requests and five responses");
-        assertEquals(12, counted(Counter.CONTROL_EXCHANGES));
+        assertEquals(14, counted(Counter.CONTROL_EXCHANGES));
     }
 
     @Test
