@@ -17,7 +17,6 @@ import dev.nettyrdma.testing.SimNicQp;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelOption;
-import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
@@ -107,7 +106,7 @@ abstract class AdapterContract extends PausedMessage {
         connect();
         RdmaByteBufAllocator allocator = own(new RdmaByteBufAllocator(MIB));
         RdmaArena arena = ownUnlessClosed(new RdmaArena());
-        MemorySegment foreign = own(Arena.ofShared()).allocate(8 * KIB);
+        MemorySegment foreign = foreignArena().allocate(8 * KIB);
         RdmaArena.Handle handle = RdmaArena.register(foreign);
         ByteBuf pooled = next(allocator, 5_000);
         SimNic.holdSends();

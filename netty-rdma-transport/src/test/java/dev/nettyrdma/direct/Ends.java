@@ -198,6 +198,12 @@ abstract class Ends {
         assertSame(memory, MemorySegment.ofArray(new byte[(int) memory.byteSize()]));
     }
 
+    /** An arena whose lifetime the transport does not know. */
+    @SuppressWarnings("MustBeClosedChecker") // It is, after the test.
+    final Arena foreignArena() {
+        return ownUnlessClosed(Arena.ofShared());
+    }
+
     /** Arenas refuse a second close. */
     final <A extends Arena> A ownUnlessClosed(A arena) {
         own(() -> {

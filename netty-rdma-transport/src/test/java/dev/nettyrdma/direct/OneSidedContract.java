@@ -92,7 +92,7 @@ abstract class OneSidedContract extends Ends {
     @Test
     void otherArenasMemoryGoesByMessagesUnlessItHasAHandle() throws Exception {
         connect();
-        Arena arena = own(Arena.ofShared());
+        Arena arena = foreignArena();
         MemorySegment foreign = randomize(arena.allocate(100_000));
         MemorySegment ours = blank(100_000);
         Await.result(client.readRemote(expose(foreign, READ).token(), 0, ours));
@@ -160,7 +160,7 @@ abstract class OneSidedContract extends Ends {
         MemorySegment theirs = blank(200_000);
         RegionToken token = expose(theirs, READ_WRITE).token();
         // This one goes by messages, and the rest, where there is one, through the adapter.
-        MemorySegment slow = randomize(own(Arena.ofShared()).allocate(200_000));
+        MemorySegment slow = randomize(foreignArena().allocate(200_000));
         MemorySegment fast = random(200_000);
         MemorySegment between = blank(200_000);
         Await.result(client.fence());
@@ -262,7 +262,7 @@ abstract class OneSidedContract extends Ends {
     @ValueSource(booleans = {true, false})
     void closingTheArenaRevokesItsRegions(boolean ours) throws Exception {
         connect();
-        Arena arena = ownUnlessClosed(ours ? new RdmaArena() : Arena.ofShared());
+        Arena arena = ours ? ownUnlessClosed(new RdmaArena()) : foreignArena();
         MemorySegment content = random(128 * KIB);
         ExposedRegion region = expose(arena.allocate(128 * KIB).copyFrom(content), READ);
         Await.result(client.readRemote(region.token(), 0, blank(1)));
@@ -328,7 +328,7 @@ abstract class OneSidedContract extends Ends {
         mark();
         transfers.start().assertAllArrive();
         int ways = (fabric.canRead() ? 1 : 0) + (fabric.canWrite() ? 1 : 0);
-        assertThat(count(Counter.RDMA_BYTES)).isEqualTo(ways * Transfers.BYTES_EACH_WAY);
+        assertThat(count(Counter.RDMA_BYTES)).isEqualTo((long) ways * Transfers.BYTES_EACH_WAY);
     }
 
     @ParameterizedTest(name = "initiator={0}")
@@ -364,7 +364,7 @@ abstract class OneSidedContract extends Ends {
     @ValueSource(strings = {"initiator", "owner", "initiator resets", "owner resets"})
     void aCloseEndsEveryTransferAndRevokesEveryRegion(String who) throws Exception {
         connect();
-        MemorySegment memory = own(Arena.ofShared()).allocate(100);
+        MemorySegment memory = foreignArena().allocate(100);
         RdmaArena.Handle handle = RdmaArena.register(memory);
         ExposedRegion region = expose(memory, READ);
         RegionToken token = region.token();

@@ -57,9 +57,10 @@ class RefusalsTest extends Ends {
     }
 
     @Test
+    @SuppressWarnings("MustBeClosedChecker") // It is, after the test.
     void aSegmentThatCannotBeUsedIsRefusedWithTheReason() throws Exception {
         connect();
-        Arena closed = Arena.ofShared();
+        Arena closed = foreignArena();
         Map<String, MemorySegment> bad = Map.of(
                 "Java heap", MemorySegment.ofArray(new byte[10]),
                 "null address", MemorySegment.NULL.reinterpret(10),
@@ -82,7 +83,7 @@ class RefusalsTest extends Ends {
     void aChannelThatIsNotConnectedExposesNothingAndKeepsNothing() throws Exception {
         RdmaSocketChannel unregistered = new RdmaSocketChannel();
         own(unregistered.unsafe()::closeForcibly);
-        MemorySegment memory = own(Arena.ofShared()).allocate(100);
+        MemorySegment memory = foreignArena().allocate(100);
         RdmaArena.Handle handle = RdmaArena.register(memory);
 
         ExposedRegion region = unregistered.expose(memory, RegionAccess.READ);

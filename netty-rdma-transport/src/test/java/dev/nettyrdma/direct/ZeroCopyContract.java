@@ -71,7 +71,7 @@ abstract class ZeroCopyContract extends Ends {
     @Test
     void anotherArenasSegmentIsCopiedUnlessItHasAHandle() throws Exception {
         connect();
-        MemorySegment memory = own(Arena.ofShared()).allocate(100_000);
+        MemorySegment memory = foreignArena().allocate(100_000);
         assertSent(next(memory), 0);
         try (var _ = RdmaArena.register(memory)) {
             assertSent(next(memory), 100_000);
@@ -208,9 +208,9 @@ abstract class ZeroCopyContract extends Ends {
     @Test
     void aWriteWhoseArenaClosedFailsAndSendsNobodyElsesBytes() throws Exception {
         connect();
-        Arena theirs = own(Arena.ofShared());
+        Arena theirs = foreignArena();
         MemorySegment memory = theirs.allocate(100_000);
-        Arena earlier = Arena.ofShared();
+        Arena earlier = foreignArena();
         ByteBuf stale = next(memory.reinterpret(earlier, null));
         ChannelFuture written = client.write(stale);
         earlier.close();
@@ -228,7 +228,7 @@ abstract class ZeroCopyContract extends Ends {
     void aHandlerThatKeepsEverythingGetsCopiesOnceTheBudgetIsUsed() throws Exception {
         atServer.keepingEverything();
         connect("zeroCopyReceive=true", "receivePoolSize=256KiB", "rendezvousThreshold=128KiB");
-        while (streamBytes < (Await.IN_GUEST ? 6 : 40) * MIB) {
+        while (streamBytes < (Await.IN_GUEST ? 6L : 40L) * MIB) {
             send(next(local, 300_000));
             send(next(readable, 300_000));
         }
