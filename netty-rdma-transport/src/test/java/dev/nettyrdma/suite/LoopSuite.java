@@ -12,9 +12,13 @@ import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.ServerChannel;
 import io.netty.testsuite.transport.AbstractIoHandlerEventCountTest;
 import io.netty.testsuite.transport.AbstractSingleThreadEventLoopTest;
+import io.netty.util.concurrent.DefaultEventExecutorChooserFactory;
+import io.netty.util.concurrent.EventExecutorChooserFactory;
+import io.netty.util.concurrent.Future;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Nested;
 
@@ -42,14 +46,22 @@ abstract class LoopSuite extends CoreSuite {
 
         @Override
         protected EventLoopGroup newEventLoopGroup() {
-            groups.add(new MultiThreadIoEventLoopGroup(1, factory));
-            return groups.getLast();
+            return group(1, DefaultEventExecutorChooserFactory.INSTANCE);
         }
 
         @Override
         protected EventLoopGroup newAutoScalingEventLoopGroup() {
-            groups.add(new MultiThreadIoEventLoopGroup(
-                    SCALING_MAX_THREADS, (Executor) null, AUTO_SCALING_CHOOSER_FACTORY, factory));
+            return group(SCALING_MAX_THREADS, AUTO_SCALING_CHOOSER_FACTORY);
+        }
+
+        private EventLoopGroup group(int threads, EventExecutorChooserFactory chooser) {
+            groups.add(new MultiThreadIoEventLoopGroup(threads, (Executor) null, chooser, factory) {
+                // Spares each clean-up a quiet period of 2 s. The tests of shutting down give their own.
+                @Override
+                public Future<?> shutdownGracefully() {
+                    return shutdownGracefully(0, Await.LIMIT_SECONDS, TimeUnit.SECONDS);
+                }
+            });
             return groups.getLast();
         }
 
@@ -63,13 +75,10 @@ abstract class LoopSuite extends CoreSuite {
             return RdmaServerSocketChannel.class;
         }
 
-        /** Some tests leave their loop in its quiet period, from where it would blur the next test's leak check. */
         @AfterEach
-        @SuppressWarnings("deprecation") // Nothing else cuts a quiet period short.
         void endLoops() throws InterruptedException {
             for (EventLoopGroup group : groups) {
-                group.shutdown();
-                Await.result(group.terminationFuture());
+                Await.result(group.shutdownGracefully());
             }
         }
     }
