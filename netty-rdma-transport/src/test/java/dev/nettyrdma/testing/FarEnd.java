@@ -30,10 +30,18 @@ public final class FarEnd {
     /** The arguments are settings. It ends with its standard input, so it cannot outlive its test. */
     public static void main(String[] settings) throws Exception {
         LeakCheck.collect();
-        FarEnd farEnd = new FarEnd(List.of(settings), line -> System.out.println(Peer.MARK + line));
+        Consumer<String> report = line -> System.out.println(Peer.MARK + line);
+        FarEnd farEnd = new FarEnd(List.of(settings), report);
         BufferedReader commands = new BufferedReader(new InputStreamReader(System.in, UTF_8));
         for (String line = commands.readLine(); line != null; line = commands.readLine()) {
-            farEnd.obey(line);
+            if (line.equals("stop")) {
+                farEnd.stop();
+                report.accept(Peer.STOPPED + LeakCheck.collect().size());
+            } else if (line.startsWith("start ")) {
+                farEnd = new FarEnd(List.of(line.substring("start ".length()).split(" ", -1)), report);
+            } else {
+                farEnd.obey(line);
+            }
         }
         farEnd.stop();
         System.exit(LeakCheck.collect().isEmpty() ? 0 : 1);

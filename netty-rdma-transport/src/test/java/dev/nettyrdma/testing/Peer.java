@@ -12,15 +12,22 @@ import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicReference;
 
 /** A test's handle on a {@link FarEnd}. */
 public final class Peer implements AutoCloseable {
     static final String MARK = "far end: ";
 
+    static final String STOPPED = "stopped; leaked buffers: ";
+
+    /** A process that waits for its next test. It ends with this one. */
+    private static final AtomicReference<Peer> SPARE = new AtomicReference<>();
+
     private final BlockingQueue<String> reports = new LinkedBlockingQueue<>();
     private FarEnd local;
     private Process process;
     private boolean killed;
+    private boolean reusable;
 
     private Peer() {}
 
@@ -45,6 +52,18 @@ public final class Peer implements AutoCloseable {
         return peer;
     }
 
+    /** Starts a new far end in the process of an earlier test, if that still lives: a JVM starts slowly in the guest. */
+    public static Peer inAReusedProcess(List<String> settings) throws IOException {
+        Peer peer = SPARE.getAndSet(null);
+        if (peer == null) {
+            peer = inItsOwnProcess(settings);
+            peer.reusable = true;
+        } else {
+            peer.send("start " + String.join(" ", settings));
+        }
+        return peer;
+    }
+
     /** Describes a JVM like this one. */
     public static ProcessBuilder java(Class<?> main, List<String> arguments) {
         List<String> command = new ArrayList<>();
@@ -60,8 +79,7 @@ public final class Peer implements AutoCloseable {
         if (local != null) {
             local.obey(command);
         } else {
-            process.getOutputStream().write((command + "\n").getBytes(UTF_8));
-            process.getOutputStream().flush();
+            send(command);
         }
     }
 
@@ -95,9 +113,13 @@ public final class Peer implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
+        boolean kept = false;
         try {
             if (local != null) {
                 local.stop();
+            } else if (reusable && process.isAlive()) {
+                stopFarEnd();
+                kept = SPARE.compareAndSet(null, this);
             } else if (!killed) {
                 process.getOutputStream().close();
                 assertThat(Await.result(process.onExit()).exitValue())
@@ -107,9 +129,23 @@ public final class Peer implements AutoCloseable {
         } catch (InterruptedException e) {
             throw new AssertionError(e);
         } finally {
-            if (process != null) {
+            if (process != null && !kept) {
                 process.destroyForcibly();
             }
         }
+    }
+
+    private void stopFarEnd() throws IOException, InterruptedException {
+        send("stop");
+        String line = report();
+        while (!line.startsWith(STOPPED)) {
+            line = report();
+        }
+        assertThat(line).isEqualTo(STOPPED + 0);
+    }
+
+    private void send(String command) throws IOException {
+        process.getOutputStream().write((command + "\n").getBytes(UTF_8));
+        process.getOutputStream().flush();
     }
 }

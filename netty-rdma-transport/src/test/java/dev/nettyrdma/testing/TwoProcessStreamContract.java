@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
 public abstract class TwoProcessStreamContract extends StreamContract {
     @Override
     protected Peer startPeer(List<String> settings) throws IOException {
-        return Peer.inItsOwnProcess(settings);
+        return Peer.inAReusedProcess(settings);
     }
 
     @Test

@@ -36,7 +36,7 @@ class SoftRoceCaptureTest {
         Traffic traffic = new Traffic(1);
         try (RoceCapture capture = new RoceCapture(directory);
                 Rig rig = new Rig("lanes=rc,tcp");
-                Peer peer = Peer.inItsOwnProcess(List.of("lanes=rc,tcp"))) {
+                Peer peer = Peer.inAReusedProcess(List.of("lanes=rc,tcp"))) {
             Checker checker = new Checker(traffic);
             RdmaSocketChannel channel = rig.connect(peer.listen("echo"), checker);
             Await.result(traffic.write(channel, bytes, 100_000));
