@@ -11,6 +11,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Queue;
 import java.util.Random;
+import java.util.concurrent.ConcurrentLinkedQueue;
 
 /** A stream that is cheap enough to make and check by the gibibyte: one random block, again and again. */
 final class Bulk extends SimpleChannelInboundHandler<ByteBuf> {
@@ -21,17 +22,30 @@ final class Bulk extends SimpleChannelInboundHandler<ByteBuf> {
     private final ByteBuffer pattern = ByteBuffer.allocateDirect(2 * PERIOD);
     private final Channel sender;
     private final ByteBufAllocator allocator;
+    private final Queue<ByteBuf> kept = new ConcurrentLinkedQueue<>();
+    private volatile boolean keeping;
     private long sentBytes;
     private volatile long checkedBytes;
     private volatile boolean wrong;
 
-    Bulk(Channel sender, Channel receiver, ByteBufAllocator allocator) {
+    Bulk(Channel sender, Channel receiver, ByteBufAllocator allocator) throws InterruptedException {
         this.sender = sender;
         this.allocator = allocator;
         byte[] block = new byte[PERIOD];
         new Random(1).nextBytes(block);
         pattern.put(block).put(block).clear();
-        receiver.pipeline().addFirst(this);
+        // From another thread, the first bytes could pass the handler by.
+        Await.result(receiver.eventLoop().submit(() -> receiver.pipeline().addFirst(this)));
+    }
+
+    /** Sends to a receiver that releases nothing until the end. */
+    void sendAndKeep(long bytes, int inFlight) throws Exception {
+        keeping = true;
+        send(bytes, inFlight);
+        keeping = false;
+        for (ByteBuf buffer = kept.poll(); buffer != null; buffer = kept.poll()) {
+            buffer.release();
+        }
     }
 
     void send(long bytes, int inFlight) throws Exception {
@@ -51,6 +65,9 @@ final class Bulk extends SimpleChannelInboundHandler<ByteBuf> {
 
     @Override
     protected void channelRead0(ChannelHandlerContext ctx, ByteBuf buffer) {
+        if (keeping) {
+            kept.add(buffer.retain());
+        }
         ByteBuffer bytes = buffer.nioBuffer();
         if (!bytes.equals(at(checkedBytes, bytes.remaining()))) {
             wrong = true;

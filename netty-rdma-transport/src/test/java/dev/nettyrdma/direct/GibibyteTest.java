@@ -8,6 +8,7 @@ import dev.nettyrdma.stats.Counter;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
 import dev.nettyrdma.testing.SimNicExtension;
+import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedClass;
@@ -33,8 +34,10 @@ class GibibyteTest extends Ends {
         var allocator =
                 own(pulled ? RdmaByteBufAllocator.remotelyReadable(4 * MIB) : new RdmaByteBufAllocator(4 * MIB));
         Bulk bulk = new Bulk(client, server, allocator);
-        // Deeper than what follows, so that slabs and pools have reached their peak.
-        bulk.send(128L * MIB, 8);
+        // Pools grow on demand, so this takes them to their bounds: a receiver that falls behind, and keeps all.
+        Runnable resume = stall(server);
+        client.eventLoop().schedule(resume, 100, TimeUnit.MILLISECONDS);
+        bulk.sendAndKeep(32L * MIB, 8);
         mark();
         long registrations = SimNic.count(Count.REGISTRATIONS);
 

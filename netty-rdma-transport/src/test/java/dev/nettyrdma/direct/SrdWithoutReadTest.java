@@ -32,7 +32,7 @@ class SrdWithoutReadTest extends Ends {
 
         assertThat(count(Counter.EMULATED_BYTES)).isEqualTo(2 * Transfers.BYTES_EACH_WAY);
         assertThat(count(Counter.RDMA_BYTES)).isZero();
-        assertThat(count(Counter.ZERO_COPY_BYTES_SENT)).isEqualTo(MIB);
+        assertThat(count(Counter.ZERO_COPY_BYTES_SENT)).isEqualTo(2 * MIB);
         assertStayedOnTheLane();
     }
 }

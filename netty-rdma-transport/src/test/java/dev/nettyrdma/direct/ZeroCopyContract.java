@@ -131,6 +131,7 @@ abstract class ZeroCopyContract extends Ends {
                 ctx.fireChannelRead(message);
             }
         });
+        settle();
         send(next(local, 8 * KIB));
         int fragment = reads.getFirst();
 
@@ -252,6 +253,7 @@ abstract class ZeroCopyContract extends Ends {
                 ctx.fireChannelRead(message);
             }
         });
+        settle();
         send(next(local, 100_000));
         send(next(readable, RENDEZVOUS_DEFAULT));
         local.close();
