@@ -89,7 +89,6 @@ public final class LoopDriver {
         }
         nowNs = loop.nanoTime();
         count(Counter.WORK_NS);
-        long idleSinceNs = nowNs;
         int events = spin();
         idleNs += count(Counter.SPIN_NS);
         if (events > 0 || !canWait()) {
@@ -99,40 +98,31 @@ public final class LoopDriver {
         if (events > 0 || loop.hasHotPollers()) {
             return events;
         }
-        events = select(true);
-        spin.onWake(nowNs - idleSinceNs);
-        return events + loop.poll();
+        return select(true) + loop.poll();
     }
 
-    @SuppressWarnings("ThreadPriorityCheck") // The yield is for speed when cores are short, never for correctness.
     private int spin() {
         long startNs = nowNs;
-        long budgetNs = Math.min(spin.budgetNs(nowNs), context.delayNanos(nowNs));
-        while (nowNs - startNs < budgetNs && canWait()) {
-            for (int i = 0; i < POLLS_PER_CLOCK_READ; i++) {
-                int events = loop.poll();
-                if (events > 0) {
-                    return events;
-                }
+        long spinNs = spin.nextSpinNs();
+        if (spinNs == 0) {
+            return 0;
+        }
+        int events = 0;
+        while (events == 0 && canWait()) {
+            if (nowNs - startNs >= spinNs) {
+                spin.onMiss();
+                return 0;
+            }
+            for (int i = 0; i < POLLS_PER_CLOCK_READ && (events = loop.poll()) == 0; i++) {
                 Thread.onSpinWait();
             }
-            nowNs = loop.nanoTime();
-            int events = selectIfDue();
-            if (events > 0) {
-                return events;
-            }
-            if (spin.shouldYield(nowNs - startNs)) {
-                long beforeNs = nowNs;
-                Thread.yield();
+            if (events == 0) {
                 nowNs = loop.nanoTime();
-                spin.onYield(nowNs - beforeNs, nowNs);
-                events = loop.poll();
-                if (events > 0) {
-                    return events;
-                }
+                events = selectIfDue();
             }
         }
-        return 0;
+        spin.onHit();
+        return events;
     }
 
     private boolean canWait() {

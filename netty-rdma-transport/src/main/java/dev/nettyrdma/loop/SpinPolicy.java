@@ -1,53 +1,40 @@
 package dev.nettyrdma.loop;
 
 /**
- * Decides how long an idle loop spins before it sleeps. The budget grows when a sleep was so short that spinning would
- * have saved it, and shrinks when it was not, so sparse traffic costs no CPU.
+ * Decides whether an idle loop spins before it sleeps. A spin finds nothing when traffic is sparse, or when the peer is
+ * waiting for a core, perhaps this one. Either way the loop then tries ever more rarely, until a spin pays again.
+ *
+ * <p>It never yields instead: a yield to a thread that does not yield back costs a whole time slice.
  */
 final class SpinPolicy {
-    /** A peer on another core answers within this; past it, the peer may be waiting for this core. */
-    private static final long YIELD_AFTER_NS = 3_000;
-    /** A yield that takes longer ran another thread. */
-    private static final long CONTENDED_YIELD_NS = 4_000;
-    /** A yield that takes longer gave a whole time slice to a thread that never yields back. Sleeping is better. */
-    private static final long LOST_SLICE_NS = 500_000;
-    /** How long spinning stays off after that, as a multiple of the time lost. */
-    private static final int PAUSE_FACTOR = 4;
+    /** A pause of the peer's, such as a collection, is no reason to stop. */
+    private static final int FREE_MISSES = 2;
+    /** So that at worst one wait in 128 spins in vain. */
+    private static final int MAX_MISSES = FREE_MISSES + 7;
 
-    private static final long MAX_PAUSE_NS = 20_000_000;
-    /** What waking up adds to the length of a sleep, on both ends of a round trip. */
-    private static final long WAKE_UP_NS = 100_000;
+    private final long spinNs;
+    private int misses;
+    private int waitsToSkip;
 
-    private final long maxNs;
-    private long budgetNs;
-    private boolean contended;
-    private boolean paused;
-    private long pausedUntilNs;
-
-    SpinPolicy(long maxNs) {
-        this.maxNs = maxNs;
-        budgetNs = maxNs;
+    SpinPolicy(long spinNs) {
+        this.spinNs = spinNs;
     }
 
-    long budgetNs(long nowNs) {
-        paused = paused && nowNs - pausedUntilNs < 0;
-        return paused ? Math.min(budgetNs, YIELD_AFTER_NS) : budgetNs;
-    }
-
-    boolean shouldYield(long spunNs) {
-        return !paused && (contended || spunNs >= YIELD_AFTER_NS);
-    }
-
-    void onYield(long tookNs, long nowNs) {
-        contended = tookNs > CONTENDED_YIELD_NS;
-        if (tookNs > LOST_SLICE_NS) {
-            paused = true;
-            pausedUntilNs = nowNs + Math.min(PAUSE_FACTOR * tookNs, MAX_PAUSE_NS);
+    /** Returns how long the wait that starts now may spin. */
+    long nextSpinNs() {
+        if (waitsToSkip > 0) {
+            waitsToSkip--;
+            return 0;
         }
+        return spinNs;
     }
 
-    /** The loop gave up spinning, slept, and woke after being idle for {@code idleNs} in all. */
-    void onWake(long idleNs) {
-        budgetNs = idleNs <= maxNs + WAKE_UP_NS ? Math.min(maxNs, 2 * budgetNs + maxNs / 4) : budgetNs / 2;
+    void onHit() {
+        misses /= 2;
+    }
+
+    void onMiss() {
+        misses = Math.min(misses + 1, MAX_MISSES);
+        waitsToSkip = (1 << Math.max(0, misses - FREE_MISSES)) - 1;
     }
 }

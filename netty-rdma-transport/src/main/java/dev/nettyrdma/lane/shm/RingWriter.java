@@ -11,11 +11,14 @@ final class RingWriter {
     /** Small enough that the reader copies one frame while the writer copies the next. */
     private static final int MAX_PAYLOAD_BYTES = 32 * 1024;
 
+    private static final int PREPARED_BYTES = 512;
+
     private final Ring ring;
     private long tail;
     /** The reader's head when last looked at. It is read again only when room runs short. */
     private long head;
 
+    private long preparedTo;
     private long trimmedAt;
     private int claimedPayloadBytes;
     private long sentPosition;
@@ -68,8 +71,21 @@ final class RingWriter {
     private void publish(long word, int recordBytes) {
         long record = ring.at(tail);
         tail += recordBytes;
-        Mem.putLong(ring.at(tail), 0);
+        // Looking first avoids taking the line away from a reader that has prefetched it.
+        if (Mem.getLong(ring.at(tail)) != 0) {
+            Mem.putLong(ring.at(tail), 0);
+        }
         Mem.putLongRelease(record, word);
+    }
+
+    /** Zeroes the next few lines while nobody waits, so that the next small frame meets no cache miss in them. */
+    void prepare() {
+        long end = tail + Math.min(PREPARED_BYTES, room());
+        for (preparedTo = Math.max(preparedTo, tail + Ring.LINE_BYTES);
+                preparedTo < end;
+                preparedTo += Ring.LINE_BYTES) {
+            Mem.putLong(ring.at(preparedTo), 0);
+        }
     }
 
     /** One line always stays free, for the zeroed word. */

@@ -171,6 +171,7 @@ final class ShmLink implements Link {
             if (writer.tail() != flushedTail && !stopped) {
                 flushedTail = writer.tail();
                 wakePeer(Ring.WAKE_ON_FRAME);
+                writer.prepare();
                 loop.activate(this);
                 if (!trimTimer.isScheduled()) {
                     loop.schedule(trimTimer, TRIM_AFTER_NS);
