@@ -102,7 +102,10 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
         return RemoteMemory.transfer(this, Request.Kind.WRITE, region, offset, source);
     }
 
-    /** Completes when all earlier remote reads and writes have ended, well or not. Later ones start only then. */
+    /**
+     * Completes when all earlier remote reads and writes have ended, well or not. Later ones start only then. On a
+     * connection that has already ended it fails at once, and says nothing about them.
+     */
     public ChannelFuture fence() {
         return RemoteMemory.fence(this);
     }

@@ -117,7 +117,7 @@ final class Carrier implements Stream, Host, OpReader.Handler {
         receiver.zeroCopyFrom(settings.get(EndpointSettings.ZERO_COPY_RECEIVE) ? zeroCopyBytes : Integer.MAX_VALUE);
         sender.bufferBytes(settings.get(EndpointSettings.SEND_BUFFER));
         int rendezvousBytes = settings.get(EndpointSettings.RENDEZVOUS_THRESHOLD);
-        outbox.zeroCopyFrom(Math.min(zeroCopyBytes, rendezvousBytes));
+        outbox.thresholds(zeroCopyBytes, rendezvousBytes);
         pullOffer.configure(loop, rendezvousBytes);
     }
 

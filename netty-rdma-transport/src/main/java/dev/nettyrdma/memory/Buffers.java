@@ -3,6 +3,7 @@ package dev.nettyrdma.memory;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.UnpooledByteBufAllocator;
 import java.lang.foreign.MemorySegment;
+import java.nio.ByteBuffer;
 
 /** Copies between any kind of {@link ByteBuf} and native memory. */
 public final class Buffers {
@@ -18,8 +19,12 @@ public final class Buffers {
     /** Copies readable bytes out of {@code from}, leaving its indexes alone. */
     public static void copy(ByteBuf from, int index, long to, int length) {
         if (from.refCnt() == 0 || !from.isContiguous()) {
-            // The buffer's own accessor refuses a released buffer, and walks a composite.
-            from.getBytes(index, Mem.buffer(to, length));
+            // This refuses a released buffer, and checks each part of a composite as the last case does.
+            long at = to;
+            for (ByteBuffer part : from.nioBuffers(index, length)) {
+                Mem.copy(MemorySegment.ofBuffer(part), 0, at, part.remaining());
+                at += part.remaining();
+            }
         } else if (from.hasArray()) {
             Mem.copy(from.array(), from.arrayOffset() + index, to, length);
         } else if (from.hasMemoryAddress() && !(from.alloc() instanceof UnpooledByteBufAllocator)) {

@@ -97,7 +97,7 @@ final class LoopMeters {
 
     private void adapter() {
         oneSided("adapter", Counter.RDMA_BYTES);
-        count("rendezvous.sends", null, "Payloads offered for the peer to read", Counter.RENDEZVOUS_SENDS);
+        count("rendezvous.sends", null, "Offered payloads that the peer read", Counter.RENDEZVOUS_SENDS);
         stall("send_slots", Counter.SEND_SLOT_STALLS);
         stall("buffers", Counter.BUFFER_STALLS);
         gauge("pending.depth", "Operations in pending queues", Counter.PENDING_DEPTH);

@@ -4,13 +4,18 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
+import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Peer;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufAllocator;
+import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.util.internal.PlatformDependent;
+import java.lang.foreign.Arena;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
@@ -57,6 +62,14 @@ class UnsafeTest {
     static final class Child {
         private Child() {}
 
+        /** With Unsafe, Netty's own copy of it would read whatever is at that address now. */
+        private static ByteBuf compositeOfClosedArena(ByteBufAllocator allocator) {
+            try (Arena arena = Arena.ofShared()) {
+                ByteBuf part = Unpooled.wrappedBuffer(arena.allocate(64 * 1024).asByteBuffer());
+                return allocator.compositeBuffer().addComponent(true, part);
+            }
+        }
+
         static void main(String[] lanes) throws Exception {
             int totalBytes = 8 << 20;
             for (String lane : lanes) {
@@ -67,6 +80,8 @@ class UnsafeTest {
                     RdmaSocketChannel client = rig.connect(listener.localAddress(), echoed);
                     new Traffic(1).write(client, totalBytes, 1 << 20);
                     echoed.awaitBytes(totalBytes);
+                    assertThat(Await.failure(client.writeAndFlush(compositeOfClosedArena(client.alloc()))))
+                            .hasStackTraceContaining("Already closed");
                     System.out.println(client.lane() + " unsafe=" + PlatformDependent.hasUnsafe());
                 }
             }

@@ -67,9 +67,8 @@ abstract class GrpcContract extends FrameworkContract {
         Await.result(group.shutdownGracefully(0, 0, TimeUnit.SECONDS));
     }
 
-    /** The leak detector makes TLS slow, and the transport sees only its small records anyway. */
     @ParameterizedTest(name = "tls={0}, {1} MiB")
-    @CsvSource({"false, 64", "true, 5"})
+    @CsvSource({"false, 64", "true, 64"})
     void unaryCallsCarrySmallAndLargeMessages(boolean tls, int largestMib) throws IOException {
         start(tls);
         for (int size : List.of(0, 1, 70_000, largestMib * MIB)) {

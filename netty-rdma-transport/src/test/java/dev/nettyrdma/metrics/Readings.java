@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Traffic;
+import io.micrometer.core.instrument.FunctionTimer;
 import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
@@ -20,10 +21,16 @@ final class Readings implements AutoCloseable {
     final MeterRegistry registry = new SimpleMeterRegistry();
     private final RdmaMetrics metrics = new RdmaMetrics();
     private final Map<Meter.Id, Double> before = new HashMap<>();
+    private final Map<Meter.Id, Double> nanosBefore = new HashMap<>();
 
     Readings() {
         metrics.bindTo(registry);
         registry.forEachMeter(meter -> before.put(meter.getId(), valueOf(meter)));
+        registry.forEachMeter(meter -> {
+            if (meter instanceof FunctionTimer timer) {
+                nanosBefore.put(timer.getId(), timer.totalTime(TimeUnit.NANOSECONDS));
+            }
+        });
     }
 
     /** Sums the meters of a name with the given tags, and fails if there are none. A timer gives its count. */
@@ -35,7 +42,8 @@ final class Readings implements AutoCloseable {
 
     double totalNanos(String timer, String... tags) {
         return registry.get("netty.rdma." + timer).tags(tags).functionTimers().stream()
-                .mapToDouble(meter -> meter.totalTime(TimeUnit.NANOSECONDS))
+                .mapToDouble(
+                        meter -> meter.totalTime(TimeUnit.NANOSECONDS) - nanosBefore.getOrDefault(meter.getId(), 0.0))
                 .sum();
     }
 

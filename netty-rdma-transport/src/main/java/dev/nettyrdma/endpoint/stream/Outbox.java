@@ -31,6 +31,7 @@ public final class Outbox {
     private final Pieces pieces = new Pieces();
     private @Nullable ChannelOutboundBuffer buffer;
     private @Nullable Throwable failure;
+    private int byReferenceBytes = Integer.MAX_VALUE;
     private int zeroCopyBytes = Integer.MAX_VALUE;
     private boolean sealed;
     private boolean failing;
@@ -52,9 +53,10 @@ public final class Outbox {
         this.pull = pull;
     }
 
-    /** Stretches of registered memory at least this long are sent without a copy. */
-    public void zeroCopyFrom(int bytes) {
-        zeroCopyBytes = bytes;
+    /** Sets from what length a stretch of registered memory is sent by reference, and from what it may be pulled. */
+    public void thresholds(int byReference, int rendezvous) {
+        byReferenceBytes = byReference;
+        zeroCopyBytes = Math.min(byReference, rendezvous);
     }
 
     public void use(ChannelOutboundBuffer outbound) {
@@ -226,6 +228,9 @@ public final class Outbox {
                         && pull.offer(direct, address, pinned, pieces.bytes(), pin, bytes)) {
                     pullTried = true;
                     return false;
+                }
+                if (pieces.bytes() < byReferenceBytes) {
+                    break;
                 }
                 int allowed = allowance(pinned);
                 int sent = allowed == 0

@@ -100,7 +100,10 @@ final class PlainWriter implements ChannelOutboundBuffer.MessageProcessor {
     }
 
     private static boolean isSentInPlace(ByteBuf bytes) {
-        return bytes.readableBytes() >= SEND_IN_PLACE_BYTES && bytes.hasMemoryAddress() && !wrapsClosedArena(bytes);
+        return bytes.readableBytes() >= SEND_IN_PLACE_BYTES
+                && bytes.isContiguous()
+                && bytes.hasMemoryAddress()
+                && !wrapsClosedArena(bytes);
     }
 
     /** Such a buffer still gives its address, which may be another's memory by now. The checked copy refuses it. */
