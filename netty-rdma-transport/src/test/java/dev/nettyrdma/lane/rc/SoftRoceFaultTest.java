@@ -9,6 +9,7 @@ import dev.nettyrdma.testing.Peer;
 import java.io.BufferedReader;
 import java.util.List;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -19,9 +20,15 @@ import org.junit.jupiter.api.extension.ExtendWith;
 class SoftRoceFaultTest {
     private static final int STRETCH_BYTES = 1 << 20;
 
+    /** Before any traffic: while a qdisc is swapped the interface refuses packets, and Soft-RoCE then fails the QP. */
+    @BeforeEach
+    void addNetem() throws Exception {
+        onBothEnds("tc qdisc add dev $v root netem");
+    }
+
     @AfterEach
     void mendTheCable() throws Exception {
-        mend();
+        onBothEnds("tc qdisc del dev $v root; ip link set $v up");
     }
 
     @Test
@@ -34,7 +41,7 @@ class SoftRoceFaultTest {
             stream.awaitFlow(Lane.RC, 2 * STRETCH_BYTES);
             assertThat(Guest.run("tc -s qdisc show dev veth0")).containsPattern("dropped [1-9]");
             stream.finish();
-            assertThat(stream.lanes()).isEmpty();
+            assertThat(stream.checker.switches).isEmpty();
         }
     }
 
@@ -46,7 +53,7 @@ class SoftRoceFaultTest {
             lose("100%");
             assertThat(stream.awaitSwitch(1).reason()).contains("rxe", "IBV_WC_RETRY_EXC_ERR");
             stream.awaitFlow(Lane.TCP, STRETCH_BYTES);
-            mend();
+            lose("0%");
             stream.awaitFlow(Lane.RC, STRETCH_BYTES);
             stream.finish();
             assertThat(stream.lanes()).containsExactly(Lane.TCP, Lane.RC);
@@ -61,7 +68,7 @@ class SoftRoceFaultTest {
             Guest.run("ip link set veth0 down");
             assertThat(stream.awaitSwitch(1).reason()).contains("rxe");
             stream.awaitFlow(Lane.TCP, STRETCH_BYTES);
-            mend();
+            Guest.run("ip link set veth0 up");
             stream.awaitFlow(Lane.RC, STRETCH_BYTES);
             stream.finish();
             assertThat(stream.lanes()).containsExactly(Lane.TCP, Lane.RC);
@@ -103,10 +110,10 @@ class SoftRoceFaultTest {
     }
 
     private static void lose(String percent) throws Exception {
-        Guest.run("for v in veth0 veth1; do tc qdisc replace dev $v root netem loss " + percent + "; done");
+        onBothEnds("tc qdisc change dev $v root netem loss " + percent);
     }
 
-    private static void mend() throws Exception {
-        Guest.run("for v in veth0 veth1; do tc qdisc replace dev $v root noqueue; ip link set $v up; done");
+    private static void onBothEnds(String command) throws Exception {
+        Guest.run("for v in veth0 veth1; do " + command + "; done");
     }
 }
