@@ -252,6 +252,10 @@ final class Carrier implements Stream, Host, OpReader.Handler {
         }
     }
 
+    boolean isStopped() {
+        return stopped;
+    }
+
     /** Sends nothing more. */
     void stop() {
         stopped = true;

@@ -44,18 +44,17 @@ final class WritePump {
     }
 
     void run() {
-        if (outbox.hasMore()) {
-            Loop loop = carrier.loop();
-            if (loop.nanoTime() - loop.selectedNs() > STALE_NS) {
-                path.poll();
-            }
-        }
+        boolean fresh = outbox.hasMore();
         running = true;
         try {
             int rounds = 0;
-            do {
+            carrier.burst();
+            if (fresh) {
+                lookForReset();
+            }
+            while (outbox.complete() && outbox.hasMore() && ++rounds < MAX_ROUNDS) {
                 carrier.burst();
-            } while (outbox.complete() && outbox.hasMore() && ++rounds < MAX_ROUNDS);
+            }
             Throwable cause = outbox.pollFailure();
             if (cause != null) {
                 failure = cause;
@@ -65,6 +64,17 @@ final class WritePump {
             }
         } finally {
             running = false;
+        }
+    }
+
+    /** After the bytes have gone, so that reading the clock delays nobody; before their promises complete. */
+    private void lookForReset() {
+        Loop loop = carrier.loop();
+        if (loop.nanoTime() - loop.selectedNs() > STALE_NS && !carrier.isStopped()) {
+            path.poll();
+            if (carrier.isStopped()) {
+                outbox.forget();
+            }
         }
     }
 

@@ -58,7 +58,7 @@ enum Scenario {
         Results results = new Results();
         switch (this) {
             case RTT -> rig.interleave(results, ALL, 5, Contender::roundTrips);
-            case STREAM -> rig.interleave(results, ALL, 3, bandwidth(STREAM_BYTES));
+            case STREAM -> rig.interleave(results, ALL, 6, bandwidth(STREAM_BYTES));
             case SMALL ->
                 rig.interleave(
                         results,

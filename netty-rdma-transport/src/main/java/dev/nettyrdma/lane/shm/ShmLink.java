@@ -24,6 +24,8 @@ import org.jspecify.annotations.Nullable;
 final class ShmLink implements Link {
     /** Then the application gets what has been copied, while it is still in the cache. */
     private static final int MAX_BYTES_PER_POLL = 128 * 1024;
+    /** A writer waits only on a ring that is over half full, so a look at each step of this size cannot miss it. */
+    private static final int ROOM_STEP_BYTES = ShmLane.MIN_RING_BYTES / 4;
     /** A ring that was not written for one or two of these gives its pages back. */
     private static final long TRIM_AFTER_NS = 1_000_000_000;
 
@@ -207,6 +209,7 @@ final class ShmLink implements Link {
 
         private int read(int maxBytes) {
             int frames = 0;
+            long start = head;
             long limit = head + maxBytes;
             for (long word; head < limit && (word = Mem.getLongAcquire(in.at(head))) != 0; frames++) {
                 if (in.isPadding(word, head)) {
@@ -221,7 +224,9 @@ final class ShmLink implements Link {
                 }
                 Mem.putLongRelease(in.head(), head);
             }
-            wakePeer(Ring.WAKE_ON_ROOM);
+            if (start / ROOM_STEP_BYTES != head / ROOM_STEP_BYTES) {
+                wakePeer(Ring.WAKE_ON_ROOM);
+            }
             return frames;
         }
 
