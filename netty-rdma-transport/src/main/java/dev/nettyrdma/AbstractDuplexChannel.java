@@ -143,7 +143,7 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
         withConnection(
                 open -> {
                     try {
-                        endOutput(open, () -> ((AbstractUnsafe) unsafe()).shutdownOutput(promise));
+                        endOutput(open, () -> failWritesAndShutdownOutput(promise));
                     } catch (IOException e) {
                         promise.tryFailure(e);
                     }
@@ -151,6 +151,9 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
                 promise::tryFailure);
         return promise;
     }
+
+    /** Netty's half of the shutdown, once the connection has taken what it can. */
+    abstract void failWritesAndShutdownOutput(ChannelPromise promise);
 
     @Override
     public ChannelFuture shutdown() {

@@ -82,8 +82,19 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         return new StreamUnsafe();
     }
 
+    @Override
+    public final Unsafe unsafe() {
+        return streamUnsafe().shortcut;
+    }
+
     private StreamUnsafe streamUnsafe() {
-        return (StreamUnsafe) unsafe();
+        return (StreamUnsafe) super.unsafe();
+    }
+
+    @Override
+    final void failWritesAndShutdownOutput(ChannelPromise promise) {
+        streamUnsafe().shortcut.spill();
+        streamUnsafe().shutdownOutput(promise);
     }
 
     @Override
@@ -180,6 +191,8 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     }
 
     private final class StreamUnsafe extends AbstractUnsafe implements Application {
+        final WriteShortcut shortcut = new WriteShortcut(AbstractRdmaStreamChannel.this, this);
+
         @Override
         public void connect(SocketAddress remoteEnd, @Nullable SocketAddress localEnd, ChannelPromise promise) {
             if (promise.isDone() || !ensureOpen(promise)) {
@@ -292,6 +305,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                     // The loop is ending, so the peer will see a reset.
                 }
             }
+            shortcut.spill();
             super.close(promise, cause, closeCause);
         }
 
@@ -338,6 +352,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                 onReadable();
             }
             if (state == State.ACTIVE && outboundBuffer() != null) {
+                shortcut.spill();
                 handleWriteError(cause);
             }
         }

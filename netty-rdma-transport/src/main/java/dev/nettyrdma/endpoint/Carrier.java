@@ -24,6 +24,7 @@ import dev.nettyrdma.loop.Task;
 import dev.nettyrdma.settings.Settings;
 import dev.nettyrdma.stats.Counters;
 import dev.nettyrdma.stats.Tally;
+import io.netty.buffer.ByteBuf;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ProtocolException;
@@ -210,6 +211,19 @@ final class Carrier implements Stream, Host, OpReader.Handler {
         }
     }
 
+    /** Sends one write that {@link Outbox#admits}, unless the lane is busy, and returns whether it was taken. */
+    boolean burst(ByteBuf bytes) {
+        try {
+            sender.begin();
+            boolean taken = sender.room(Frame.DATA, 1, false) > 0 && outbox.takeWhole(bytes);
+            sender.end();
+            return taken;
+        } catch (RuntimeException | Error e) {
+            fault(new IOException("could not send a frame: " + e, e));
+            return false;
+        }
+    }
+
     void acknowledgeIfDue() {
         Link link = links.current();
         if (!stopped && receiver.isAckDue(link != null && link.needsAcks())) {
@@ -229,6 +243,10 @@ final class Carrier implements Stream, Host, OpReader.Handler {
             pullOffer.cancel();
         }
         burst();
+    }
+
+    boolean isOutputOpen() {
+        return output == Output.OPEN && !stopped;
     }
 
     boolean isOutputEnded() {

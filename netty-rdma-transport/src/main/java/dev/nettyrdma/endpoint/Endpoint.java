@@ -338,6 +338,15 @@ public final class Endpoint implements Connection {
         }
     }
 
+    /**
+     * Copies a small write that no other is ahead of. If this returns false, flush the write in the usual way.
+     *
+     * @param awaited whether someone will take success to mean that the connection was not reset
+     */
+    public boolean flush(ByteBuf bytes, boolean awaited) {
+        return pump.flush(bytes, awaited);
+    }
+
     @Override
     public void readInterestChanged() {
         if (receiver.isReadable()) {

@@ -3,6 +3,7 @@ package dev.nettyrdma.endpoint;
 import dev.nettyrdma.endpoint.spi.ControlPath;
 import dev.nettyrdma.endpoint.stream.Outbox;
 import dev.nettyrdma.loop.Loop;
+import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelOutboundBuffer;
 import org.jspecify.annotations.Nullable;
 
@@ -41,6 +42,32 @@ final class WritePump {
             flushedTurn = turn;
             run();
         }
+    }
+
+    /** See {@link Endpoint#flush(ByteBuf, boolean)}. Coalesced bytes gather in the connection's own memory. */
+    boolean flush(ByteBuf bytes, boolean awaited) {
+        if (running || !carrier.isAttached() || !carrier.isOutputOpen() || !outbox.admits(bytes.readableBytes())) {
+            return false;
+        }
+        if (carrier.sender.unsentBytes() + bytes.readableBytes() > COALESCE_BYTES) {
+            carrier.burst();
+            if (carrier.sender.hasUnsent()) {
+                return false;
+            }
+        }
+        long turn = carrier.loop().turn();
+        boolean first = turn != flushedTurn;
+        if (!(first ? carrier.burst(bytes) : outbox.takeWhole(bytes))) {
+            return false;
+        }
+        flushedTurn = turn;
+        if (!first) {
+            carrier.wake();
+        }
+        if (first || awaited) {
+            lookForReset();
+        }
+        return !carrier.isStopped();
     }
 
     void run() {

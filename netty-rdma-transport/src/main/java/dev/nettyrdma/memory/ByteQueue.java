@@ -2,6 +2,8 @@ package dev.nettyrdma.memory;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
+import io.netty.buffer.Unpooled;
+import io.netty.util.Recycler;
 import java.util.ArrayDeque;
 
 /** A FIFO of bytes in unpinned native memory, in runs that each carry a tag. An empty queue holds no memory. */
@@ -34,7 +36,7 @@ public final class ByteQueue {
         Chunk last = chunks.peekLast();
         if (last == null || last.tag != tag || last.end == last.capacity) {
             // Chunks grow with the queue, so that a few bytes cost little and many need few chunks.
-            last = new Chunk(tag, Math.clamp(Math.max(wantedBytes, bytes), MIN_CHUNK_BYTES, MAX_CHUNK_BYTES));
+            last = Chunk.take(tag, Math.clamp(Math.max(wantedBytes, bytes), MIN_CHUNK_BYTES, MAX_CHUNK_BYTES));
             chunks.add(last);
         }
         return last.capacity - last.end;
@@ -72,7 +74,7 @@ public final class ByteQueue {
             first.start += step;
             left -= step;
             if (first.start == first.end) {
-                chunks.remove().buffer.release();
+                chunks.remove().release();
             }
         }
         bytes -= count;
@@ -89,7 +91,7 @@ public final class ByteQueue {
 
     public void clear() {
         while (!chunks.isEmpty()) {
-            chunks.remove().buffer.release();
+            chunks.remove().release();
         }
         bytes = 0;
     }
@@ -97,24 +99,46 @@ public final class ByteQueue {
     /** Skips chunks that were reserved and never written. */
     private Chunk head() {
         while (chunks.getFirst().end == 0) {
-            chunks.remove().buffer.release();
+            chunks.remove().release();
         }
         return chunks.getFirst();
     }
 
     private static final class Chunk {
-        final int tag;
-        final int capacity;
-        final ByteBuf buffer;
-        final long address;
+        private static final Recycler<Chunk> RECYCLER = new Recycler<>() {
+            @Override
+            protected Chunk newObject(Handle<Chunk> handle) {
+                return new Chunk(handle);
+            }
+        };
+
+        private final Recycler.Handle<Chunk> handle;
+        private ByteBuf buffer = Unpooled.EMPTY_BUFFER;
+        int tag;
+        int capacity;
+        long address;
         int start;
         int end;
 
-        Chunk(int tag, int capacity) {
-            this.tag = tag;
-            this.capacity = capacity;
-            buffer = ByteBufAllocator.DEFAULT.directBuffer(capacity, capacity);
-            address = Buffers.address(buffer);
+        private Chunk(Recycler.Handle<Chunk> handle) {
+            this.handle = handle;
+        }
+
+        static Chunk take(int tag, int capacity) {
+            Chunk chunk = RECYCLER.get();
+            chunk.buffer = ByteBufAllocator.DEFAULT.directBuffer(capacity, capacity);
+            chunk.tag = tag;
+            chunk.capacity = capacity;
+            chunk.address = Buffers.address(chunk.buffer);
+            chunk.start = 0;
+            chunk.end = 0;
+            return chunk;
+        }
+
+        void release() {
+            buffer.release();
+            buffer = Unpooled.EMPTY_BUFFER;
+            handle.recycle(this);
         }
     }
 }

@@ -124,6 +124,31 @@ public final class Outbox {
         }
     }
 
+    /** Whether a write of this size that is not in the outbound buffer could be taken whole, overtaking nothing. */
+    public boolean admits(int bytes) {
+        return !sealed && !hasFlushed() && bytes < zeroCopyBytes && bytes <= sender.credit() && !sender.isBufferFull();
+    }
+
+    /** Copies a write that {@link #admits} allowed, inside a burst or not. A failure shows in {@link #pollFailure}. */
+    public boolean takeWhole(ByteBuf bytes) {
+        int total = bytes.readableBytes();
+        try {
+            for (int done = 0; done < total; ) {
+                int count = sender.room(Frame.DATA, total - done, true);
+                Buffers.copy(bytes, bytes.readerIndex() + done, sender.address(), count);
+                sender.advance(Frame.DATA, count);
+                done += count;
+            }
+        } catch (Throwable e) {
+            failure = e;
+            seal();
+            return false;
+        }
+        count(Counter.COPIED_BYTES_SENT, total);
+        sender.counters().increment(Counter.MESSAGES_SENT);
+        return true;
+    }
+
     /** The peer has fetched a piece of the current write for itself, or the start of it. */
     public void onPulled(long bytes, boolean declined) throws ProtocolException {
         pull.finish(bytes, declined);

@@ -160,6 +160,10 @@ public final class Sender {
         return !unsent.isEmpty();
     }
 
+    public long unsentBytes() {
+        return unsent.bytes();
+    }
+
     public boolean hasSink() {
         return sink != null;
     }

@@ -165,6 +165,11 @@ final class App implements Application, World.Actor {
             }
             maybeActInCallback();
         });
+        if (length > 0 && outbound.isEmpty() && world.oneIn(2) && endpoint.flush(buffer, world.oneIn(2))) {
+            buffer.release();
+            promise.setSuccess();
+            return;
+        }
         outbound.addMessage(buffer, length, promise);
         outbound.addFlush();
         endpoint.flush(outbound);
