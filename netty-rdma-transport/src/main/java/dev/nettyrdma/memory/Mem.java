@@ -57,6 +57,11 @@ public final class Mem {
         return (long) ATOMIC_LONG.getAcquire(ALL, alignedAddress);
     }
 
+    /** Starts fetching a cache line early. Java has no prefetch, so this is a load that the JIT may not drop. */
+    public static void prefetch(long alignedAddress) {
+        long _ = (long) ATOMIC_LONG.getOpaque(ALL, alignedAddress);
+    }
+
     public static void putLongRelease(long alignedAddress, long value) {
         ATOMIC_LONG.setRelease(ALL, alignedAddress, value);
     }

@@ -37,6 +37,10 @@ public final class ReceiveChain {
         }
     }
 
+    public int size() {
+        return size;
+    }
+
     public boolean isFull() {
         return size == CAPACITY;
     }

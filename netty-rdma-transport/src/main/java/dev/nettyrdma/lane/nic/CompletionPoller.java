@@ -73,6 +73,9 @@ final class CompletionPoller extends Poller implements AutoCloseable {
 
     @Override
     protected void arm() {
+        if (driver != null) {
+            driver.onIdle();
+        }
         if (driver == null || armed) {
             return;
         }

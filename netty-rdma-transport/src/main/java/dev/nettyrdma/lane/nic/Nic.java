@@ -35,6 +35,9 @@ public final class Nic {
         /** A batch of completions has ended. */
         void onPolled();
 
+        /** The loop is about to stop polling. */
+        void onIdle();
+
         /** Fails the links on a port or, if it is 0, all: then the queue is no longer polled. */
         void onFailure(int port, LaneException cause);
 

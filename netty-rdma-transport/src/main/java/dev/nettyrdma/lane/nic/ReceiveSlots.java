@@ -3,6 +3,7 @@ package dev.nettyrdma.lane.nic;
 import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.lane.nic.SlotPool.Need;
+import dev.nettyrdma.memory.Mem;
 import dev.nettyrdma.os.ErrnoException;
 import dev.nettyrdma.verbs.ReceiveChain;
 import io.netty.buffer.ByteBuf;
@@ -10,13 +11,18 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps a receive queue full. A work request's id is its slot's number, so ids of sends must be negative. For each
- * receive completion, failed or not, call {@link #begin} and {@link #end}; after each poll, {@link #post}.
+ * receive completion, failed or not, call {@link #begin} and {@link #end}; after each poll, {@link #postIfDue}; and
+ * when polling stops, {@link #post}.
  */
 public final class ReceiveSlots {
     /** A loop that has received this many frames is busy enough for a full pool. */
     private static final int FRAMES_BEFORE_GROWTH = 64;
     /** The application may hold this many times the pool's size. */
     private static final int LENDING_FACTOR = 4;
+
+    private static final int CACHE_LINE_BYTES = 64;
+    private static final int MAX_BATCH = 16;
+    private static final int DEPTH_PER_BATCH = 4;
 
     private final Nic nic;
     private final SlotPool pool;
@@ -41,7 +47,9 @@ public final class ReceiveSlots {
     public long begin(long id) {
         current = (int) id;
         lent = false;
-        return pool.address(current);
+        long address = pool.address(current);
+        Mem.prefetch(address + CACHE_LINE_BYTES);
+        return address;
     }
 
     /** Gives part of the current slot away for good, or returns null if no other slot can take its place. */
@@ -70,6 +78,13 @@ public final class ReceiveSlots {
             framesSinceGrowth = 0;
             pool.grow(fullDepth - depth - pool.freeSlots(), Need.SPEED);
             fill();
+        }
+    }
+
+    /** Slots go back in batches, of at most a quarter of the queue. */
+    public void postIfDue() {
+        if (chain.size() >= Math.min(MAX_BATCH, depth / DEPTH_PER_BATCH)) {
+            post();
         }
     }
 

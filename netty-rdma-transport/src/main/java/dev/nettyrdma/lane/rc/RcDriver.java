@@ -134,6 +134,11 @@ final class RcDriver implements Nic.Driver {
 
     @Override
     public void onPolled() {
+        receives.postIfDue();
+    }
+
+    @Override
+    public void onIdle() {
         receives.post();
     }
 

@@ -24,6 +24,8 @@ import org.jspecify.annotations.Nullable;
 final class ShmLink implements Link {
     /** Then the application gets what has been copied, while it is still in the cache. */
     private static final int MAX_BYTES_PER_POLL = 128 * 1024;
+
+    private static final int LONE_FRAME_BYTES = 2048;
     /** A writer waits only on a ring that is over half full, so a look at each step of this size cannot miss it. */
     private static final int ROOM_STEP_BYTES = ShmLane.MIN_RING_BYTES / 4;
     /** A ring that was not written for one or two of these gives its pages back. */
@@ -145,6 +147,7 @@ final class ShmLink implements Link {
         private long head;
         private long flushedTail;
         private long tailAtLastTrim;
+        private boolean waiting;
         private boolean blocked;
         private boolean stopped;
 
@@ -192,9 +195,13 @@ final class ShmLink implements Link {
         @Override
         protected int poll() {
             int work = 0;
-            if (Mem.getLongAcquire(in.at(head)) != 0 && !stopped) {
-                work = read(MAX_BYTES_PER_POLL);
+            long word = Mem.getLongAcquire(in.at(head));
+            if (word != 0 && !stopped) {
+                Mem.prefetch(in.at(head + Ring.LINE_BYTES));
+                // An awaited small frame goes up alone: a look at the next record would be one more cache miss.
+                work = read(waiting && (int) word < LONE_FRAME_BYTES ? 1 : MAX_BYTES_PER_POLL);
             }
+            waiting = word == 0;
             if (blocked && !stopped) {
                 work += lookForRoom();
             }

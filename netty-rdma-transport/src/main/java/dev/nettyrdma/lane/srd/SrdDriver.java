@@ -164,9 +164,14 @@ final class SrdDriver implements Nic.Driver {
     @Override
     public void onPolled() {
         if (nic.failure() == null) {
-            receives.post();
+            receives.postIfDue();
             sendQueue.serve();
         }
+    }
+
+    @Override
+    public void onIdle() {
+        receives.post();
     }
 
     @Override

@@ -75,6 +75,21 @@ class SimulatedLinkTest extends RcLinkContract {
     }
 
     @Test
+    void aBusyLoopRepostsReceivesInBatchesAndAnIdleOneHasPostedAll() throws Exception {
+        StreamOwner client = rig.connect().client();
+        rig.transfer(client, 8 * MIB);
+        rig.idle();
+        long posted = SimNic.count(Count.POSTED_RECEIVES);
+        long calls = SimNic.calls("ibv_post_srq_recv");
+        for (int i = 0; i < 1001; i++) {
+            rig.transfer(client, 64);
+        }
+        assertTrue(SimNic.calls("ibv_post_srq_recv") - calls < 250);
+        rig.idle();
+        assertTrue(SimNic.count(Count.POSTED_RECEIVES) >= posted);
+    }
+
+    @Test
     void settingsReachTheQueuePair() throws Exception {
         rig.settings.set(NicSettings.TRAFFIC_CLASS, 106).set(NicSettings.SERVICE_LEVEL, 3);
         rig.settings.set(NicSettings.RC_TIMEOUT, 20).set(NicSettings.RC_RETRY_COUNT, 2);
@@ -186,6 +201,7 @@ class SimulatedLinkTest extends RcLinkContract {
         rig.transfer(warm.client(), 8 * MIB);
         rig.transfer(warm.server(), 8 * MIB);
         rig.closeLinks();
+        rig.idle();
         long posted = SimNic.count(Count.POSTED_RECEIVES);
         for (int i = 0; i < 50; i++) {
             Pair pair = rig.connect(left, right);
@@ -193,6 +209,7 @@ class SimulatedLinkTest extends RcLinkContract {
             pair.server().send(MIB);
             rig.closeLinks();
         }
+        rig.idle();
         assertEquals(posted, SimNic.count(Count.POSTED_RECEIVES));
         assertEquals(0, SimNic.count(Count.DISCARDED_COMPLETIONS));
     }
