@@ -101,9 +101,8 @@ final class AeronPair implements Contender {
     }
 
     @Override
-    public void close() {
-        client.close();
-        server.close();
+    public List<Worker> workers() {
+        return List.of(client, server);
     }
 
     private static final class End implements FragmentHandler, AutoCloseable {

@@ -20,29 +20,33 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
 
 /** What connections cost: to open, and to leave idle. */
 final class Connections {
     /** Keeps the sockets in TIME_WAIT well below the number of local ports. */
-    private static final int MAX_CONNECTS = 1000;
+    private static final int MAX_CONNECTS = 5000;
     /** Each idle connection first carries this both ways, so that it has memory to give back. */
     private static final int FIRST_MESSAGE_BYTES = 64 * 1024;
 
     private Connections() {}
 
-    static RoundTrips connectToFirstByte(NettyPair pair, Duration duration) throws IOException {
-        return pair.trial(1, () -> {
-            SocketAddress echo = pair.listen(false);
-            return pair.onLane(pair.client().call(side -> {
-                Dialer dialer =
-                        new Dialer(side.node(), echo, new RoundTripTimer(Duration.ZERO, duration, MAX_CONNECTS));
-                side.node().group().execute(dialer::dial);
-                return dialer.progress.await();
-            }));
-        });
+    static RoundTrips connectToFirstByte(NettyPair pair, Duration pause, Duration duration) throws IOException {
+        return pair.trial(1, () -> dial(pair, pair.listen(false), pause, duration));
     }
 
-    /** Needs JVMs that have had no other connections: freed memory would be used again, and go uncounted. */
+    private static RoundTrips dial(NettyPair pair, SocketAddress echo, Duration pause, Duration duration)
+            throws IOException {
+        return pair.onLane(pair.client().call(side -> {
+            RoundTripTimer timer = new RoundTripTimer(Duration.ZERO, duration, MAX_CONNECTS);
+            Dialer dialer = new Dialer(side.node(), echo, timer, pause);
+            side.node().group().execute(dialer::dial);
+            return dialer.progress.await();
+        }));
+    }
+
+    /** Needs JVMs that have never had many connections: freed memory would be used again, and go uncounted. */
     static Map<Metric, Double> idle(NettyPair pair, List<Integer> counts, Duration duration, Duration settle)
             throws IOException {
         return pair.trial(1, () -> {
@@ -53,10 +57,9 @@ final class Connections {
                         .start(side, echo, duration)
                         .await();
             });
-            pair.roundTrips(echo, duration.multipliedBy(3));
+            Warmup.run(pair, Warmup.MAX_TRIALS / 4, () -> dial(pair, echo, Duration.ZERO, duration));
             Map<Metric, Double> values = new LinkedHashMap<>();
-            values.put(
-                    Metric.roundTripBeside(0), pair.roundTrips(echo, duration).micros(50));
+            values.put(Metric.roundTripBeside(0), warmRoundTripMicros(pair, echo, duration));
             long clientBytes = pair.client().call(_ -> footprintBytes());
             long serverBytes = pair.server().call(_ -> footprintBytes());
 
@@ -67,17 +70,22 @@ final class Connections {
                 for (String lane : pair.client().call(side -> openIdle(side.node(), echo, more))) {
                     pair.requireLane(lane);
                 }
-                pair.client().run(_ -> Thread.sleep(settle));
+                long settledNs = System.nanoTime() + settle.toNanos();
+                values.put(Metric.roundTripBeside(count), warmRoundTripMicros(pair, echo, duration));
+                LockSupport.parkNanos(settledNs - System.nanoTime());
                 long growth = Math.max(
                         pair.client().call(_ -> footprintBytes()) - clientBytes,
                         pair.server().call(_ -> footprintBytes()) - serverBytes);
                 values.put(Metric.residentAmong(count), growth / 1024.0 / count);
-                values.put(
-                        Metric.roundTripBeside(count),
-                        pair.roundTrips(echo, duration).micros(50));
             }
             return values;
         });
+    }
+
+    private static double warmRoundTripMicros(NettyPair pair, SocketAddress echo, Duration duration)
+            throws IOException {
+        Warmup.run(pair, Warmup.MAX_TRIALS, () -> pair.roundTrips(echo, duration));
+        return pair.roundTrips(echo, duration).micros(50);
     }
 
     /** Returns the lanes that the connections took. */
@@ -111,8 +119,10 @@ final class Connections {
         private final Progress<RoundTrips> progress = new Progress<>();
         private final Bootstrap bootstrap;
         private final RoundTripTimer timer;
+        private final long pauseNs;
 
-        Dialer(Node node, SocketAddress echo, RoundTripTimer timer) {
+        Dialer(Node node, SocketAddress echo, RoundTripTimer timer, Duration pause) {
+            pauseNs = pause.toNanos();
             bootstrap = node.bootstrap().remoteAddress(echo);
             this.timer = timer;
         }
@@ -136,7 +146,9 @@ final class Connections {
             protected void channelRead0(ChannelHandlerContext ctx, ByteBuf echo) {
                 progress.advance();
                 if (timer.received()) {
-                    ctx.close().addListener(_ -> ctx.executor().execute(Dialer.this::dial));
+                    ctx.close()
+                            .addListener(
+                                    _ -> ctx.executor().schedule(Dialer.this::dial, pauseNs, TimeUnit.NANOSECONDS));
                 } else {
                     progress.finish(timer.result(Node.laneOf(ctx.channel())));
                 }

@@ -1,8 +1,10 @@
 package dev.nettyrdma.examples.bench;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.examples.worker.Worker;
 import java.io.IOException;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 
 /** A peer, started. Scenarios ask it only for the measurements that it can make. */
@@ -18,8 +20,15 @@ interface Contender extends AutoCloseable {
         throw new UnsupportedOperationException();
     }
 
+    /** Returns its JVMs, if it has any. */
+    default List<Worker> workers() {
+        return List.of();
+    }
+
     @Override
-    default void close() {}
+    default void close() {
+        workers().forEach(Worker::close);
+    }
 
     static void requireLane(Lane expected, String actual) throws IOException {
         if (!expected.name().equals(actual)) {

@@ -15,6 +15,8 @@ record Metric(String name, String unit) {
     static final Metric ROUND_TRIP_RATE = new Metric("64 B round trips", "k/s");
     static final Metric PACED_CPU = new Metric("100 round trips a second", "% of a core");
     static final Metric IDLE_CPU = new Metric("one idle connection", "% of a core");
+    static final Metric CONNECT_ALONE = new Metric("p50, alone", "us");
+    static final Metric CONNECT_AFTER_CLOSE = new Metric("p50, right after a close", "us");
     static final Metric ROUND_TRIP_GARBAGE = new Metric("64 B round trip", "B/message");
 
     static Metric percentile(String percentile) {

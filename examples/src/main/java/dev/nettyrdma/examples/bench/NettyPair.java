@@ -206,8 +206,7 @@ final class NettyPair implements Contender {
     }
 
     @Override
-    public void close() {
-        client.close();
-        server.close();
+    public List<Worker> workers() {
+        return List.of(client, server);
     }
 }

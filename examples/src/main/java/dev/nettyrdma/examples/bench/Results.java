@@ -39,6 +39,10 @@ final class Results {
         return count == 0 ? Double.NaN : (sorted.get((count - 1) / 2) + sorted.get(count / 2)) / 2;
     }
 
+    double lowest(Metric metric, Peer peer) {
+        return rounds(metric, peer).stream().mapToDouble(v -> v).min().orElse(Double.NaN);
+    }
+
     /** Half the distance from the lowest round to the highest, as a fraction of the median. */
     double spread(Metric metric, Peer peer) {
         var range = rounds(metric, peer).stream().mapToDouble(v -> v).summaryStatistics();

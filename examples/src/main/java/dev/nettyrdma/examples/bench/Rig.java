@@ -54,17 +54,19 @@ final class Rig implements AutoCloseable {
         return failed;
     }
 
-    /** Warm-up rounds are whole trials, so that the JIT has seen connecting and closing too. */
-    void interleave(Results results, List<Peer> wanted, int warmupRounds, Trial<Contender> trial)
+    /** Round 0 is the warm-up. It is made of whole trials, so that the JIT has seen connecting and closing too. */
+    void interleave(Results results, List<Peer> wanted, int maxWarmups, Trial<Contender> trial)
             throws InterruptedException {
         List<Peer> order = new ArrayList<>(wanted);
         order.retainAll(peers);
-        for (int round = 1 - warmupRounds; round <= plan.rounds(); round++) {
+        for (int round = 0; round <= plan.rounds(); round++) {
             for (Peer peer : List.copyOf(order)) {
                 try {
-                    Map<Metric, Double> values = trial.run(contender(peer), plan.trial());
-                    if (round > 0) {
-                        results.add(peer, values);
+                    Contender contender = contender(peer);
+                    if (round == 0) {
+                        Warmup.run(contender, maxWarmups, () -> trial.run(contender, plan.trial()));
+                    } else {
+                        results.add(peer, trial.run(contender, plan.trial()));
                     }
                 } catch (IOException e) {
                     order.remove(peer);
@@ -75,9 +77,9 @@ final class Rig implements AutoCloseable {
         }
     }
 
-    void interleaveNetty(Results results, List<Peer> wanted, int warmupRounds, Trial<NettyPair> trial)
+    void interleaveNetty(Results results, List<Peer> wanted, int maxWarmups, Trial<NettyPair> trial)
             throws InterruptedException {
-        interleave(results, wanted, warmupRounds, (pair, duration) -> trial.run((NettyPair) pair, duration));
+        interleave(results, wanted, maxWarmups, (pair, duration) -> trial.run((NettyPair) pair, duration));
     }
 
     /** Ends a contender's processes; its next trial gets new ones. */

@@ -9,6 +9,7 @@ import static dev.nettyrdma.examples.bench.Peer.RDMA_PLAIN;
 import static dev.nettyrdma.examples.bench.Peer.RDMA_TCP;
 import static dev.nettyrdma.examples.bench.Peer.UCX;
 import static dev.nettyrdma.examples.bench.Peer.UNIX;
+import static dev.nettyrdma.examples.bench.Warmup.MAX_TRIALS;
 
 import dev.nettyrdma.examples.bench.NettyPair.Load;
 import java.io.IOException;
@@ -37,6 +38,9 @@ enum Scenario {
     static final int STREAM_BYTES = 64 * 1024;
 
     private static final int LOOPS_PER_PROCESS = 4;
+    /** Long enough for both ends to have released the connection before. */
+    private static final Duration CONNECT_PAUSE = Duration.ofNanos(300_000);
+
     private static final List<Peer> ALL =
             List.of(RDMA, RDMA_TCP, RDMA_PLAIN, EPOLL, EPOLL_BUSY, IO_URING, UNIX, AERON, UCX);
     private static final List<Peer> SIM_PEERS = List.of(Peer.SIM_RC, Peer.SIM_RC_IN_C, Peer.SIM_SRD, Peer.SIM_SRD_IN_C);
@@ -57,33 +61,36 @@ enum Scenario {
     Results measure(Rig rig) throws InterruptedException {
         Results results = new Results();
         switch (this) {
-            case RTT -> rig.interleave(results, ALL, 5, Contender::roundTrips);
-            case STREAM -> rig.interleave(results, ALL, 6, bandwidth(STREAM_BYTES));
+            case RTT -> rig.interleave(results, ALL, MAX_TRIALS, Contender::roundTrips);
+            case STREAM -> rig.interleave(results, ALL, MAX_TRIALS, bandwidth(STREAM_BYTES));
             case SMALL ->
                 rig.interleave(
                         results,
                         SMALL_PEERS,
-                        3,
+                        MAX_TRIALS,
                         (peer, time) -> Map.of(Metric.WRITES, peer.messagesPerSecond(64, time) / 1e6));
             case SWEEP -> {
                 for (int size : rig.plan().sizes()) {
-                    rig.interleave(results, SWEEP_PEERS, 1, bandwidth(size));
+                    rig.interleave(results, SWEEP_PEERS, MAX_TRIALS, bandwidth(size));
                 }
             }
-            case GARBAGE -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 2, Scenario::garbage);
+            case GARBAGE -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 6, Scenario::garbage);
             case CPU -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 0, Scenario::cpu);
-            case BUSY -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 1, Scenario::busyLoops);
-            case CONNECT -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 10, Scenario::connect);
+            case BUSY -> rig.interleaveNetty(results, RDMA_AND_EPOLL, MAX_TRIALS, Scenario::busyLoops);
+            case CONNECT -> rig.interleaveNetty(results, RDMA_AND_EPOLL, MAX_TRIALS, Scenario::connect);
             case GRPC ->
                 rig.interleaveNetty(
-                        results, RDMA_AND_EPOLL, 25, (pair, time) -> Metric.percentiles(GrpcUnary.measure(pair, time)));
-            case SIM -> rig.interleave(results, SIM_PEERS, 5, Contender::roundTrips);
+                        results,
+                        RDMA_AND_EPOLL,
+                        MAX_TRIALS,
+                        (pair, time) -> Metric.percentiles(GrpcUnary.measure(pair, time)));
+            case SIM -> rig.interleave(results, SIM_PEERS, MAX_TRIALS, Contender::roundTrips);
             case SOFT_ROCE ->
                 rig.interleave(results, List.of(Peer.RDMA_RC, Peer.IB_SEND_BW), 5, bandwidth(STREAM_BYTES));
             case IDLE -> {
                 rig.retireAll();
                 rig.interleaveNetty(results, List.of(RDMA), 0, (pair, time) -> {
-                    var values = Connections.idle(pair, rig.plan().idleCounts(), time, time.multipliedBy(5));
+                    var values = Connections.idle(pair, rig.plan().idleCounts(), time, time.multipliedBy(8));
                     rig.retire(pair);
                     return values;
                 });
@@ -135,7 +142,14 @@ enum Scenario {
     }
 
     private static Map<Metric, Double> connect(NettyPair pair, Duration time) throws IOException {
-        return Map.of(Metric.P50, Connections.connectToFirstByte(pair, time).micros(50));
+        Map<Metric, Double> values = new LinkedHashMap<>();
+        values.put(
+                Metric.CONNECT_ALONE,
+                Connections.connectToFirstByte(pair, CONNECT_PAUSE, time).micros(50));
+        values.put(
+                Metric.CONNECT_AFTER_CLOSE,
+                Connections.connectToFirstByte(pair, Duration.ZERO, time).micros(50));
+        return values;
     }
 
     @Override

@@ -48,8 +48,8 @@ final class SimulatedNic {
         }
 
         @Override
-        public void close() {
-            worker.close();
+        public List<Worker> workers() {
+            return List.of(worker);
         }
     }
 

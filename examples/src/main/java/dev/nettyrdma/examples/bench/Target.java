@@ -47,7 +47,13 @@ record Target(String text, double value, Bound bound, double limit) {
                 List.of(
                         atLeast("round trips: rdma / epoll", r.ratio(Metric.ROUND_TRIP_RATE, RDMA, EPOLL), 1),
                         atLeast("stream: rdma / epoll", r.ratio(stream, RDMA, EPOLL), 1));
-            case CONNECT -> List.of(atMost("rdma / epoll", r.ratio(Metric.P50, RDMA, EPOLL), 3));
+            case CONNECT ->
+                List.of(
+                        atMost("alone: rdma / epoll", r.ratio(Metric.CONNECT_ALONE, RDMA, EPOLL), 3),
+                        atMost(
+                                "right after a close: rdma / epoll",
+                                r.ratio(Metric.CONNECT_AFTER_CLOSE, RDMA, EPOLL),
+                                3));
             case GRPC -> List.of(atLeast("p50: epoll / rdma", r.ratio(Metric.P50, EPOLL, RDMA), 1.5));
             case SIM ->
                 List.of(
@@ -60,14 +66,15 @@ record Target(String text, double value, Bound bound, double limit) {
                                 r.median(Metric.P50, Peer.SIM_SRD) - r.median(Metric.P50, Peer.SIM_SRD_IN_C),
                                 1));
             case SOFT_ROCE -> List.of(atLeast("RC / ib_send_bw", r.ratio(stream, Peer.RDMA_RC, Peer.IB_SEND_BW), 0.8));
+            // These trials cannot take turns, so their medians would show how the machine changed in between.
             case IDLE -> {
                 int most = plan.idleCounts().getLast();
                 Metric resident = Metric.residentAmong(most);
                 yield List.of(
                         atMost(
-                                "p50 beside " + most + " / alone",
-                                r.median(Metric.roundTripBeside(most), RDMA)
-                                        / r.median(Metric.roundTripBeside(0), RDMA),
+                                "p50 beside " + most + " / alone, best round of each",
+                                r.lowest(Metric.roundTripBeside(most), RDMA)
+                                        / r.lowest(Metric.roundTripBeside(0), RDMA),
                                 1.2),
                         atMost(resident.toString(), r.median(resident, RDMA), 64));
             }
