@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaByteBufAllocator;
 import dev.nettyrdma.stats.Counter;
+import dev.nettyrdma.testing.Memlock;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
 import dev.nettyrdma.testing.SimNicExtension;
@@ -30,6 +31,7 @@ class GibibyteTest extends Ends {
     @ParameterizedTest(name = "rendezvous={0}")
     @ValueSource(booleans = {false, true})
     void fromTheAllocatorIsHardlyCopiedAndRegistersNothingAfterWarmUp(boolean pulled) throws Exception {
+        Memlock.assumeAmple();
         connect("zeroCopyReceive=true");
         var allocator =
                 own(pulled ? RdmaByteBufAllocator.remotelyReadable(4 * MIB) : new RdmaByteBufAllocator(4 * MIB));

@@ -76,13 +76,14 @@ class SimulatedMetricsTest {
 
     @Test
     void countsZeroCopyAndTheRegistrationCache() throws Exception {
-        try (Rig rig = new Rig("lanes=rc");
+        // Each fragment looks in the cache, and these writes are one fragment even under a small memlock limit.
+        try (Rig rig = new Rig("lanes=rc", "zeroCopyThreshold=4k");
                 RdmaByteBufAllocator allocator = new RdmaByteBufAllocator()) {
             Rig.Pair pair = rig.pair(new Echo(), checker);
             for (int i = 0; i < 10; i++) {
-                Await.result(pair.client().writeAndFlush(TRAFFIC.buffer(allocator, i * 16384L, 16384)));
+                Await.result(pair.client().writeAndFlush(TRAFFIC.buffer(allocator, i * 4096L, 4096)));
             }
-            readings.await(163840, "zero.copy", "lane", "rc", "direction", "sent");
+            readings.await(40960, "zero.copy", "lane", "rc", "direction", "sent");
             assertThat(readings.of("copied", "direction", "sent")).isZero();
             assertThat(readings.of("registration.cache.gets", "result", "miss")).isEqualTo(1);
             assertThat(readings.of("registration.cache.gets", "result", "hit")).isEqualTo(9);

@@ -6,12 +6,45 @@ import dev.nettyrdma.Rdma;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
+import dev.nettyrdma.testing.Guest;
 import dev.nettyrdma.testing.Rig;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 @Tag("guest")
 class SoftRoceMetricsTest {
+    @Test
+    void thePortsCountRetransmissionsAndAReceiverThatIsNotReady() throws Exception {
+        Guest.run("tc qdisc add dev veth0 root netem");
+        try (Rig rig = new Rig(List.of("lanes=rc", "device=rxe1"), List.of("lanes=rc", "device=rxe0"))) {
+            Checker checker = new Checker(Readings.TRAFFIC);
+            Rig.Pair pair = rig.pair(new Echo(), checker);
+            try (Readings readings = new Readings()) {
+                CompletableFuture<Void> resume = new CompletableFuture<>();
+                pair.server().eventLoop().execute(resume::join);
+                try {
+                    // More frames than a new loop has posted receives for.
+                    pair.client()
+                            .writeAndFlush(Readings.TRAFFIC.buffer(pair.client().alloc(), 0, 1 << 20));
+                    Await.until("RNR is counted", () -> readings.of("port.events", "kind", "rnr") > 0);
+                } finally {
+                    resume.complete(null);
+                }
+                checker.awaitBytes(1 << 20);
+
+                double before = readings.of("port.events", "kind", "retransmit");
+                Guest.run("tc qdisc change dev veth0 root netem loss 5%");
+                Readings.send(pair.client(), checker, 1, 1 << 20);
+                Await.until("losses are counted", () -> readings.of("port.events", "kind", "retransmit") > before);
+                Guest.run("tc qdisc change dev veth0 root netem loss 0%");
+            }
+        } finally {
+            Guest.run("tc qdisc del dev veth0 root");
+        }
+    }
+
     @Test
     void thePortsCountThePacketsOfKnownTraffic() throws Exception {
         assertThat(Await.IN_GUEST).as("runs only in the Soft-RoCE guest").isTrue();
@@ -30,8 +63,6 @@ class SoftRoceMetricsTest {
                                 && readings.of("port.packets", "device", "rxe1", "direction", "received")
                                         >= bytes / 4096.0);
                 assertThat(readings.of("port.events", "kind", "error")).isZero();
-                assertThat(readings.of("port.events", "kind", "retransmit")).isNotNegative();
-                assertThat(readings.of("port.events", "kind", "rnr")).isNotNegative();
             }
         }
         assertThat(Rdma.report().toString())

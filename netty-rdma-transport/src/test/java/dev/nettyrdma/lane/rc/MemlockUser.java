@@ -7,6 +7,7 @@ import dev.nettyrdma.memory.PinnedBudget;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
+import dev.nettyrdma.testing.Guest;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;
 import java.util.ArrayDeque;

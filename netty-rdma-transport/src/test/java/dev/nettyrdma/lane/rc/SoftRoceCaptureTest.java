@@ -8,6 +8,7 @@ import dev.nettyrdma.lane.rc.RoceCapture.Packet;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
+import dev.nettyrdma.testing.Guest;
 import dev.nettyrdma.testing.Peer;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;

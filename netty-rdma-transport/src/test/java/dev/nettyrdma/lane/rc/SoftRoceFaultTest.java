@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.testing.Await;
+import dev.nettyrdma.testing.Guest;
 import dev.nettyrdma.testing.Peer;
 import java.io.BufferedReader;
 import java.util.List;

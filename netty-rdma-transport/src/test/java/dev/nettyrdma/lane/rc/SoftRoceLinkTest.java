@@ -1,5 +1,6 @@
 package dev.nettyrdma.lane.rc;
 
+import dev.nettyrdma.testing.Guest;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.extension.ExtendWith;

@@ -1,6 +1,7 @@
 package dev.nettyrdma.lane.rc;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.testing.Guest;
 import dev.nettyrdma.testing.TwoProcessStreamContract;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.extension.ExtendWith;

@@ -13,6 +13,7 @@ import dev.nettyrdma.memory.Registrar;
 import dev.nettyrdma.settings.Settings;
 import dev.nettyrdma.stats.Counter;
 import dev.nettyrdma.testing.LinkRig.Pair;
+import dev.nettyrdma.testing.Memlock;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
 import dev.nettyrdma.testing.SimNicDevice.Property;
@@ -56,6 +57,30 @@ class SrdLinkTest extends SimulatedEfa {
     }
 
     @Test
+    void aFlushIsOnePost() throws LaneException {
+        StreamOwner client = connect().client();
+        rig.idle();
+        long posts = SimNic.count(Count.SEND_POSTS);
+        long requests = SimNic.count(Count.SEND_WRS);
+        client.frameBytes = () -> 10;
+        client.send(10 * 8);
+        assertEquals(posts + 1, SimNic.count(Count.SEND_POSTS));
+        assertEquals(requests + 8, SimNic.count(Count.SEND_WRS));
+        rig.awaitDelivery(client);
+    }
+
+    @Test
+    void aBusyLoopRepostsReceivesInBatches() throws LaneException {
+        StreamOwner client = connect().client();
+        rig.transfer(client, 8 * MIB);
+        long calls = SimNic.calls("ibv_post_recv");
+        for (int i = 0; i < 1000; i++) {
+            rig.transfer(client, 64);
+        }
+        assertTrue(SimNic.calls("ibv_post_recv") - calls < 250);
+    }
+
+    @Test
     void loopWithoutCompletionEventsWakesByItsTimer() throws LaneException {
         serverDevice.set(Property.CQ_EVENTS, false);
         Pair pair = connect();
@@ -66,6 +91,7 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void senderStaysInsideTheReorderWindowHoweverSmallItsFrames() throws LaneException {
+        Memlock.assumeAmple();
         Pair pair = connect();
         // The first frame alone: no other that can be sent has this low byte in its sequence.
         clientDevice.holdSends(4, 0xff, Packet.FIRST_SEQUENCE & 0xff);

@@ -1,9 +1,8 @@
-package dev.nettyrdma.lane.rc;
+package dev.nettyrdma.testing;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.nettyrdma.testing.Await;
 import java.io.IOException;
 import java.util.List;
 import org.junit.jupiter.api.extension.AfterEachCallback;
@@ -11,7 +10,7 @@ import org.junit.jupiter.api.extension.BeforeAllCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
 
 /** Keeps a test inside the Soft-RoCE guest, and checks afterwards that the kernel holds nothing for any process. */
-final class Guest implements BeforeAllCallback, AfterEachCallback {
+public final class Guest implements BeforeAllCallback, AfterEachCallback {
     @Override
     public void beforeAll(ExtensionContext context) {
         requireGuest();
@@ -25,7 +24,7 @@ final class Guest implements BeforeAllCallback, AfterEachCallback {
     }
 
     /** Runs a shell command, and returns its output. */
-    static String run(String command) throws IOException, InterruptedException {
+    public static String run(String command) throws IOException, InterruptedException {
         requireGuest();
         Process process = new ProcessBuilder("sh", "-ec", command)
                 .redirectErrorStream(true)
@@ -36,12 +35,12 @@ final class Guest implements BeforeAllCallback, AfterEachCallback {
     }
 
     /** Returns a line for each object of a process; those of the kernel itself have no pid. */
-    static List<String> resources() throws IOException, InterruptedException {
+    public static List<String> resources() throws IOException, InterruptedException {
         String all = run("printf 'resource show %s\\n' ctx pd cq srq qp mr | rdma -b -");
         return all.lines().filter(line -> line.contains(" pid ")).toList();
     }
 
-    static void requireGuest() {
+    public static void requireGuest() {
         assertThat(System.getenv("RXE_GUEST"))
                 .as("this runs only in the Soft-RoCE guest")
                 .isEqualTo("1");
