@@ -1,16 +1,21 @@
 package dev.nettyrdma.testing;
 
 import dev.nettyrdma.memory.PinnedBudget;
+import dev.nettyrdma.os.Pages;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 
-/** What the process holds that a connection or a loop could leak. Buffers are {@link LeakCheck}'s job. */
-public record Baseline(List<String> descriptors, long sharedMappings, long pinnedBytes) {
+/**
+ * What the process holds that a connection or a loop could leak. Buffers are {@link LeakCheck}'s job. The memory of
+ * allocators and arenas counts too, so a test closes its own before it waits for the return.
+ */
+public record Baseline(List<String> descriptors, long sharedMappings, long mappedBytes, long pinnedBytes) {
     static {
         // The JDK keeps one socket for good once it has used any.
         try {
@@ -28,6 +33,7 @@ public record Baseline(List<String> descriptors, long sharedMappings, long pinne
                             .filter(target -> target.matches("socket:.*|anon_inode:.*|/memfd:.*|/dev/infiniband.*"))
                             .toList(),
                     maps.filter(line -> line.contains("memfd:netty-rdma")).count(),
+                    Pages.mappedBytes(),
                     PinnedBudget.pinnedBytes());
         } catch (IOException e) {
             throw new UncheckedIOException(e);
@@ -36,12 +42,26 @@ public record Baseline(List<String> descriptors, long sharedMappings, long pinne
 
     /** Waits until the process holds no more than it did, and no buffer has leaked. */
     public void awaitReturn() throws Exception {
+        awaitReturn(now -> now.mappedBytes <= mappedBytes && now.pinnedBytes <= pinnedBytes);
+    }
+
+    /** Waits likewise while loops still use an adapter: they keep what their pools grew by, which is mapped and pinned. */
+    public void awaitReturnButForPools() throws Exception {
+        awaitReturn(now -> now.mappedBytes - mappedBytes == now.pinnedBytes - pinnedBytes);
+    }
+
+    /** Waits likewise while the test still holds buffers, allocators or arenas, which stay mapped. */
+    void awaitReturnButForMappings() throws Exception {
+        awaitReturn(now -> now.pinnedBytes <= pinnedBytes);
+    }
+
+    private void awaitReturn(Predicate<Baseline> memoryIsBack) throws Exception {
         try {
             Await.until("resources are back", () -> {
                 Baseline now = now();
                 return now.descriptors.size() <= descriptors.size()
                         && now.sharedMappings <= sharedMappings
-                        && now.pinnedBytes <= pinnedBytes;
+                        && memoryIsBack.test(now);
             });
         } catch (AssertionError e) {
             throw new AssertionError("resources leaked: before " + this + ", after " + now(), e);

@@ -110,7 +110,7 @@ public final class Rig implements AutoCloseable {
             clientGroup.shutdownGracefully(0, 0, TimeUnit.SECONDS);
             Await.result(serverGroup.shutdownGracefully(0, 0, TimeUnit.SECONDS));
             Await.result(clientGroup.terminationFuture());
-            baseline.awaitReturn();
+            baseline.awaitReturnButForMappings();
         } catch (Exception e) {
             throw new AssertionError(e);
         }
