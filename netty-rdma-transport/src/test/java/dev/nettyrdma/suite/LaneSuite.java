@@ -14,8 +14,7 @@ import org.junit.jupiter.api.AfterEach;
 
 /** What the nested subclasses of Netty's tests take their channels from. A concrete subclass names the lane. */
 abstract class LaneSuite {
-    private static final ByteBufAllocator REGISTERED = new RdmaByteBufAllocator();
-
+    private final RdmaByteBufAllocator registered = new RdmaByteBufAllocator();
     private SuiteRig rig;
     private boolean connects = true;
 
@@ -64,13 +63,14 @@ abstract class LaneSuite {
     final List<ByteBufAllocator> bulkAllocators() {
         List<ByteBufAllocator> all = new ArrayList<>(fewAllocators());
         if (lane() == Lane.RC || lane() == Lane.SRD) {
-            all.add(REGISTERED);
+            all.add(registered);
         }
         return all;
     }
 
     @AfterEach
     final void guard() throws Exception {
+        registered.close();
         if (connects) {
             SuiteRig used = rig();
             rig = null;

@@ -104,13 +104,23 @@ public final class Rig implements AutoCloseable {
         return pair;
     }
 
-    @Override
-    public void close() {
+    /** For a test whose memory outlives the loops. It leaves the check of mappings to {@link #close}. */
+    public void endLoops() {
         try {
             clientGroup.shutdownGracefully(0, 0, TimeUnit.SECONDS);
             Await.result(serverGroup.shutdownGracefully(0, 0, TimeUnit.SECONDS));
             Await.result(clientGroup.terminationFuture());
             baseline.awaitReturnButForMappings();
+        } catch (Exception e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    @Override
+    public void close() {
+        endLoops();
+        try {
+            baseline.awaitReturn();
         } catch (Exception e) {
             throw new AssertionError(e);
         }

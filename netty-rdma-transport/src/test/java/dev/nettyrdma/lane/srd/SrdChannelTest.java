@@ -62,8 +62,8 @@ class SrdChannelTest {
     @Test
     void channelIsActiveBeforeTheControlResponseAndAReadWaitsForIt() throws Exception {
         serverDevice.holdSends(0, 0xff, Packet.CTL_RESP);
-        try (RdmaArena arena = new RdmaArena();
-                Rig rig = rig("lanes=srd", "srd.controlTimeout=60s")) {
+        try (Rig rig = rig("lanes=srd", "srd.controlTimeout=60s");
+                RdmaArena arena = new RdmaArena()) {
             Pair pair = rig.pair(checker, new Echo());
             RdmaSocketChannel client = pair.client();
             assertThat(client.lane()).isEqualTo(Lane.SRD);
@@ -234,9 +234,9 @@ class SrdChannelTest {
         SimNic.reorder(5, 64, 64);
         long sent = LoopStats.total(Lane.SRD, Counter.ZERO_COPY_BYTES_SENT);
         long received = LoopStats.total(Lane.SRD, Counter.ZERO_COPY_BYTES_RECEIVED);
-        try (RdmaByteBufAllocator allocator =
-                        pulled ? RdmaByteBufAllocator.remotelyReadable() : new RdmaByteBufAllocator();
-                Rig rig = rig("lanes=srd", "zeroCopyReceive=true")) {
+        try (Rig rig = rig("lanes=srd", "zeroCopyReceive=true");
+                RdmaByteBufAllocator allocator =
+                        pulled ? RdmaByteBufAllocator.remotelyReadable() : new RdmaByteBufAllocator()) {
             rig.client.option(ChannelOption.ALLOCATOR, allocator);
             rig.server.childOption(ChannelOption.ALLOCATOR, allocator);
             RdmaSocketChannel client = rig.pair(new Echo(), checker).client();
