@@ -9,7 +9,6 @@ import io.netty.channel.ChannelPromise;
 import io.netty.channel.DefaultMessageSizeEstimator;
 import io.netty.channel.EventLoop;
 import io.netty.channel.RecvByteBufAllocator;
-import io.netty.util.ReferenceCountUtil;
 import java.net.SocketAddress;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -39,14 +38,15 @@ final class WriteShortcut implements Channel.Unsafe {
 
     @Override
     public void write(Object message, ChannelPromise promise) {
-        spill();
-        if (!hasUnflushed
+        if (held == null
+                && !hasUnflushed
                 && message instanceof ByteBuf bytes
                 && mayHold(bytes.readableBytes())
                 && !(promise instanceof ChannelProgressivePromise)) {
             held = bytes;
             heldPromise = promise;
         } else {
+            spill();
             hasUnflushed = true;
             unsafe.write(message, promise);
         }
@@ -66,28 +66,33 @@ final class WriteShortcut implements Channel.Unsafe {
 
     @Override
     public void flush() {
-        ByteBuf bytes = held;
-        ChannelPromise promise = heldPromise;
-        if (bytes != null
-                && promise != null
-                && channel.connection() instanceof Endpoint endpoint
-                && promise.setUncancellable()
-                && endpoint.flush(bytes, !promise.isVoid())) {
-            held = null;
-            heldPromise = null;
-            ReferenceCountUtil.safeRelease(bytes);
-            promise.trySuccess();
-        } else {
+        if (!flushHeld()) {
             spill();
             hasUnflushed = false;
             unsafe.flush();
         }
     }
 
-    /** Puts the held write, if there is one, into the outbound buffer. */
-    void spill() {
+    private boolean flushHeld() {
         ByteBuf bytes = held;
-        if (bytes != null) {
+        ChannelPromise promise = heldPromise;
+        if (bytes == null || promise == null || !(channel.connection() instanceof Endpoint endpoint)) {
+            return false;
+        }
+        // Let go first, because success runs listeners. A refusal runs none.
+        held = null;
+        heldPromise = null;
+        if (promise.setUncancellable() && endpoint.flush(bytes, promise)) {
+            return true;
+        }
+        held = bytes;
+        heldPromise = promise;
+        return false;
+    }
+
+    /** Puts the held write into the outbound buffer. That can change writability, and a handler may then write again. */
+    void spill() {
+        for (ByteBuf bytes = held; bytes != null; bytes = held) {
             ChannelPromise promise = Objects.requireNonNull(heldPromise);
             held = null;
             heldPromise = null;

@@ -1,7 +1,9 @@
 package dev.nettyrdma.examples;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import io.netty.channel.uring.IoUring;
 import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -20,9 +22,11 @@ class EchoAndBwTest {
         "--transport=rdma, SHM",
         "--lanes=TCP, TCP",
         "--transport=epoll, TCP socket",
+        "--transport=io_uring, TCP socket",
         "--transport=nio, TCP socket"
     })
     void echoPrintsLaneAndPercentiles(String option, String lane) throws Exception {
+        assumeTrue(!option.endsWith("io_uring") || IoUring.isAvailable(), "io_uring is not available");
         try (Program server = new Program("echo", "server", "0", option)) {
             String address = server.awaitAddress();
             assertThat(address).startsWith("127.0.0.1:");
@@ -40,9 +44,11 @@ class EchoAndBwTest {
         "--transport=rdma, SHM",
         "--lanes=TCP, TCP",
         "--transport=epoll, TCP socket",
+        "--transport=io_uring, TCP socket",
         "--transport=nio, TCP socket"
     })
     void bwSweepsAndVerifies(String option, String lane) throws Exception {
+        assumeTrue(!option.endsWith("io_uring") || IoUring.isAvailable(), "io_uring is not available");
         try (Program server = new Program("bw", "server", "0", option)) {
             assertThat(succeed("bw client --verify -d=100ms --sizes=3,64k,4MiB,", server.awaitAddress(), option))
                     .containsPattern("3 B .* " + lane + "\n")

@@ -338,13 +338,9 @@ public final class Endpoint implements Connection {
         }
     }
 
-    /**
-     * Copies a small write that no other is ahead of. If this returns false, flush the write in the usual way.
-     *
-     * @param awaited whether someone will take success to mean that the connection was not reset
-     */
-    public boolean flush(ByteBuf bytes, boolean awaited) {
-        return pump.flush(bytes, awaited);
+    /** Copies, releases and completes a small write that no other is ahead of. If it returns false, queue the write. */
+    public boolean flush(ByteBuf bytes, ChannelPromise promise) {
+        return pump.flush(bytes, promise);
     }
 
     @Override

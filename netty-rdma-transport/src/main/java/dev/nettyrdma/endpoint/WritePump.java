@@ -5,6 +5,8 @@ import dev.nettyrdma.endpoint.stream.Outbox;
 import dev.nettyrdma.loop.Loop;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelOutboundBuffer;
+import io.netty.channel.ChannelPromise;
+import io.netty.util.ReferenceCountUtil;
 import org.jspecify.annotations.Nullable;
 
 /** Decides when flushed writes go out, and alternates between sending them and completing their promises. */
@@ -44,30 +46,54 @@ final class WritePump {
         }
     }
 
-    /** See {@link Endpoint#flush(ByteBuf, boolean)}. Coalesced bytes gather in the connection's own memory. */
-    boolean flush(ByteBuf bytes, boolean awaited) {
+    /** See {@link Endpoint#flush(ByteBuf, ChannelPromise)}. */
+    boolean flush(ByteBuf bytes, ChannelPromise promise) {
         if (running || !carrier.isAttached() || !carrier.isOutputOpen() || !outbox.admits(bytes.readableBytes())) {
             return false;
         }
+        // A success tells that the bytes have left, so only a write that nobody can watch may wait here.
+        if (!(carrier.loop().turn() != flushedTurn ? sendNow(bytes) : promise.isVoid() && gather(bytes))) {
+            return false;
+        }
+        ReferenceCountUtil.safeRelease(bytes);
+        if (!promise.isVoid()) {
+            succeed(promise);
+        }
+        return true;
+    }
+
+    private boolean sendNow(ByteBuf bytes) {
+        if (!carrier.burst(bytes)) {
+            return false;
+        }
+        flushedTurn = carrier.loop().turn();
+        lookForReset();
+        return !carrier.isStopped();
+    }
+
+    /** Coalesces in the connection's own memory. */
+    private boolean gather(ByteBuf bytes) {
         if (carrier.sender.unsentBytes() + bytes.readableBytes() > COALESCE_BYTES) {
             carrier.burst();
-            if (carrier.sender.hasUnsent()) {
+            if (carrier.sender.hasUnsent() || carrier.isStopped()) {
                 return false;
             }
         }
-        long turn = carrier.loop().turn();
-        boolean first = turn != flushedTurn;
-        if (!(first ? carrier.burst(bytes) : outbox.takeWhole(bytes))) {
-            return false;
+        carrier.wake();
+        return outbox.takeWhole(bytes);
+    }
+
+    /** As with epoll, what a listener flushes goes out when the listener has returned. */
+    private void succeed(ChannelPromise promise) {
+        running = true;
+        try {
+            promise.trySuccess();
+        } finally {
+            running = false;
         }
-        flushedTurn = turn;
-        if (!first) {
-            carrier.wake();
+        if (outbox.hasMore() && carrier.isAttached()) {
+            run();
         }
-        if (first || awaited) {
-            lookForReset();
-        }
-        return !carrier.isStopped();
     }
 
     void run() {

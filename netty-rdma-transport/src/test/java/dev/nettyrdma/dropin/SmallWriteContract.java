@@ -12,6 +12,9 @@ import dev.nettyrdma.testing.Traffic;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelFutureListener;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.ChannelProgressiveFuture;
 import io.netty.channel.ChannelProgressiveFutureListener;
@@ -42,6 +45,68 @@ abstract class SmallWriteContract extends LaneCase {
         return Await.result(channel.eventLoop().submit(action));
     }
 
+    private static void send(Channel channel, String text, Runnable onDone) {
+        channel.writeAndFlush(bytes(text), channel.newPromise().addListener(_ -> onDone.run()));
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 20 * KIB})
+    void aListenerRunsToItsEndBeforeTheListenersOfItsOwnWrites(int size) throws Exception {
+        Recorder server = new Recorder();
+        RdmaSocketChannel client = pair(new Recorder(), server).client();
+        String second = "B".repeat(size);
+
+        client.eventLoop()
+                .execute(() -> send(client, "A", () -> {
+                    send(client, second, () -> send(client, "D", client::close));
+                    send(client, "C", () -> {});
+                }));
+
+        Await.result(server.inactive);
+        assertThat(server.text()).isEqualTo("A" + second + "CD");
+    }
+
+    @Test
+    void aWriteThatSucceededArrivesWithoutMoreHelpFromItsLoop() throws Exception {
+        Recorder server = new Recorder();
+        RdmaSocketChannel client = pair(new Recorder(), server).client();
+        CompletableFuture<Void> arrived = new CompletableFuture<>();
+
+        client.eventLoop().execute(() -> {
+            client.writeAndFlush(bytes("a"));
+            send(client, "b", arrived::join);
+        });
+
+        try {
+            server.awaitText("ab");
+        } finally {
+            arrived.complete(null);
+        }
+    }
+
+    @Test
+    void aWriteFromInsideAWritabilityChangeIsNotLost() throws Exception {
+        Recorder server = new Recorder();
+        RdmaSocketChannel client = pair(new Recorder(), server).client();
+        client.pipeline().addFirst(new ChannelInboundHandlerAdapter() {
+            @Override
+            public void channelWritabilityChanged(ChannelHandlerContext ctx) {
+                ctx.pipeline().remove(this);
+                client.config().setWriteBufferWaterMark(WriteBufferWaterMark.DEFAULT);
+                client.flush().write(bytes("X"));
+            }
+        });
+
+        Await.result(onLoop(client, () -> {
+            client.write(bytes("A"));
+            client.config().setWriteBufferWaterMark(new WriteBufferWaterMark(2, 4));
+            return client.writeAndFlush(bytes("B")).addListener(ChannelFutureListener.CLOSE);
+        }));
+
+        Await.result(server.inactive);
+        assertThat(server.text()).isIn("ABX", "AXB");
+    }
+
     @Test
     void bytesAndPromisesKeepTheirOrderAmongLargeAndUnflushedWrites() throws Exception {
         Checker server = new Checker(TRAFFIC);
@@ -55,9 +120,13 @@ abstract class SmallWriteContract extends LaneCase {
             Await.result(onLoop(client, () -> {
                 for (int left = random.nextInt(300); left > 0; left--) {
                     int size = random.nextInt(100) == 0 ? random.nextInt(40 * KIB) : random.nextInt(1100);
-                    int number = writes[0]++;
-                    client.write(TRAFFIC.buffer(client.alloc(), offset[0], size))
-                            .addListener(write -> succeeded.add(write.isSuccess() ? number : -1));
+                    ByteBuf message = TRAFFIC.buffer(client.alloc(), offset[0], size);
+                    if (random.nextInt(40) == 0) {
+                        int number = writes[0]++;
+                        client.write(message).addListener(write -> succeeded.add(write.isSuccess() ? number : -1));
+                    } else {
+                        client.write(message, client.voidPromise());
+                    }
                     offset[0] += size;
                     if (random.nextInt(50) != 0) {
                         client.flush();
@@ -79,7 +148,9 @@ abstract class SmallWriteContract extends LaneCase {
         RdmaSocketChannel client = pair(new Recorder(), server).client();
 
         Await.result(onLoop(client, () -> {
-            "abc".chars().forEach(letter -> client.writeAndFlush(bytes(Character.toString(letter))));
+            "abc"
+                    .chars()
+                    .forEach(letter -> client.writeAndFlush(bytes(Character.toString(letter)), client.voidPromise()));
             return close ? client.close() : client.shutdownOutput();
         }));
 
@@ -174,7 +245,7 @@ abstract class SmallWriteContract extends LaneCase {
         long written = onLoop(client, () -> {
             long offset = 0;
             for (; client.isWritable() && offset < 16 * MIB; offset += 500) {
-                client.writeAndFlush(TRAFFIC.buffer(client.alloc(), offset, 500));
+                client.writeAndFlush(TRAFFIC.buffer(client.alloc(), offset, 500), client.voidPromise());
             }
             return offset;
         });

@@ -165,10 +165,12 @@ final class App implements Application, World.Actor {
             }
             maybeActInCallback();
         });
-        if (length > 0 && outbound.isEmpty() && world.oneIn(2) && endpoint.flush(buffer, world.oneIn(2))) {
-            buffer.release();
-            promise.setSuccess();
-            return;
+        if (length > 0 && outbound.isEmpty() && world.oneIn(2)) {
+            // Only a write with a void promise may coalesce. Its promise here stands for the call having returned.
+            if (endpoint.flush(buffer, world.oneIn(2) ? promise : channel.voidPromise())) {
+                promise.trySuccess();
+                return;
+            }
         }
         outbound.addMessage(buffer, length, promise);
         outbound.addFlush();
