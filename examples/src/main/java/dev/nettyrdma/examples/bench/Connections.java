@@ -1,6 +1,5 @@
 package dev.nettyrdma.examples.bench;
 
-import dev.nettyrdma.examples.bench.NettyPair.Load;
 import dev.nettyrdma.examples.echo.PingHandler;
 import dev.nettyrdma.examples.echo.RoundTripTimer;
 import dev.nettyrdma.examples.echo.RoundTrips;
@@ -53,8 +52,8 @@ final class Connections {
             SocketAddress echo = pair.listen(false);
             // Warms up the JIT and the allocator's pools, whose growth is no connection's cost.
             pair.client().run(side -> {
-                new Load(false, FIRST_MESSAGE_BYTES, Duration.ZERO)
-                        .start(side, echo, duration)
+                Load.pings(FIRST_MESSAGE_BYTES, Duration.ZERO)
+                        .start(side.node(), echo, duration)
                         .await();
             });
             Warmup.run(pair, Warmup.MAX_TRIALS / 4, () -> dial(pair, echo, Duration.ZERO, duration));
@@ -89,8 +88,7 @@ final class Connections {
     }
 
     /** Returns the lanes that the connections took. */
-    private static List<String> openIdle(Node node, SocketAddress echo, int count)
-            throws IOException, InterruptedException {
+    static List<String> openIdle(Node node, SocketAddress echo, int count) throws IOException, InterruptedException {
         RoundTripTimer once = new RoundTripTimer(Duration.ZERO, Duration.ZERO);
         String[] lanes = new String[count];
         for (int i = 0; i < count; i++) {

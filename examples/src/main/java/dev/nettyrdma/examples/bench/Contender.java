@@ -20,6 +20,11 @@ interface Contender extends AutoCloseable {
         throw new UnsupportedOperationException();
     }
 
+    /** Returns the heap that both event loops allocate for each message. */
+    default double garbagePerMessage(Load load, Duration window) throws IOException {
+        throw new UnsupportedOperationException();
+    }
+
     /** Returns its JVMs, if it has any. */
     default List<Worker> workers() {
         return List.of();

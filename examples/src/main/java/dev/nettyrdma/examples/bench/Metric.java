@@ -8,10 +8,11 @@ import java.util.Map;
 
 /** One row of a scenario's table. */
 record Metric(String name, String unit) {
-    static final List<String> PERCENTILES = List.of("50", "90", "99", "99.9", "99.99");
+    static final List<String> PERCENTILES = List.of("50", "90", "99", "99.9");
     static final Metric P50 = percentile("50");
     static final Metric P99 = percentile("99");
     static final Metric WRITES = new Metric("64 B writeAndFlush", "M/s");
+    static final Metric PROMISED_WRITES = new Metric("with a promise each", "M/s");
     static final Metric ROUND_TRIP_RATE = new Metric("64 B round trips", "k/s");
     static final Metric PACED_CPU = new Metric("100 round trips a second", "% of a core");
     static final Metric IDLE_CPU = new Metric("one idle connection", "% of a core");
@@ -37,6 +38,10 @@ record Metric(String name, String unit) {
 
     static Metric residentAmong(int idleConnections) {
         return new Metric("resident, each of " + idleConnections, "KiB");
+    }
+
+    static Metric registeredWith(int connections) {
+        return new Metric(connections + " connections", "MiB");
     }
 
     static Map<Metric, Double> percentiles(RoundTrips trips) {

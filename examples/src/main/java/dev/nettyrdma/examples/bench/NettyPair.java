@@ -1,17 +1,13 @@
 package dev.nettyrdma.examples.bench;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.examples.bw.SinkHandler;
-import dev.nettyrdma.examples.bw.SourceHandler;
 import dev.nettyrdma.examples.bw.Transfer;
-import dev.nettyrdma.examples.echo.EchoHandler;
 import dev.nettyrdma.examples.echo.PingHandler;
 import dev.nettyrdma.examples.echo.RoundTripTimer;
 import dev.nettyrdma.examples.echo.RoundTrips;
 import dev.nettyrdma.examples.net.Guest;
 import dev.nettyrdma.examples.net.Progress;
 import dev.nettyrdma.examples.net.Transport;
-import dev.nettyrdma.examples.worker.Side;
 import dev.nettyrdma.examples.worker.Worker;
 import io.netty.channel.unix.DomainSocketAddress;
 import java.io.IOException;
@@ -36,28 +32,6 @@ final class NettyPair implements Contender {
     private final @Nullable Lane expectedLane;
     private final Worker server;
     private final Worker client;
-
-    /** What a trial keeps busy: round trips, or a one-way stream. */
-    record Load(boolean stream, int size, Duration pause) implements Serializable {
-        static Load pings(Duration pause) {
-            return new Load(false, PING_BYTES, pause);
-        }
-
-        static Load stream(int size) {
-            return new Load(true, size, Duration.ZERO);
-        }
-
-        Progress<?> start(Side side, SocketAddress server, Duration duration) throws IOException, InterruptedException {
-            if (stream) {
-                SourceHandler source = new SourceHandler(size, duration, false);
-                side.node().connect(server, source);
-                return source.progress();
-            }
-            PingHandler ping = new PingHandler(size, new RoundTripTimer(Duration.ZERO, duration), pause);
-            side.node().connect(server, ping);
-            return ping.progress();
-        }
-    }
 
     /** What each end's loop used in the middle of a run. */
     record Cost(LoopUsage client, LoopUsage server) {
@@ -113,27 +87,41 @@ final class NettyPair implements Contender {
         return messagesPerSecond(Load.stream(size), 1, duration);
     }
 
-    /** The total of one connection per loop, with that many loops in each process. */
+    /** The total of one connection per loop, with that many loops in each process, from first connect to last end. */
     double messagesPerSecond(Load load, int loops, Duration duration) throws IOException {
         return trial(loops, () -> {
             SocketAddress address = listen(load.stream());
-            List<Object> results = client.call(side -> {
+            Rate rate = client.call(side -> {
+                long startNs = System.nanoTime();
                 List<Progress<?>> runs = new ArrayList<>();
                 for (int i = 0; i < loops; i++) {
-                    runs.add(load.start(side, address, duration));
+                    runs.add(load.start(side.node(), address, duration));
                 }
-                List<Object> finished = new ArrayList<>();
+                List<String> taken = new ArrayList<>();
+                long messages = 0;
                 for (Progress<?> run : runs) {
-                    finished.add(run.await());
+                    taken.add(Load.awaitLane(run));
+                    messages += run.messages();
                 }
-                return finished;
+                // Alone, a stream's own clock is exact, which matters in the guest, where a connect is slow.
+                return new Rate(
+                        taken,
+                        loops == 1 && runs.getFirst().await() instanceof Transfer transfer
+                                ? transfer.messagesPerSecond()
+                                : messages * 1e9 / (System.nanoTime() - startNs));
             });
-            double total = 0;
-            for (Object result : results) {
-                total += rateOnLane(result);
+            for (String lane : rate.lanes()) {
+                requireLane(lane);
             }
-            return total;
+            return rate.perSecond();
         });
+    }
+
+    private record Rate(List<String> lanes, double perSecond) implements Serializable {}
+
+    @Override
+    public double garbagePerMessage(Load load, Duration window) throws IOException {
+        return cost(load, window).garbagePerMessage();
     }
 
     /** Looks at the middle of a run, so that setting up and closing do not count. */
@@ -142,13 +130,14 @@ final class NettyPair implements Contender {
         Duration duration = window.plus(margin.multipliedBy(2));
         return trial(1, () -> {
             SocketAddress address = listen(load.stream());
-            client.run(side -> side.own(new Running(load.start(side, address, duration))));
+            client.run(side -> side.own(new Running(load.start(side.node(), address, duration))));
             Worker.Reply<LoopUsage> serverUsage =
                     server.start(side -> LoopUsage.measure(side.node(), () -> 0, margin, window));
             LoopUsage clientUsage = client.call(side ->
                     LoopUsage.measure(side.node(), side.last(Running.class).progress()::messages, margin, window));
             Cost cost = new Cost(clientUsage, serverUsage.get());
-            rateOnLane(client.call(side -> side.last(Running.class).progress().await()));
+            requireLane(
+                    client.call(side -> Load.awaitLane(side.last(Running.class).progress())));
             return cost;
         });
     }
@@ -175,28 +164,17 @@ final class NettyPair implements Contender {
         return side -> side.open(transport, lanes, loops);
     }
 
-    /** Starts a bandwidth sink, or else an echo service. */
     SocketAddress listen(boolean sink) throws IOException {
         SocketAddress address = transport == Transport.UNIX
                 ? new DomainSocketAddress(Path.of(System.getProperty("java.io.tmpdir"), "bench-" + UUID.randomUUID())
                         .toFile())
                 : new InetSocketAddress(Guest.isInside() ? Guest.SERVER_ADDRESS : "127.0.0.1", 0);
-        return server.call(side -> side.node()
-                .listen(address, pipeline -> pipeline.addLast(sink ? new SinkHandler() : new EchoHandler()))
-                .localAddress());
+        return server.call(side -> Load.listen(side.node(), address, sink));
     }
 
     RoundTrips onLane(RoundTrips trips) throws IOException {
         requireLane(trips.lane());
         return trips;
-    }
-
-    private double rateOnLane(Object result) throws IOException {
-        if (result instanceof Transfer transfer) {
-            requireLane(transfer.lane());
-            return transfer.messagesPerSecond();
-        }
-        return onLane((RoundTrips) result).perSecond();
     }
 
     void requireLane(String lane) throws IOException {

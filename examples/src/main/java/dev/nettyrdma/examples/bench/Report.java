@@ -45,7 +45,7 @@ final class Report {
     }
 
     String heading() {
-        return "`%s` on %s.\nA cell is the median of %d rounds of %d ms, +/- half their range.\n"
+        return "`%s` on %s.\nA cell is the median of %d rounds of %d ms, +/- half their range, and its ratio to rdma's.\n"
                 .formatted(command, machine, plan.rounds(), plan.trial().toMillis());
     }
 
@@ -67,8 +67,10 @@ final class Report {
 
     private static String cell(Results results, Metric metric, Peer peer) {
         double spread = results.spread(metric, peer);
+        double ratio = peer == Peer.RDMA ? Double.NaN : results.ratio(metric, peer, Peer.RDMA);
         return number(results.median(metric, peer))
-                + (Double.isFinite(spread) ? " +/-" + Math.round(100 * spread) + "%" : "");
+                + (Double.isFinite(spread) ? " +/-" + Math.round(100 * spread) + "%" : "")
+                + (Double.isFinite(ratio) ? " (" + number(ratio) + "x)" : "");
     }
 
     String targets() {

@@ -16,6 +16,11 @@ final class Results {
                 .add(value));
     }
 
+    /** Forgets a peer, so that a few rounds of it are not taken for all. */
+    void remove(Peer peer) {
+        rounds.values().forEach(byPeer -> byPeer.remove(peer));
+    }
+
     List<Metric> metrics() {
         return List.copyOf(rounds.keySet());
     }

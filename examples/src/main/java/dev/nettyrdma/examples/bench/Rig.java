@@ -70,6 +70,7 @@ final class Rig implements AutoCloseable {
                     }
                 } catch (IOException e) {
                     order.remove(peer);
+                    results.remove(peer);
                     drop(peer, e);
                 }
             }

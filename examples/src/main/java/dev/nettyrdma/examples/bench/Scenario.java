@@ -7,11 +7,12 @@ import static dev.nettyrdma.examples.bench.Peer.IO_URING;
 import static dev.nettyrdma.examples.bench.Peer.RDMA;
 import static dev.nettyrdma.examples.bench.Peer.RDMA_PLAIN;
 import static dev.nettyrdma.examples.bench.Peer.RDMA_TCP;
+import static dev.nettyrdma.examples.bench.Peer.SIM_RC;
+import static dev.nettyrdma.examples.bench.Peer.SIM_SRD;
 import static dev.nettyrdma.examples.bench.Peer.UCX;
 import static dev.nettyrdma.examples.bench.Peer.UNIX;
 import static dev.nettyrdma.examples.bench.Warmup.MAX_TRIALS;
 
-import dev.nettyrdma.examples.bench.NettyPair.Load;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.LinkedHashMap;
@@ -32,6 +33,7 @@ enum Scenario {
     GRPC("gRPC unary round trip, 64 B"),
     SIM("Round trip on the simulated NIC, 64 B"),
     IDLE("One active connection beside idle ones"),
+    REGISTERED("Memory registered by both ends, on the simulated NIC"),
     /** The only one that runs in the guest. */
     SOFT_ROCE("Stream in the Soft-RoCE guest");
 
@@ -43,9 +45,10 @@ enum Scenario {
 
     private static final List<Peer> ALL =
             List.of(RDMA, RDMA_TCP, RDMA_PLAIN, EPOLL, EPOLL_BUSY, IO_URING, UNIX, AERON, UCX);
-    private static final List<Peer> SIM_PEERS = List.of(Peer.SIM_RC, Peer.SIM_RC_IN_C, Peer.SIM_SRD, Peer.SIM_SRD_IN_C);
+    private static final List<Peer> SIM_PEERS = List.of(SIM_RC, Peer.SIM_RC_IN_C, SIM_SRD, Peer.SIM_SRD_IN_C);
     private static final List<Peer> SMALL_PEERS = List.of(RDMA, EPOLL, EPOLL_BUSY, IO_URING, UNIX, AERON, UCX);
     private static final List<Peer> SWEEP_PEERS = List.of(RDMA, EPOLL, IO_URING, UNIX);
+    private static final List<Peer> GARBAGE_PEERS = List.of(RDMA, RDMA_TCP, RDMA_PLAIN, EPOLL, SIM_RC, SIM_SRD);
     private static final List<Peer> RDMA_AND_EPOLL = List.of(RDMA, EPOLL);
 
     private final String title;
@@ -63,18 +66,13 @@ enum Scenario {
         switch (this) {
             case RTT -> rig.interleave(results, ALL, MAX_TRIALS, Contender::roundTrips);
             case STREAM -> rig.interleave(results, ALL, MAX_TRIALS, bandwidth(STREAM_BYTES));
-            case SMALL ->
-                rig.interleave(
-                        results,
-                        SMALL_PEERS,
-                        MAX_TRIALS,
-                        (peer, time) -> Map.of(Metric.WRITES, peer.messagesPerSecond(64, time) / 1e6));
+            case SMALL -> rig.interleave(results, SMALL_PEERS, MAX_TRIALS, Scenario::smallWrites);
             case SWEEP -> {
                 for (int size : rig.plan().sizes()) {
                     rig.interleave(results, SWEEP_PEERS, MAX_TRIALS, bandwidth(size));
                 }
             }
-            case GARBAGE -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 6, Scenario::garbage);
+            case GARBAGE -> rig.interleave(results, GARBAGE_PEERS, MAX_TRIALS / 4, Scenario::garbage);
             case CPU -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 0, Scenario::cpu);
             case BUSY -> rig.interleaveNetty(results, RDMA_AND_EPOLL, MAX_TRIALS, Scenario::busyLoops);
             case CONNECT -> rig.interleaveNetty(results, RDMA_AND_EPOLL, MAX_TRIALS, Scenario::connect);
@@ -85,6 +83,13 @@ enum Scenario {
                         MAX_TRIALS,
                         (pair, time) -> Metric.percentiles(GrpcUnary.measure(pair, time)));
             case SIM -> rig.interleave(results, SIM_PEERS, MAX_TRIALS, Contender::roundTrips);
+            case REGISTERED ->
+                rig.interleave(
+                        results,
+                        List.of(SIM_RC, SIM_SRD),
+                        0,
+                        (nic, time) ->
+                                ((SimulatedNic.Ours) nic).registered(rig.plan().idleCounts(), time));
             case SOFT_ROCE ->
                 rig.interleave(results, List.of(Peer.RDMA_RC, Peer.IB_SEND_BW), 5, bandwidth(STREAM_BYTES));
             case IDLE -> {
@@ -103,16 +108,24 @@ enum Scenario {
         return (peer, time) -> Map.of(Metric.bandwidth(size), peer.messagesPerSecond(size, time) * size / 1e6);
     }
 
-    private static Map<Metric, Double> garbage(NettyPair pair, Duration time) throws IOException {
+    private static Map<Metric, Double> smallWrites(Contender peer, Duration time)
+            throws IOException, InterruptedException {
+        Map<Metric, Double> values = new LinkedHashMap<>();
+        values.put(Metric.WRITES, peer.messagesPerSecond(64, time) / 1e6);
+        if (peer instanceof NettyPair pair) {
+            values.put(
+                    Metric.PROMISED_WRITES,
+                    pair.messagesPerSecond(Load.stream(64).withPromises(), 1, time) / 1e6);
+        }
+        return values;
+    }
+
+    private static Map<Metric, Double> garbage(Contender peer, Duration time) throws IOException {
         Duration window = time.dividedBy(2);
         Map<Metric, Double> values = new LinkedHashMap<>();
-        values.put(
-                Metric.ROUND_TRIP_GARBAGE,
-                pair.cost(Load.pings(Duration.ZERO), window).garbagePerMessage());
+        values.put(Metric.ROUND_TRIP_GARBAGE, peer.garbagePerMessage(Load.pings(Duration.ZERO), window));
         for (int size : List.of(64, STREAM_BYTES)) {
-            values.put(
-                    Metric.streamGarbage(size),
-                    pair.cost(Load.stream(size), window).garbagePerMessage());
+            values.put(Metric.streamGarbage(size), peer.garbagePerMessage(Load.stream(size), window));
         }
         return values;
     }

@@ -1,25 +1,35 @@
 package dev.nettyrdma.examples.bench;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.examples.echo.EchoHandler;
 import dev.nettyrdma.examples.echo.PingHandler;
 import dev.nettyrdma.examples.echo.RoundTripTimer;
 import dev.nettyrdma.examples.echo.RoundTrips;
+import dev.nettyrdma.examples.net.Node;
+import dev.nettyrdma.examples.net.Progress;
 import dev.nettyrdma.examples.net.Transport;
+import dev.nettyrdma.examples.worker.Side;
 import dev.nettyrdma.examples.worker.Worker;
+import dev.nettyrdma.metrics.RdmaMetrics;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.regex.Pattern;
 
-/** Round trips on the simulated NIC, where both ends share a process. What we take beyond C is our software's cost. */
+/** Trials on the simulated NIC, where both ends share a process. What we take beyond C is our software's cost. */
 final class SimulatedNic {
+    private static final SocketAddress ANY_PORT = new InetSocketAddress("127.0.0.1", 0);
+    private static final int POOL_FILLING_BYTES = 8 << 20;
+
     private SimulatedNic() {}
 
     /** The transport, with each end on an event loop of its own. */
@@ -34,17 +44,72 @@ final class SimulatedNic {
 
         @Override
         public Map<Metric, Double> roundTrips(Duration duration) throws IOException {
-            List<Lane> lanes = List.of(lane);
+            Lane wanted = lane;
             RoundTrips trips = worker.call(side -> {
-                SocketAddress echo = side.open(Transport.RDMA, lanes, 1)
-                        .listen(new InetSocketAddress("127.0.0.1", 0), pipeline -> pipeline.addLast(new EchoHandler()))
-                        .localAddress();
+                SocketAddress echo = Load.listen(open(side, wanted), ANY_PORT, false);
                 RoundTripTimer timer = new RoundTripTimer(Contender.leadIn(duration), duration);
-                return PingHandler.run(side.open(Transport.RDMA, lanes, 1), echo, PING_BYTES, timer);
+                return PingHandler.run(open(side, wanted), echo, PING_BYTES, timer);
             });
             worker.reset();
             Contender.requireLane(lane, trips.lane());
             return Map.of(Metric.P50, trips.micros(50));
+        }
+
+        @Override
+        public double garbagePerMessage(Load load, Duration window) throws IOException {
+            Lane wanted = lane;
+            double bytes = worker.call(side -> {
+                Node server = open(side, wanted);
+                Node client = open(side, wanted);
+                Duration margin = window.dividedBy(4);
+                SocketAddress address = Load.listen(server, ANY_PORT, load.stream());
+                Progress<?> run =
+                        load.start(client, address, window.plus(margin).multipliedBy(2));
+                double total = 0;
+                for (Node node : List.of(client, server)) {
+                    LoopUsage usage = LoopUsage.measure(node, run::messages, margin.dividedBy(2), window);
+                    total += usage.allocatedBytesPerSecond() / usage.messagesPerSecond();
+                }
+                Contender.requireLane(wanted, Load.awaitLane(run));
+                return total;
+            });
+            worker.reset();
+            return bytes;
+        }
+
+        /** Returns the memory that both ends have registered, at each number of idle connections. */
+        Map<Metric, Double> registered(List<Integer> counts, Duration duration) throws IOException {
+            Lane wanted = lane;
+            List<Double> mebibytes = worker.call(side -> {
+                MeterRegistry meters = new SimpleMeterRegistry();
+                side.own(new RdmaMetrics()).bindTo(meters);
+                SocketAddress echo = Load.listen(open(side, wanted), ANY_PORT, false);
+                Node client = open(side, wanted);
+                // Traffic grows the pools to their bounds, whatever the number of connections.
+                Load.pings(POOL_FILLING_BYTES, Duration.ZERO)
+                        .start(client, echo, duration)
+                        .await();
+                List<Double> readings = new ArrayList<>();
+                int connections = 0;
+                for (int count : counts) {
+                    for (String taken : Connections.openIdle(client, echo, count - connections)) {
+                        Contender.requireLane(wanted, taken);
+                    }
+                    connections = count;
+                    readings.add(meters.get("netty.rdma.pinned.used").gauge().value() / (1 << 20));
+                }
+                return readings;
+            });
+            worker.reset();
+            Map<Metric, Double> values = new LinkedHashMap<>();
+            for (int i = 0; i < counts.size(); i++) {
+                values.put(Metric.registeredWith(counts.get(i)), mebibytes.get(i));
+            }
+            return values;
+        }
+
+        private static Node open(Side side, Lane lane) throws IOException {
+            return side.open(Transport.RDMA, List.of(lane), 1);
         }
 
         @Override

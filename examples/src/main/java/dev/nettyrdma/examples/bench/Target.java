@@ -5,6 +5,7 @@ import static dev.nettyrdma.examples.bench.Peer.IO_URING;
 import static dev.nettyrdma.examples.bench.Peer.RDMA;
 
 import java.util.List;
+import java.util.stream.Stream;
 
 /** A figure that the transport is held to. Ratios are of medians within one run. */
 record Target(String text, double value, Bound bound, double limit) {
@@ -25,7 +26,13 @@ record Target(String text, double value, Bound bound, double limit) {
                         atLeast("rdma / the better of epoll and io_uring", rateGain(r, stream), 3),
                         atLeast("TCP lane / epoll", r.ratio(stream, Peer.RDMA_TCP, EPOLL), 0.85),
                         atLeast("PLAIN lane / epoll", r.ratio(stream, Peer.RDMA_PLAIN, EPOLL), 0.85));
-            case SMALL -> List.of(atLeast("rdma / io_uring", r.ratio(Metric.WRITES, RDMA, IO_URING), 1.5));
+            case SMALL ->
+                List.of(
+                        atLeast("rdma / io_uring", r.ratio(Metric.WRITES, RDMA, IO_URING), 1.5),
+                        atLeast(
+                                "with promises: rdma / io_uring",
+                                r.ratio(Metric.PROMISED_WRITES, RDMA, IO_URING),
+                                1.5));
             case SWEEP ->
                 List.of(atLeast(
                         "rdma / the better of epoll and io_uring, at the worst size",
@@ -37,7 +44,14 @@ record Target(String text, double value, Bound bound, double limit) {
             // The smallest object takes 16 bytes, so this allows none per message but does allow a timer's.
             case GARBAGE ->
                 r.metrics().stream()
-                        .map(metric -> atMost(metric.toString(), r.median(metric, RDMA), 1))
+                        .map(metric -> atMost(
+                                metric + ", on the worst lane",
+                                r.peers().stream()
+                                        .filter(peer -> peer != EPOLL)
+                                        .mapToDouble(peer -> r.median(metric, peer))
+                                        .max()
+                                        .orElse(Double.NaN),
+                                1))
                         .toList();
             case CPU ->
                 List.of(
@@ -65,6 +79,16 @@ record Target(String text, double value, Bound bound, double limit) {
                                 "SRD: us more than C",
                                 r.median(Metric.P50, Peer.SIM_SRD) - r.median(Metric.P50, Peer.SIM_SRD_IN_C),
                                 1));
+            case REGISTERED -> {
+                Metric fewest = Metric.registeredWith(plan.idleCounts().getFirst());
+                Metric most = Metric.registeredWith(plan.idleCounts().getLast());
+                yield Stream.of(Peer.SIM_RC, Peer.SIM_SRD)
+                        .map(peer -> atMost(
+                                peer + ": " + most.name() + " / " + fewest.name(),
+                                r.median(most, peer) / r.median(fewest, peer),
+                                1))
+                        .toList();
+            }
             case SOFT_ROCE -> List.of(atLeast("RC / ib_send_bw", r.ratio(stream, Peer.RDMA_RC, Peer.IB_SEND_BW), 0.8));
             // These trials cannot take turns, so their medians would show how the machine changed in between.
             case IDLE -> {

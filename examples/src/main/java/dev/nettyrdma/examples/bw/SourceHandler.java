@@ -39,12 +39,19 @@ public final class SourceHandler extends ChannelInboundHandlerAdapter {
     private Runnable nextBatch = () -> {};
     private String lane = "";
     private long startNs;
+    private boolean promises;
 
     /** With {@code verify}, the server checks every byte. Without, it still counts them. */
     public SourceHandler(int size, Duration duration, boolean verify) {
         this.size = size;
         durationNs = duration.toNanos();
         this.verify = verify;
+    }
+
+    /** Gives each write a promise of its own, in place of the void one. */
+    public SourceHandler withPromises(boolean wanted) {
+        promises = wanted;
+        return this;
     }
 
     /** Runs one unverified transfer. */
@@ -79,7 +86,7 @@ public final class SourceHandler extends ChannelInboundHandlerAdapter {
         for (int left = Math.clamp(BATCH_BYTES / size, 1, BATCH_MESSAGES);
                 left > 0 && ctx.channel().isWritable();
                 left--) {
-            ctx.writeAndFlush(nextMessage(ctx), ctx.voidPromise());
+            ctx.writeAndFlush(nextMessage(ctx), promises ? ctx.newPromise() : ctx.voidPromise());
             progress.advance();
         }
         if (System.nanoTime() - startNs >= durationNs) {

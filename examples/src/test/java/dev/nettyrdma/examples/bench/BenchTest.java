@@ -84,7 +84,8 @@ class BenchTest {
                 }
             }
         }
-        for (Scenario scenario : EnumSet.complementOf(EnumSet.of(Scenario.SIM, Scenario.SOFT_ROCE))) {
+        for (Scenario scenario :
+                EnumSet.complementOf(EnumSet.of(Scenario.SIM, Scenario.REGISTERED, Scenario.SOFT_ROCE))) {
             assertThat(measured).contains(scenario.toString());
             assertThat(out.resolve("results.md")).content().contains("### " + scenario.title());
         }
