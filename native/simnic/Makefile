@@ -9,11 +9,12 @@ NEARBY := -Wl,-rpath,'$$ORIGIN'
 HEADERS := $(wildcard include/*.h src/*.h)
 SOURCES := $(filter-out src/lib%.c,$(wildcard src/*.c))
 LIBS    := $(OUT)/libibverbs.so.1 $(OUT)/libefa.so.1 $(OUT)/libmlx5.so.1
+STUBS   := $(OUT)/mlx5-old/libmlx5.so.1 $(OUT)/mlx5-empty/libmlx5.so.1
 
 .PHONY: all check clean
 .DELETE_ON_ERROR:
 
-all: $(LIBS) $(OUT)/pingpong
+all: $(LIBS) $(STUBS) $(OUT)/pingpong
 
 check: $(OUT)/selftest
 	$(OUT)/selftest
@@ -29,6 +30,11 @@ $(OUT)/libibverbs.so.1: $(SOURCES) $(HEADERS) Makefile | $(OUT)
 
 $(OUT)/libefa.so.1 $(OUT)/libmlx5.so.1: $(OUT)/%.so.1: src/%.c $(OUT)/libibverbs.so.1
 	$(CC) $(FLAGS) $(SHARED) $(NEARBY) -Wl,-soname,$(@F) -o $@ $^
+
+# libmlx5 with fewer symbols: test/mlx5-NAME.map lists those that are left.
+$(STUBS): $(OUT)/%/libmlx5.so.1: src/libmlx5.c $(OUT)/libibverbs.so.1 test/%.map
+	mkdir -p $(@D)
+	$(CC) $(FLAGS) $(SHARED) -Wl,-soname,$(@F),--version-script,test/$*.map -o $@ $(filter-out %.map,$^)
 
 $(OUT)/pingpong: test/pingpong.c test/rig.c test/rig.h $(LIBS)
 	$(CC) $(FLAGS) $(NEARBY) -o $@ $(filter-out %.h,$^)
