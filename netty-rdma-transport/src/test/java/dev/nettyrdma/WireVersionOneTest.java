@@ -11,7 +11,10 @@ import java.net.Socket;
 import java.util.HexFormat;
 import org.junit.jupiter.api.Test;
 
-/** A whole conversation in golden bytes, as a client of wire version 1 holds it. The bytes never change. */
+/**
+ * A whole conversation in golden bytes, as a client of wire version 1 holds it. The bytes never change. {@link
+ * WireVersionOneOperationsTest} has the probe and the other operations.
+ */
 class WireVersionOneTest {
     private static final String ZERO = "0000000000000000";
     private static final String WINDOW = "0000010000000000";
