@@ -62,6 +62,7 @@ abstract class Ends {
                 List.of("lanes=" + fabric.lane().label() + "," + fabric.other().label()));
         settings.addAll(List.of(more));
         rig = new Rig(onDevice("rxe1", settings), onDevice("rxe0", settings));
+        rig.client.option(ChannelOption.CONNECT_TIMEOUT_MILLIS, Await.LIMIT_SECONDS * 1000);
         rig.client.option(ChannelOption.ALLOW_HALF_CLOSURE, true);
         rig.server.childOption(ChannelOption.ALLOW_HALF_CLOSURE, true);
         Rig.Pair pair = rig.pair(atClient, atServer);

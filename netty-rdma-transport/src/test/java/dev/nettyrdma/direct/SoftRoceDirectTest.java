@@ -4,10 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.testing.Await;
+import java.util.Random;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** From rxe0 to rxe1. */
 @Tag("guest")
@@ -19,6 +22,37 @@ class SoftRoceDirectTest extends Contracts {
     @BeforeAll
     static void onlyInTheGuest() {
         assertThat(Await.IN_GUEST).as("this runs only in the Soft-RoCE guest").isTrue();
+    }
+
+    @Nested
+    class LongStream extends BulkFromTheAllocator {
+        LongStream() {
+            super(on);
+        }
+
+        @ParameterizedTest(name = "rendezvous={0}")
+        @ValueSource(booleans = {false, true})
+        void fromTheAllocatorIsHardlyCopiedAndRegistersNothingAfterWarmUp(boolean pulled) throws Exception {
+            warmUp(pulled, 8L * MIB);
+            assertHardlyCopiedAndNothingRegistered(32L * MIB);
+        }
+    }
+
+    @Nested
+    class SwitchesAndMoves extends AnyOrder {
+        SwitchesAndMoves() {
+            super(on);
+        }
+
+        @Test
+        void everythingArrivesAndIsFreedOnce() throws Exception {
+            assertEverythingArrivesAndIsFreedOnce(0);
+        }
+
+        @Override
+        void breakTheLane(Random random) {
+            // Only the simulator can fail a queue pair from outside.
+        }
     }
 
     @Nested
