@@ -234,7 +234,7 @@ abstract class ZeroCopyContract extends Ends {
             send(next(readable, 300_000));
         }
         Await.result(client.close());
-        rig.close();
+        rig.endLoops();
 
         assertThat(Await.result(atServer.ended)).isEqualTo(streamBytes);
         assertThat(count(ZERO_COPY_BYTES_RECEIVED) > 0).isEqualTo(fabric.hasAdapter());
@@ -258,7 +258,7 @@ abstract class ZeroCopyContract extends Ends {
         send(next(readable, RENDEZVOUS_DEFAULT));
         local.close();
         readable.close();
-        rig.close();
+        rig.endLoops();
 
         assertThat(count(ZERO_COPY_BYTES_RECEIVED) > RENDEZVOUS_DEFAULT).isEqualTo(fabric.hasAdapter());
         long offset = 0;
