@@ -206,6 +206,7 @@ final class Carrier implements Stream, Host, OpReader.Handler {
                 output = Output.ENDED;
             }
             sender.end();
+            outbox.count();
         } catch (RuntimeException | Error e) {
             fault(new IOException("could not send a frame: " + e, e));
         }
@@ -217,6 +218,7 @@ final class Carrier implements Stream, Host, OpReader.Handler {
             sender.begin();
             boolean taken = sender.room(Frame.DATA, 1, false) > 0 && outbox.takeWhole(bytes);
             sender.end();
+            outbox.count();
             return taken;
         } catch (RuntimeException | Error e) {
             fault(new IOException("could not send a frame: " + e, e));

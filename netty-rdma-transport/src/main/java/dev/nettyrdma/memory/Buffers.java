@@ -16,9 +16,19 @@ public final class Buffers {
                 : MemorySegment.ofBuffer(direct.nioBuffer(0, direct.capacity())).address();
     }
 
+    /** Whether the buffer is live, and its memory address is good for as long as it stays so. */
+    public static boolean ownsItsAddress(ByteBuf buffer) {
+        return buffer.hasMemoryAddress()
+                && buffer.isContiguous()
+                && buffer.refCnt() > 0
+                && !(buffer.alloc() instanceof UnpooledByteBufAllocator);
+    }
+
     /** Copies readable bytes out of {@code from}, leaving its indexes alone. */
     public static void copy(ByteBuf from, int index, long to, int length) {
-        if (from.refCnt() == 0 || !from.isContiguous()) {
+        if (ownsItsAddress(from)) {
+            Mem.copy(from.memoryAddress() + index, to, length);
+        } else if (from.refCnt() == 0 || !from.isContiguous()) {
             // This refuses a released buffer, and checks each part of a composite as the last case does.
             long at = to;
             for (ByteBuffer part : from.nioBuffers(index, length)) {
@@ -27,8 +37,6 @@ public final class Buffers {
             }
         } else if (from.hasArray()) {
             Mem.copy(from.array(), from.arrayOffset() + index, to, length);
-        } else if (from.hasMemoryAddress() && !(from.alloc() instanceof UnpooledByteBufAllocator)) {
-            Mem.copy(from.memoryAddress() + index, to, length);
         } else {
             // It may wrap a segment whose arena has closed, which only a checked copy notices.
             Mem.copy(MemorySegment.ofBuffer(from.nioBuffer(index, length)), 0, to, length);

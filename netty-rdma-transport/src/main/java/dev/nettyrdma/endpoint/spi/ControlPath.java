@@ -21,6 +21,9 @@ public interface ControlPath extends FrameSink {
     /** Like {@link #claim()}, for a payload of up to {@link #MAX_CONTROL_BYTES}; it is never refused. */
     long claimControl();
 
+    /** Commits the claimed frame, whose payload lies elsewhere, and flushes. The payload is not needed afterwards. */
+    void commitFrom(long payload, int payloadBytes);
+
     /** Reads what has arrived, without waiting for the loop to notice it. */
     void poll();
 

@@ -7,6 +7,7 @@ import dev.nettyrdma.memory.KnownMemory;
 import dev.nettyrdma.memory.Mem;
 import dev.nettyrdma.memory.Pin;
 import dev.nettyrdma.stats.Counter;
+import dev.nettyrdma.stats.Counters;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.FileRegion;
@@ -22,6 +23,9 @@ import org.jspecify.annotations.Nullable;
  * because a promise runs user code and a burst must not.
  */
 public final class Outbox {
+    /** On the socket, copying this much into a frame costs more than sending it by itself. */
+    private static final int OWN_SYSTEM_CALL_BYTES = 24 * 1024;
+
     private final Sender sender;
     private final PullOffer pull;
     private final ChannelOutboundBuffer.MessageProcessor taker = this::take;
@@ -36,6 +40,10 @@ public final class Outbox {
     private boolean sealed;
     private boolean failing;
     private boolean starved;
+
+    // Counted once a burst: for each small write, the counters would cost several percent.
+    private long uncountedBytes;
+    private long uncountedWrites;
 
     // The first write that is not taken whole.
     private long partBytes;
@@ -144,9 +152,19 @@ public final class Outbox {
             seal();
             return false;
         }
-        count(Counter.COPIED_BYTES_SENT, total);
-        sender.counters().increment(Counter.MESSAGES_SENT);
+        uncountedBytes += total;
+        uncountedWrites++;
         return true;
+    }
+
+    /** Adds what was taken to the lane's counters. */
+    public void count() {
+        Counters counters = sender.counters();
+        counters.add(Counter.COPIED_BYTES_SENT, uncountedBytes);
+        counters.add(Counter.BYTES_SENT, uncountedBytes);
+        counters.add(Counter.MESSAGES_SENT, uncountedWrites);
+        uncountedBytes = 0;
+        uncountedWrites = 0;
     }
 
     /** The peer has fetched a piece of the current write for itself, or the start of it. */
@@ -154,7 +172,7 @@ public final class Outbox {
         pull.finish(bytes, declined);
         sender.skip(bytes);
         partBytes += bytes;
-        count(Counter.ZERO_COPY_BYTES_SENT, bytes);
+        countZeroCopy(bytes);
     }
 
     /** Completes the promises that are due, and returns whether there were any. Listeners may call back in. */
@@ -205,7 +223,7 @@ public final class Outbox {
             sender.wantAck();
         }
         taken.add(partWaitsFor);
-        sender.counters().increment(Counter.MESSAGES_SENT);
+        uncountedWrites++;
         partBytes = 0;
         partWaitsFor = 0;
         pullTried = false;
@@ -266,7 +284,7 @@ public final class Outbox {
                 }
                 partBytes += sent;
                 partWaitsFor = sender.position();
-                count(Counter.ZERO_COPY_BYTES_SENT, sent);
+                countZeroCopy(sent);
             } finally {
                 pin.release();
             }
@@ -275,6 +293,16 @@ public final class Outbox {
     }
 
     private boolean copy(ByteBuf bytes, int end) {
+        while (end - partBytes >= OWN_SYSTEM_CALL_BYTES && sender.isOnSocket() && Buffers.ownsItsAddress(bytes)) {
+            int allowed = allowance(end - (int) partBytes);
+            long from = bytes.memoryAddress() + bytes.readerIndex() + partBytes;
+            int sent = allowed == 0 ? 0 : sender.sendOnSocket(from, allowed);
+            if (sent == 0) {
+                break;
+            }
+            partBytes += sent;
+            uncountedBytes += sent;
+        }
         while (partBytes < end) {
             int count = room(end - (int) partBytes);
             if (count == 0) {
@@ -317,11 +345,11 @@ public final class Outbox {
     private void copied(int count) {
         sender.advance(Frame.DATA, count);
         partBytes += count;
-        count(Counter.COPIED_BYTES_SENT, count);
+        uncountedBytes += count;
     }
 
-    private void count(Counter kind, long bytes) {
-        sender.counters().add(kind, bytes);
+    private void countZeroCopy(long bytes) {
+        sender.counters().add(Counter.ZERO_COPY_BYTES_SENT, bytes);
         sender.counters().add(Counter.BYTES_SENT, bytes);
     }
 

@@ -1,6 +1,7 @@
 package dev.nettyrdma.endpoint.stream;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.endpoint.spi.ControlPath;
 import dev.nettyrdma.endpoint.spi.DirectAccess;
 import dev.nettyrdma.endpoint.spi.Frame;
 import dev.nettyrdma.endpoint.spi.FrameSink;
@@ -260,6 +261,26 @@ public final class Sender {
         writeHeader(count);
         direct.commitByReference(address, count, key, pin, buffer);
         frame = 0;
+        return count;
+    }
+
+    /** Whether bytes go on the socket and none wait before them. Only inside a burst. */
+    public boolean isOnSocket() {
+        return link == null && !sinkBusy;
+    }
+
+    /** While {@link #isOnSocket}, has the kernel copy stream bytes from where they are. Returns 0 if it is busy. */
+    public int sendOnSocket(long address, int length) {
+        closeFrame();
+        if (!(sink instanceof ControlPath socket) || !openFrame(Frame.DATA)) {
+            return 0;
+        }
+        int count = Math.min(length, frameCapacity);
+        position += count;
+        offset += count;
+        writeHeader(count);
+        frame = 0;
+        socket.commitFrom(address, count);
         return count;
     }
 

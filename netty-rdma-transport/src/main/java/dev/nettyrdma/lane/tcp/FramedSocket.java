@@ -129,16 +129,29 @@ public final class FramedSocket implements ControlPath {
     }
 
     @Override
+    public void commitFrom(long payload, int payloadBytes) {
+        outBytes += Frame.HEADER_BYTES;
+        send(payload, payloadBytes);
+    }
+
+    @Override
     public void flush() {
+        send(0, 0);
+    }
+
+    /** Sends what was committed and then the tail, and keeps what the kernel does not take. */
+    private void send(long tail, int tailBytes) {
         int length = outBytes;
         releaseOutput();
         if (length == 0 || ended || writeFailure != null) {
             return;
         }
-        int written = backlog.isEmpty() ? write(out, length) : 0;
-        if (written < length && writeFailure == null) {
+        int written = backlog.isEmpty() ? write(out, length, tail, tailBytes) : 0;
+        if (written < length + tailBytes && writeFailure == null) {
             try {
-                backlog.append(0, out + written, length - written);
+                int ofTail = Math.max(0, written - length);
+                backlog.append(0, out + written, length - (written - ofTail));
+                backlog.append(0, tail + ofTail, tailBytes - ofTail);
             } catch (OutOfMemoryError e) {
                 end(new IOException("no memory is left for bytes that the socket has not taken", e));
             }
@@ -150,9 +163,11 @@ public final class FramedSocket implements ControlPath {
     }
 
     /** After a failure, reading goes on: it finds what the peer sent before it went, and then the end. */
-    private int write(long address, int length) {
+    private int write(long address, int length, long tail, int tailBytes) {
         try {
-            return wire.write(address, length);
+            return tailBytes == 0
+                    ? wire.write(address, length)
+                    : wire.writeGathered(Objects.requireNonNull(scratch).vectors(address, length, tail, tailBytes), 2);
         } catch (IOException e) {
             writeFailure = e;
             backlog.clear();
@@ -172,7 +187,7 @@ public final class FramedSocket implements ControlPath {
 
     private void sendBacklog() {
         while (!backlog.isEmpty()) {
-            int written = write(backlog.headAddress(), backlog.headBytes());
+            int written = write(backlog.headAddress(), backlog.headBytes(), 0, 0);
             if (written == 0) {
                 break;
             }

@@ -2,6 +2,7 @@ package dev.nettyrdma.lane.tcp;
 
 import dev.nettyrdma.loop.Loop;
 import dev.nettyrdma.memory.Buffers;
+import dev.nettyrdma.memory.Mem;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.util.ArrayList;
@@ -13,6 +14,9 @@ final class Scratch implements AutoCloseable {
 
     private final ByteBuf input = Unpooled.directBuffer(BYTES, BYTES);
     final long in = Buffers.address(input);
+
+    private final ByteBuf twoVectors = Unpooled.directBuffer(4 * Long.BYTES, 4 * Long.BYTES);
+    private final long vectors = Buffers.address(twoVectors);
 
     /** Nearly always one. A file region runs while its frame is half built, and may write to another channel. */
     private final List<Output> outputs = new ArrayList<>(1);
@@ -30,6 +34,15 @@ final class Scratch implements AutoCloseable {
         return loop.local(Scratch.class, _ -> new Scratch());
     }
 
+    /** Returns the address of two {@code struct iovec}s. */
+    long vectors(long first, int firstBytes, long second, int secondBytes) {
+        Mem.putLong(vectors, first);
+        Mem.putLong(vectors + Long.BYTES, firstBytes);
+        Mem.putLong(vectors + 2 * Long.BYTES, second);
+        Mem.putLong(vectors + 3 * Long.BYTES, secondBytes);
+        return vectors;
+    }
+
     Output freeOutput() {
         for (int i = 0; i < outputs.size(); i++) {
             if (!outputs.get(i).taken) {
@@ -43,6 +56,7 @@ final class Scratch implements AutoCloseable {
     @Override
     public void close() {
         input.release();
+        twoVectors.release();
         outputs.forEach(output -> output.memory.release());
     }
 }

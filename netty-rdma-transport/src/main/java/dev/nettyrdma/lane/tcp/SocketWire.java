@@ -63,6 +63,11 @@ public final class SocketWire implements Wire {
     }
 
     @Override
+    public int writeGathered(long vectors, int count) throws IOException {
+        return (int) socket.writevAddresses(vectors, count);
+    }
+
+    @Override
     public Selector.Watch watch(Loop loop, Selector.Listener listener) throws IOException {
         return loop.watch(socket.intValue(), listener);
     }

@@ -13,6 +13,9 @@ public interface Wire {
     /** Returns the bytes written, which may be 0. */
     int write(long address, int length) throws IOException;
 
+    /** As {@link #write}, from an array of {@code struct iovec}. */
+    int writeGathered(long vectors, int count) throws IOException;
+
     Selector.Watch watch(Loop loop, Selector.Listener listener) throws IOException;
 
     InetAddress localAddress();

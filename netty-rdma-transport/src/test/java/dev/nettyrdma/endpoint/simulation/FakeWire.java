@@ -91,6 +91,15 @@ final class FakeWire implements Wire, World.Actor {
         return count;
     }
 
+    @Override
+    public int writeGathered(long vectors, int count) throws IOException {
+        int written = 0;
+        for (int i = 0; i < count; i++) {
+            written += write(Mem.getLong(vectors + 16L * i), (int) Mem.getLong(vectors + 16L * i + 8));
+        }
+        return written;
+    }
+
     private int room() {
         return peer.capacityBytes - peer.incoming.readableBytes();
     }
