@@ -12,7 +12,6 @@ import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.ChannelPipeline;
 import io.netty.channel.EventLoopGroup;
-import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.unix.DomainSocketChannel;
 import io.netty.util.NetUtil;
 import java.io.IOException;
@@ -21,17 +20,14 @@ import java.net.SocketAddress;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 
 /** One process's end of a conversation: event loops on a transport, shut down on close and on Ctrl-C. */
 public final class Node implements AutoCloseable {
-    private static final int SHUTDOWN_SECONDS = 5;
-
     private final Transport transport;
     private final List<Lane> lanes;
-    private final EventLoopGroup group;
-    private final Thread shutdownHook = new Thread(this::shutDown);
+    private final Loops loops;
+    private final Thread shutdownHook;
 
     /** With no {@code lanes} given, the transport's settings choose. */
     public Node(Transport transport, List<Lane> lanes, int loops) throws IOException {
@@ -41,7 +37,8 @@ public final class Node implements AutoCloseable {
         }
         this.transport = transport;
         this.lanes = List.copyOf(lanes);
-        group = new MultiThreadIoEventLoopGroup(loops, transport.newFactory());
+        this.loops = new Loops(transport, loops);
+        shutdownHook = new Thread(this.loops::close);
         Runtime.getRuntime().addShutdownHook(shutdownHook);
     }
 
@@ -50,19 +47,19 @@ public final class Node implements AutoCloseable {
     }
 
     public EventLoopGroup group() {
-        return group;
+        return loops.group();
     }
 
     public Channel listen(SocketAddress address, Consumer<ChannelPipeline> initializer)
             throws IOException, InterruptedException {
         ServerBootstrap bootstrap = new ServerBootstrap()
-                .group(group)
+                .group(group())
                 .channel(transport.serverChannel())
                 .childOption(ChannelOption.ALLOW_HALF_CLOSURE, true)
                 .childHandler(new ChannelInitializer<>() {
                     @Override
                     protected void initChannel(Channel channel) {
-                        initializer.accept(channel.pipeline());
+                        initializer.accept(loops.adopt(channel).pipeline());
                     }
                 });
         if (!lanes.isEmpty()) {
@@ -79,7 +76,7 @@ public final class Node implements AutoCloseable {
 
     public Bootstrap bootstrap() {
         Bootstrap bootstrap = new Bootstrap()
-                .group(group)
+                .group(group())
                 .channel(transport.channel())
                 .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, 30_000 * Guest.SLOWNESS);
         guestTimeouts().forEach(bootstrap::option);
@@ -109,25 +106,20 @@ public final class Node implements AutoCloseable {
                 : String.valueOf(address);
     }
 
-    private static Channel await(ChannelFuture future, String failure) throws IOException, InterruptedException {
+    private Channel await(ChannelFuture future, String failure) throws IOException, InterruptedException {
         if (!future.await().isSuccess()) {
             throw new IOException(failure, future.cause());
         }
-        return future.channel();
+        return loops.adopt(future.channel());
     }
 
     @Override
     public void close() {
-        shutDown();
+        loops.close();
         try {
             Runtime.getRuntime().removeShutdownHook(shutdownHook);
         } catch (IllegalStateException exiting) {
             // The hook is what ended the command.
         }
-    }
-
-    private void shutDown() {
-        group.shutdownGracefully(0, SHUTDOWN_SECONDS, TimeUnit.SECONDS)
-                .awaitUninterruptibly(2 * SHUTDOWN_SECONDS, TimeUnit.SECONDS);
     }
 }
