@@ -82,8 +82,9 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         return new StreamUnsafe();
     }
 
+    // Not final, so that javac gives the public subclass a bridge which reflection may call.
     @Override
-    public final Unsafe unsafe() {
+    public Unsafe unsafe() {
         return streamUnsafe().shortcut;
     }
 
