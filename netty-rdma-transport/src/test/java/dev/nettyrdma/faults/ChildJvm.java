@@ -63,7 +63,10 @@ final class ChildJvm {
                     .isTrue();
             return output;
         } finally {
-            process.descendants().forEach(ProcessHandle::destroyForcibly);
+            // Once it has ended, its id may be another process's.
+            if (process.isAlive()) {
+                process.descendants().forEach(ProcessHandle::destroyForcibly);
+            }
             process.destroyForcibly();
             Files.delete(log);
         }

@@ -51,7 +51,10 @@ final class Tools {
             assertThat(process.exitValue()).as(Files.readString(output)).isZero();
             return Files.readString(output);
         } finally {
-            process.descendants().forEach(ProcessHandle::destroyForcibly);
+            // Once it has ended, its id may be another process's.
+            if (process.isAlive()) {
+                process.descendants().forEach(ProcessHandle::destroyForcibly);
+            }
             process.destroyForcibly();
         }
     }
