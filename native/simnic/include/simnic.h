@@ -120,6 +120,7 @@ int simnic_fail_chain(const char *verb, int k, int error);
 const char *simnic_last_failed_verb(void);
 
 int simnic_fail_qp(const char *device, uint32_t qpn);
+void simnic_fail_all_qps(void);
 /* Every CQ of the device raises CQ_ERR and falls silent; their QPs fail. */
 int simnic_fail_cqs(const char *device);
 /* Raises DEVICE_FATAL. Its contexts never complete anything again; set open_errno to 0 to allow new ones. */

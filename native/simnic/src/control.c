@@ -129,6 +129,13 @@ int simnic_fail_qp(const char *name, uint32_t qpn) {
     return 0;
 }
 
+void simnic_fail_all_qps(void) {
+    LOCK_SCOPE;
+    FOR_EACH(struct qp, qp, &sim.qps) {
+        qp_fail_with_event(qp, IBV_EVENT_QP_FATAL);
+    }
+}
+
 int simnic_fail_cqs(const char *name) {
     LOCK_SCOPE;
     struct device *device = device_named(name);

@@ -13,7 +13,6 @@ import dev.nettyrdma.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
-import dev.nettyrdma.testing.SimNicQp;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelOption;
@@ -195,7 +194,7 @@ abstract class AdapterContract extends PausedMessage {
         switch (event) {
             case SWITCH -> switchTo(Lane.TCP);
             case FAILURE -> {
-                SimNic.qps().forEach(SimNicQp::fail);
+                SimNic.failAllQps();
                 Await.until(
                         "the stream has left the lane",
                         () -> atClient.switches.stream()

@@ -246,6 +246,11 @@ public final class SimNic {
         return SimNicQp.all();
     }
 
+    /** In one step, because the transport destroys a QP as soon as it hears that the peer's has failed. */
+    public static void failAllQps() {
+        SimNicLibrary.FAIL_ALL_QPS.call();
+    }
+
     /** Returns the misuse recorded so far, and forgets it. */
     public static List<String> takeViolations() {
         List<String> violations = new ArrayList<>();

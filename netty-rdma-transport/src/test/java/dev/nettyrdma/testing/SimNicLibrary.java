@@ -30,6 +30,7 @@ enum SimNicLibrary {
     FAIL_CHAIN("simnic_fail_chain", returningInt(ADDRESS, JAVA_INT, JAVA_INT)),
     LAST_FAILED_VERB("simnic_last_failed_verb", FunctionDescriptor.of(ADDRESS)),
     FAIL_QP("simnic_fail_qp", returningInt(ADDRESS, JAVA_INT)),
+    FAIL_ALL_QPS("simnic_fail_all_qps", FunctionDescriptor.ofVoid()),
     FAIL_CQS("simnic_fail_cqs", returningInt(ADDRESS)),
     FAIL_DEVICE("simnic_fail_device", returningInt(ADDRESS)),
     COUNT("simnic_count", FunctionDescriptor.of(JAVA_LONG, ADDRESS)),

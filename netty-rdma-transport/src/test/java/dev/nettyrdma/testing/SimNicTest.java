@@ -102,6 +102,10 @@ class SimNicTest {
                 qps.stream().map(SimNicQp::state).toList());
         assertEquals(7, qps.getLast().maxSendWr());
         assertEquals(60, qps.getLast().maxInline());
+        SimNic.failAllQps();
+        assertEquals(
+                List.of(SimNicQp.State.ERR, SimNicQp.State.ERR),
+                device.qps().stream().map(SimNicQp::state).toList());
 
         verb("ibv_destroy_cq", cq);
         AssertionError misuse = assertThrows(AssertionError.class, SimNic::assertNoViolations);
