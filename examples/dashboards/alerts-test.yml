@@ -8,7 +8,6 @@ tests:
       - {series: 'netty_rdma_completion_errors_total{instance="failing", lane="rc", status="retry_exc_err"}', values: 0x15 1x15}
       - {series: 'netty_rdma_completion_errors_total{instance="first", lane="rc", status="rem_access_err"}', values: _x15 1x15}
       - {series: 'netty_rdma_completion_errors_total{instance="long_ago", lane="rc", status="retry_exc_err"}', values: 0 1x30}
-      - {series: 'netty_rdma_completion_errors_total{instance="slow", lane="srd", status="rnr_retry_exc_err"}', values: 0+5x30}
       - {series: 'netty_rdma_pinned_used_bytes{instance="full"}', values: 95x30}
       - {series: 'netty_rdma_pinned_limit_bytes{instance="full"}', values: 100x30}
       - {series: 'netty_rdma_pinned_used_bytes{instance="roomy"}', values: 85x30}

@@ -11,14 +11,12 @@ groups:
           description: See netty_rdma_fallbacks_total for the reason, or run the info command against the peer.
 
       # A rare status has no series until its first error, which increase() cannot see; the second clause can.
-      # On SRD a receiver that is not ready is routine.
       - alert: NettyRdmaCompletionErrors
         expr: |
           sum without (loop) (
             increase(netty_rdma_completion_errors_total[10m]) > 0
             or (netty_rdma_completion_errors_total > 0 unless netty_rdma_completion_errors_total offset 10m)
           )
-          unless sum without (loop) (netty_rdma_completion_errors_total{lane="srd", status="rnr_retry_exc_err"})
         labels:
           severity: warning
         annotations:

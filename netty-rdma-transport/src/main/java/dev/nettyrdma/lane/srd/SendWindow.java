@@ -184,7 +184,7 @@ final class SendWindow extends SendSlots.Holder {
             }
             finish(out, true);
         } else if (vendorError != SrdErrors.RECEIVER_NOT_READY) {
-            onLost(out, driver.failure("a send to " + link.peer().address(), status, vendorError));
+            onLost(out, driver.failure(link, "a send to " + link.peer().address(), status, vendorError));
         } else {
             finish(out, !link.isWorking() || !setAside(out));
         }

@@ -123,9 +123,21 @@ final class SrdDriver implements Nic.Driver {
         }
     }
 
-    /** Counts and words a failed completion. One that shows the queue pair itself to have failed fails every link. */
-    LaneException failure(String what, int status, int vendorError) {
+    /** Counts and words a link's failed work request. */
+    LaneException failure(SrdLink link, String what, int status, int vendorError) {
+        // After an orderly close, the last packet may find the peer's queue pair gone. That is no fault.
+        if (link.isWorking()) {
+            countError(status);
+        }
+        return failure(what, status, vendorError);
+    }
+
+    private void countError(int status) {
         nic.counters().increment(Tally.COMPLETION_ERRORS, WorkCompletion.statusName(status));
+    }
+
+    /** Words a failed completion. One that shows the queue pair itself to have failed fails every link. */
+    private LaneException failure(String what, int status, int vendorError) {
         LaneException cause = SrdErrors.completion(nic.name(), what, status, vendorError);
         if (vendorError == SrdErrors.FLUSHED) {
             nic.fail(cause);
@@ -154,6 +166,7 @@ final class SrdDriver implements Nic.Driver {
         if (status == WorkCompletion.SUCCESS) {
             receive(address, WorkCompletion.length(completion));
         } else if (nic.failure() == null) {
+            countError(status);
             // Any sender can cause one, with a packet that is too long, so it fails no link by itself.
             LaneException cause = failure("a receive", status, WorkCompletion.vendorError(completion));
             LOG.log(Level.DEBUG, cause::getMessage);

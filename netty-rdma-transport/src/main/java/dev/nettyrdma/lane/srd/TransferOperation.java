@@ -60,7 +60,7 @@ final class TransferOperation implements PendingOperation, SendQueue.Work {
         LaneException cause = null;
         if (status != WorkCompletion.SUCCESS) {
             String what = transfer.write() ? "an RDMA WRITE to " : "an RDMA READ from ";
-            cause = driver.failure(what + link.peer().address(), status, vendorError);
+            cause = driver.failure(link, what + link.peer().address(), status, vendorError);
             // A wrong key or address is this transfer's fault alone: unlike an RC queue pair, the link goes on.
             if (vendorError != SrdErrors.BAD_REMOTE_ADDRESS) {
                 link.fail(cause);

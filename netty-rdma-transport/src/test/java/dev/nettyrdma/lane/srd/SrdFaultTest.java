@@ -11,6 +11,8 @@ import dev.nettyrdma.endpoint.spi.LaneException;
 import dev.nettyrdma.endpoint.spi.LaneException.Reason;
 import dev.nettyrdma.lane.nic.NicSettings;
 import dev.nettyrdma.memory.Registrar;
+import dev.nettyrdma.stats.Counters;
+import dev.nettyrdma.stats.Tally;
 import dev.nettyrdma.testing.LinkRig.Pair;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
@@ -23,6 +25,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import org.junit.jupiter.api.Test;
@@ -146,6 +149,43 @@ class SrdFaultTest extends SimulatedEfa {
         rig.await(() -> !clientLoop.isHeld());
         assertEquals(1, read.calls);
         rig.transfer(next.client(), MIB);
+    }
+
+    @ParameterizedTest(name = "closed={0}, read={1}")
+    @CsvSource({"false, false, 1", "false, true, 1", "true, false, 0", "true, true, 0"})
+    void workForAQueuePairThatIsGoneIsAnErrorOnlyOnAnOpenLink(boolean closed, boolean read, long errors)
+            throws IOException {
+        Pair pair = connect();
+        Counters counters = pair.client().link.counters();
+        clientDevice.holdSends();
+        if (read) {
+            read(pair.client(), 4096);
+        } else {
+            pair.client().send(10);
+        }
+        rig.await(() -> SimNic.count(Count.HELD_SENDS) == 1);
+        serverDevice.qps().getFirst().fail();
+        rig.await(() -> pair.server().failure != null);
+        pair.server().close();
+        rig.await(() -> serverDevice.qps().isEmpty());
+        long countedBefore = completionErrors(counters);
+        long failedBefore = SimNic.count(Count.ERROR_COMPLETIONS);
+        if (closed) {
+            pair.client().close();
+        }
+
+        SimNic.releaseSends();
+        rig.await(() -> closed ? !clientLoop.isHeld() : pair.client().failure != null);
+
+        assertEquals(failedBefore + 1, SimNic.count(Count.ERROR_COMPLETIONS));
+        assertEquals(countedBefore + errors, completionErrors(counters));
+    }
+
+    private static long completionErrors(Counters counters) {
+        return counters.tallies().entrySet().stream()
+                .filter(tally -> tally.getKey().tally() == Tally.COMPLETION_ERRORS)
+                .mapToLong(Map.Entry::getValue)
+                .sum();
     }
 
     @Test
