@@ -5,6 +5,7 @@ import dev.nettyrdma.examples.echo.RoundTripTimer;
 import dev.nettyrdma.examples.echo.RoundTrips;
 import dev.nettyrdma.examples.net.Node;
 import dev.nettyrdma.examples.net.Progress;
+import dev.nettyrdma.examples.worker.Warmup;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
@@ -56,7 +57,7 @@ final class Connections {
                         .start(side.node(), echo, duration)
                         .await();
             });
-            Warmup.run(pair, Warmup.MAX_TRIALS / 4, () -> dial(pair, echo, Duration.ZERO, duration));
+            Warmup.of(pair.workers()).run(Warmup.MAX_TRIALS / 4, () -> dial(pair, echo, Duration.ZERO, duration));
             Map<Metric, Double> values = new LinkedHashMap<>();
             values.put(Metric.roundTripBeside(0), warmRoundTripMicros(pair, echo, duration));
             long clientBytes = pair.client().call(_ -> footprintBytes());
@@ -83,7 +84,7 @@ final class Connections {
 
     private static double warmRoundTripMicros(NettyPair pair, SocketAddress echo, Duration duration)
             throws IOException {
-        Warmup.run(pair, Warmup.MAX_TRIALS, () -> pair.roundTrips(echo, duration));
+        Warmup.of(pair.workers()).run(Warmup.MAX_TRIALS, () -> pair.roundTrips(echo, duration));
         return pair.roundTrips(echo, duration).micros(50);
     }
 

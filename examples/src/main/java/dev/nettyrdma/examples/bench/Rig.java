@@ -1,6 +1,7 @@
 package dev.nettyrdma.examples.bench;
 
 import dev.nettyrdma.examples.cli.Errors;
+import dev.nettyrdma.examples.worker.Warmup;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.time.Duration;
@@ -64,7 +65,7 @@ final class Rig implements AutoCloseable {
                 try {
                     Contender contender = contender(peer);
                     if (round == 0) {
-                        Warmup.run(contender, maxWarmups, () -> trial.run(contender, plan.trial()));
+                        Warmup.of(contender.workers()).run(maxWarmups, () -> trial.run(contender, plan.trial()));
                     } else {
                         results.add(peer, trial.run(contender, plan.trial()));
                     }

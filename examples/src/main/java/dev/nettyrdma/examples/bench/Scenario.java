@@ -11,7 +11,7 @@ import static dev.nettyrdma.examples.bench.Peer.SIM_RC;
 import static dev.nettyrdma.examples.bench.Peer.SIM_SRD;
 import static dev.nettyrdma.examples.bench.Peer.UCX;
 import static dev.nettyrdma.examples.bench.Peer.UNIX;
-import static dev.nettyrdma.examples.bench.Warmup.MAX_TRIALS;
+import static dev.nettyrdma.examples.worker.Warmup.MAX_TRIALS;
 
 import java.io.IOException;
 import java.time.Duration;

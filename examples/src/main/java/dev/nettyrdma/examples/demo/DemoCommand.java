@@ -14,6 +14,7 @@ import dev.nettyrdma.examples.echo.RoundTrips;
 import dev.nettyrdma.examples.net.Guest;
 import dev.nettyrdma.examples.net.Node;
 import dev.nettyrdma.examples.net.Transport;
+import dev.nettyrdma.examples.worker.Warmup;
 import dev.nettyrdma.examples.worker.Worker;
 import java.io.IOException;
 import java.io.PrintWriter;
@@ -45,7 +46,7 @@ public final class DemoCommand implements Callable<Integer> {
     @Option(
             names = {"-d", "--duration"},
             paramLabel = "TIME",
-            description = "How long each warm-up and each measurement takes (default: 1500ms).")
+            description = "How long each measurement takes; the warm-ups scale with it (default: 1500ms).")
     Duration duration = Duration.ofMillis(1500);
 
     @Option(names = "--dashboard", description = "Instead, make traffic on every lane and serve live charts of it.")
@@ -79,8 +80,9 @@ public final class DemoCommand implements Callable<Integer> {
         PrintWriter out = command.commandLine().getOut();
         try (Worker server = new Worker(List.of())) {
             out.printf(
-                    "Client: process %d. Server: process %d. The same handlers on both transports.%n%n",
+                    "Client: process %d. Server: process %d. The same handlers on both transports.%n",
                     ProcessHandle.current().pid(), server.pid());
+            out.println(softRoce ? "" : "Each row first waits for the JIT to finish, which is slow on few cores.\n");
             out.printf(ROW, "", "", "round trip", "round trip", "stream");
             out.printf(ROW, "transport", "lane", "64 B, p50", "64 B, p99", "64 KiB writes");
             Row rdma = measure(server, Transport.RDMA, softRoce ? List.of(Lane.RC) : List.of(), out);
@@ -107,10 +109,15 @@ public final class DemoCommand implements Callable<Integer> {
                 .listen(anyPort, pipeline -> pipeline.addLast(new SinkHandler()))
                 .localAddress());
 
+        // The guest is too slow to wait for, and shows no speed anyway.
+        int maxTrials = softRoce ? 1 : Warmup.MAX_TRIALS;
+        Warmup warmup = Warmup.ofThisProcessAnd(server);
+        Duration trial = duration.dividedBy(3);
         Row row;
         try (Node client = new Node(transport, lanes, 1)) {
-            RoundTrips trips = PingHandler.run(client, echo, PING_BYTES, new RoundTripTimer(duration, duration));
-            SourceHandler.run(client, sink, STREAM_BYTES, duration);
+            warmup.run(maxTrials, () -> roundTrips(client, echo, trial));
+            RoundTrips trips = roundTrips(client, echo, duration);
+            warmup.run(maxTrials, () -> SourceHandler.run(client, sink, STREAM_BYTES, trial));
             row = new Row(trips, SourceHandler.run(client, sink, STREAM_BYTES, duration));
         }
         server.reset();
@@ -122,5 +129,10 @@ public final class DemoCommand implements Callable<Integer> {
                 Units.formatNumber(row.trips().micros(99)) + " us",
                 Units.formatNumber(row.transfer().bytesPerSecond() / 1e6) + " MB/s");
         return row;
+    }
+
+    private static RoundTrips roundTrips(Node client, SocketAddress echo, Duration length)
+            throws IOException, InterruptedException {
+        return PingHandler.run(client, echo, PING_BYTES, new RoundTripTimer(length.dividedBy(10), length));
     }
 }
