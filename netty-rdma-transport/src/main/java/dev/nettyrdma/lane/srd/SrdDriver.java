@@ -126,7 +126,7 @@ final class SrdDriver implements Nic.Driver {
     /** Counts and words a link's failed work request. */
     LaneException failure(SrdLink link, String what, int status, int vendorError) {
         // After an orderly close, the last packet may find the peer's queue pair gone. That is no fault.
-        if (link.isWorking()) {
+        if (link.isWorking() || SrdErrors.isSilence(vendorError)) {
             countError(status);
         }
         return failure(what, status, vendorError);

@@ -25,6 +25,11 @@ final class SrdErrors {
 
     private SrdErrors() {}
 
+    /** The peer's device did not answer, which no orderly close explains. */
+    static boolean isSilence(int vendorError) {
+        return vendorError == UNRESPONSIVE || vendorError == UNREACHABLE;
+    }
+
     /** Words a failed completion of {@code what}, such as "a send to" and the peer. */
     static LaneException completion(String device, String what, int status, int vendorError) {
         String why = switch (vendorError) {

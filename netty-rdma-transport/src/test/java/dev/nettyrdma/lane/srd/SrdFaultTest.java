@@ -181,6 +181,23 @@ class SrdFaultTest extends SimulatedEfa {
         assertEquals(countedBefore + errors, completionErrors(counters));
     }
 
+    @Test
+    void aSilentPeerIsAnErrorEvenIfTheLinkEndedFirst() throws IOException {
+        Pair pair = connect();
+        Counters counters = pair.client().link.counters();
+        long countedBefore = completionErrors(counters);
+        clientDevice.holdSends();
+        pair.client().send(10);
+        rig.await(() -> SimNic.count(Count.HELD_SENDS) == 1);
+        pair.client().close();
+
+        clientDevice.blackHole(true);
+        SimNic.releaseSends();
+        rig.await(() -> !clientLoop.isHeld());
+
+        assertEquals(countedBefore + 1, completionErrors(counters));
+    }
+
     private static long completionErrors(Counters counters) {
         return counters.tallies().entrySet().stream()
                 .filter(tally -> tally.getKey().tally() == Tally.COMPLETION_ERRORS)
