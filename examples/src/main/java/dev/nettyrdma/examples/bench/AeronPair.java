@@ -46,7 +46,7 @@ final class AeronPair implements Contender {
         RoundTrips trips = trial(true, side -> {
             End end = side.last(End.class);
             DirectBuffer message = new UnsafeBuffer(ByteBuffer.allocateDirect(PING_BYTES));
-            RoundTripTimer timer = new RoundTripTimer(Contender.leadIn(duration), duration);
+            RoundTripTimer timer = RoundTripTimer.withLeadIn(duration);
             do {
                 timer.sent();
                 end.send(message, 0, PING_BYTES);

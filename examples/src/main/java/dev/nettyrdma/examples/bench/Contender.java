@@ -40,9 +40,4 @@ interface Contender extends AutoCloseable {
             throw new IOException("ran on lane " + actual + " instead of " + expected);
         }
     }
-
-    /** Covers what a new connection does only once, such as touching its pages. */
-    static Duration leadIn(Duration duration) {
-        return duration.dividedBy(10);
-    }
 }

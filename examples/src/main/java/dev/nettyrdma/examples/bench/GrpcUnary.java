@@ -58,8 +58,7 @@ final class GrpcUnary implements StreamObserver<byte[]> {
         return pair.trial(1, () -> {
             SocketAddress server = pair.server().call(GrpcUnary::serve);
             return pair.onLane(pair.client().call(side -> {
-                GrpcUnary calls =
-                        new GrpcUnary(side.node(), server, new RoundTripTimer(Contender.leadIn(duration), duration));
+                GrpcUnary calls = new GrpcUnary(side.node(), server, RoundTripTimer.withLeadIn(duration));
                 side.own(() -> calls.channel.shutdownNow().awaitTermination(10, TimeUnit.SECONDS));
                 calls.send();
                 return calls.progress.await();

@@ -78,8 +78,8 @@ final class NettyPair implements Contender {
     }
 
     RoundTrips roundTrips(SocketAddress echo, Duration duration) throws IOException {
-        return onLane(client.call(side -> PingHandler.run(
-                side.node(), echo, PING_BYTES, new RoundTripTimer(Contender.leadIn(duration), duration))));
+        return onLane(client.call(
+                side -> PingHandler.run(side.node(), echo, PING_BYTES, RoundTripTimer.withLeadIn(duration))));
     }
 
     @Override

@@ -47,7 +47,7 @@ final class SimulatedNic {
             Lane wanted = lane;
             RoundTrips trips = worker.call(side -> {
                 SocketAddress echo = Load.listen(open(side, wanted), ANY_PORT, false);
-                RoundTripTimer timer = new RoundTripTimer(Contender.leadIn(duration), duration);
+                RoundTripTimer timer = RoundTripTimer.withLeadIn(duration);
                 return PingHandler.run(open(side, wanted), echo, PING_BYTES, timer);
             });
             worker.reset();

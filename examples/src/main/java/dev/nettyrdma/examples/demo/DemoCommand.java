@@ -133,6 +133,6 @@ public final class DemoCommand implements Callable<Integer> {
 
     private static RoundTrips roundTrips(Node client, SocketAddress echo, Duration length)
             throws IOException, InterruptedException {
-        return PingHandler.run(client, echo, PING_BYTES, new RoundTripTimer(length.dividedBy(10), length));
+        return PingHandler.run(client, echo, PING_BYTES, RoundTripTimer.withLeadIn(length));
     }
 }

@@ -28,6 +28,11 @@ public final class RoundTripTimer {
         this(warmup, duration, Long.MAX_VALUE);
     }
 
+    /** Its warm-up covers what a new connection does only once, such as touching its pages. */
+    public static RoundTripTimer withLeadIn(Duration duration) {
+        return new RoundTripTimer(duration.dividedBy(10), duration);
+    }
+
     public void sent() {
         sentNs = System.nanoTime();
         if (!started) {
