@@ -1,6 +1,6 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.spi.Connection;
+import dev.nettyrdma.internal.link.ByteStream;
 import io.netty.channel.AbstractChannel;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -35,7 +35,7 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
 
     final ChannelHandle handle = new ChannelHandle(this);
     volatile State state = State.UNCONNECTED;
-    volatile @Nullable Connection connection;
+    volatile @Nullable ByteStream connection;
     volatile @Nullable InetSocketAddress local;
     volatile @Nullable InetSocketAddress remote;
 
@@ -48,7 +48,7 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
         super(parent);
     }
 
-    final @Nullable Connection connection() {
+    final @Nullable ByteStream connection() {
         return connection;
     }
 
@@ -176,13 +176,13 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
 
     @Override
     protected void doShutdownOutput() throws IOException {
-        Connection open = connection;
+        ByteStream open = connection;
         if (open != null && !outputShutdown) {
             endOutput(open, () -> {});
         }
     }
 
-    private void endOutput(Connection open, Runnable done) throws IOException {
+    private void endOutput(ByteStream open, Runnable done) throws IOException {
         if (outputShutdown) {
             throw new ClosedChannelException();
         }
@@ -191,8 +191,8 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
     }
 
     /** Runs {@code action} on the loop if the channel is active then, and otherwise {@code refused}. */
-    final void withConnection(Consumer<Connection> action, Consumer<Throwable> refused) {
-        Connection open = connection;
+    final void withConnection(Consumer<ByteStream> action, Consumer<Throwable> refused) {
+        ByteStream open = connection;
         if (state != State.ACTIVE || open == null) {
             refused.accept(isOpen() ? new NotYetConnectedException() : new ClosedChannelException());
         } else if (handle.isOnThisThread()) {

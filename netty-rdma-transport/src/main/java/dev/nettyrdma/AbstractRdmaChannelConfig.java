@@ -1,8 +1,8 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.spi.EndpointSettings;
-import dev.nettyrdma.settings.Setting;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelConfig;
@@ -112,15 +112,15 @@ abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends Defaul
     }
 
     public int getReceiveBufferSize() {
-        return settings.get(EndpointSettings.WINDOW);
+        return settings.get(ConnectionSettings.WINDOW);
     }
 
     /** Like the kernel, it takes the nearest size that it can. */
     public C setReceiveBufferSize(int bytes) {
         onSocket(open -> open.setReceiveBufferSize(bytes));
         set(
-                EndpointSettings.WINDOW,
-                Math.clamp(bytes, EndpointSettings.MIN_WINDOW_BYTES, EndpointSettings.MAX_WINDOW_BYTES));
+                ConnectionSettings.WINDOW,
+                Math.clamp(bytes, ConnectionSettings.MIN_WINDOW_BYTES, ConnectionSettings.MAX_WINDOW_BYTES));
         return self();
     }
 

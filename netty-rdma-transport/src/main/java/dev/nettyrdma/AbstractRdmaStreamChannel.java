@@ -1,12 +1,12 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.Endpoint;
-import dev.nettyrdma.endpoint.spi.Application;
-import dev.nettyrdma.endpoint.spi.Connection;
-import dev.nettyrdma.lane.tcp.SocketSettings;
-import dev.nettyrdma.lane.tcp.SocketWire;
-import dev.nettyrdma.loop.Loop;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.lane.tcp.SocketSettings;
+import dev.nettyrdma.internal.lane.tcp.TcpSocket;
+import dev.nettyrdma.internal.link.ByteStream;
+import dev.nettyrdma.internal.link.StreamListener;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOutboundBuffer;
@@ -26,12 +26,12 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import org.jspecify.annotations.Nullable;
 
-/** The side of a stream channel that runs on its loop: Netty's contract, kept on behalf of a {@link Connection}. */
+/** The side of a stream channel that runs on its loop: Netty's contract, kept on behalf of a {@link ByteStream}. */
 abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     private final Socket socket;
     private final RdmaSocketChannelConfig config;
     private final Reader reader;
-    private @Nullable Dialer dialer;
+    private @Nullable PendingConnect dialer;
     /** An accepted channel's registration completes when it has its lane, so handlers find it active, as with TCP. */
     private @Nullable ChannelPromise registering;
 
@@ -42,7 +42,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         reader = new Reader(this, config);
     }
 
-    final void adopt(Connection adopted, @Nullable InetSocketAddress localEnd, @Nullable InetSocketAddress remoteEnd) {
+    final void adopt(ByteStream adopted, @Nullable InetSocketAddress localEnd, @Nullable InetSocketAddress remoteEnd) {
         connection = adopted;
         local = localEnd;
         remote = remoteEnd;
@@ -71,7 +71,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
     private void setReadPending(boolean pending) {
         reader.readPending(pending);
-        Connection open = connection;
+        ByteStream open = connection;
         if (open != null && state == State.ACTIVE && isRegistered()) {
             open.readInterestChanged();
         }
@@ -108,7 +108,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             return;
         }
         config.settings.fallBackOn(loop.settings());
-        Connection open = connection;
+        ByteStream open = connection;
         if (open != null && state == State.CONNECTING) {
             registering = promise;
             open.attach(loop, streamUnsafe());
@@ -123,7 +123,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
     @Override
     protected void doDeregister() {
-        Connection open = connection;
+        ByteStream open = connection;
         if (state == State.CONNECTING) {
             streamUnsafe().failConnect(new ClosedChannelException());
         } else if (state == State.ACTIVE && open != null) {
@@ -152,16 +152,16 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     protected void doClose() {
         boolean reset = config.getSoLinger() == 0;
         state = State.CLOSED;
-        Dialer dialling = dialer;
+        PendingConnect dialling = dialer;
         dialer = null;
         if (dialling != null) {
             dialling.stop();
         }
-        Connection open = connection;
+        ByteStream open = connection;
         if (open != null) {
             open.abort(reset);
         }
-        SocketWire.close(socket, reset);
+        TcpSocket.close(socket, reset);
         handle.leave();
         if (dialling != null) {
             dialling.promise.tryFailure(new ClosedChannelException());
@@ -176,7 +176,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
     @Override
     protected void doWrite(ChannelOutboundBuffer buffer) {
-        Connection open = connection;
+        ByteStream open = connection;
         if (open != null) {
             open.flush(buffer);
         }
@@ -191,7 +191,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                 "unsupported message type: " + message.getClass().getSimpleName() + " (expected: ByteBuf, FileRegion)");
     }
 
-    private final class StreamUnsafe extends AbstractUnsafe implements Application {
+    private final class StreamUnsafe extends AbstractUnsafe implements StreamListener {
         final WriteShortcut shortcut = new WriteShortcut(AbstractRdmaStreamChannel.this, this);
 
         @Override
@@ -220,7 +220,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                 config.settings.set(SocketSettings.PEERS, "none");
             }
             state = State.CONNECTING;
-            Dialer started = new Dialer(
+            PendingConnect started = new PendingConnect(
                     socket, config.settings, target, promise, made -> onDialled(made, target, loop), this::failConnect);
             dialer = started;
             // First: a promise that was just cancelled closes the socket at once, and its number may be reused.
@@ -234,13 +234,13 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             }
         }
 
-        private void onDialled(Connection made, InetSocketAddress target, Loop loop) {
+        private void onDialled(ByteStream made, InetSocketAddress target, Loop loop) {
             adopt(made, socket.localAddress(), UnixChannelUtil.computeRemoteAddr(target, socket.remoteAddress()));
             made.attach(loop, this);
         }
 
         void failConnect(Throwable cause) {
-            Dialer failed = dialer;
+            PendingConnect failed = dialer;
             if (failed != null) {
                 dialer = null;
                 failed.stop();
@@ -256,7 +256,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             if (state != State.CONNECTING) {
                 return;
             }
-            Dialer dialled = dialer;
+            PendingConnect dialled = dialer;
             if (dialled != null && failure != null) {
                 failConnect(dialled.explain(failure));
                 return;
@@ -296,7 +296,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             if (registering != null) {
                 onSettled(null);
             }
-            Connection open = connection;
+            ByteStream open = connection;
             if (state == State.ACTIVE && open != null && handle.loop() == null) {
                 // Even a deregistered channel needs a loop to see its last bytes across.
                 try {
@@ -312,7 +312,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
         @Override
         protected @Nullable Executor prepareToClose() {
-            Connection open = connection;
+            ByteStream open = connection;
             if (state != State.ACTIVE || open == null || handle.loop() == null) {
                 return null;
             }
@@ -336,7 +336,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
         @Override
         public void onReadable() {
-            Connection open = connection;
+            ByteStream open = connection;
             if (open != null) {
                 reader.read(open);
             }

@@ -1,11 +1,11 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.lane.tcp.SocketSettings;
-import dev.nettyrdma.loop.Loop;
-import dev.nettyrdma.loop.Selector;
-import dev.nettyrdma.loop.Task;
-import dev.nettyrdma.loop.Timer;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.lane.tcp.SocketSettings;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.Selector;
+import dev.nettyrdma.internal.loop.Task;
+import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.ChannelPipeline;
 import io.netty.channel.RecvByteBufAllocator;
 import io.netty.channel.unix.NativeInetAddress;
@@ -29,8 +29,8 @@ final class Acceptor {
     private final RdmaServerSocketChannel channel;
     private final Socket socket;
     private final RdmaServerSocketChannelConfig config;
-    private final Set<Arrival> greeting = new HashSet<>();
-    private final ArrayDeque<Arrival> ready = new ArrayDeque<>();
+    private final Set<PendingAccept> greeting = new HashSet<>();
+    private final ArrayDeque<PendingAccept> ready = new ArrayDeque<>();
     private final Timer pause = new Timer(this::updateInterest);
     /** A length, then the longest address that Netty writes. */
     private final byte[] peer = new byte[26];
@@ -67,14 +67,14 @@ final class Acceptor {
         watch = null;
         handOver = null;
         loop = null;
-        greeting.forEach(Arrival::leaveLoop);
-        ready.forEach(Arrival::leaveLoop);
+        greeting.forEach(PendingAccept::leaveLoop);
+        ready.forEach(PendingAccept::leaveLoop);
     }
 
     void close() {
-        greeting.forEach(Arrival::reset);
+        greeting.forEach(PendingAccept::reset);
         greeting.clear();
-        ready.forEach(Arrival::reset);
+        ready.forEach(PendingAccept::reset);
         ready.clear();
         stop();
     }
@@ -91,7 +91,7 @@ final class Acceptor {
     }
 
     /** An arrival's handshake is over. If it went well, the arrival waits for the application. */
-    void onGreeted(Arrival arrival, boolean well) {
+    void onGreeted(PendingAccept arrival, boolean well) {
         if (greeting.remove(arrival) && well) {
             ready.add(arrival);
         }
@@ -118,7 +118,8 @@ final class Acceptor {
                 break;
             }
             Settings settings = new Settings().copyFrom(config.settings).fallBackOn(loop.settings());
-            Arrival arrival = new Arrival(this, new Socket(fd), NativeInetAddress.address(peer, 1, peer[0]), settings);
+            PendingAccept arrival =
+                    new PendingAccept(this, new Socket(fd), NativeInetAddress.address(peer, 1, peer[0]), settings);
             greeting.add(arrival);
             arrival.start(loop);
         }

@@ -1,6 +1,6 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.loop.Loop;
+import dev.nettyrdma.internal.loop.Loop;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import io.netty.channel.IoEvent;

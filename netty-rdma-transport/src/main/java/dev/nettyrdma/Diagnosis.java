@@ -1,22 +1,22 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.spi.EndpointSettings;
-import dev.nettyrdma.lane.nic.NicSizes;
-import dev.nettyrdma.lane.nic.PathChoice;
-import dev.nettyrdma.lane.rc.RcLane;
-import dev.nettyrdma.lane.shm.ShmLane;
-import dev.nettyrdma.lane.srd.SrdLane;
-import dev.nettyrdma.lane.tcp.SocketSettings;
-import dev.nettyrdma.memory.PinnedBudget;
-import dev.nettyrdma.os.MemoryLock;
-import dev.nettyrdma.settings.Setting;
-import dev.nettyrdma.settings.Settings;
-import dev.nettyrdma.settings.Sources;
-import dev.nettyrdma.settings.Syntax;
-import dev.nettyrdma.verbs.Doorbell;
-import dev.nettyrdma.verbs.Inventory;
-import dev.nettyrdma.verbs.Library;
-import dev.nettyrdma.verbs.PortInfo;
+import dev.nettyrdma.internal.lane.nic.NicSizes;
+import dev.nettyrdma.internal.lane.nic.PathChoice;
+import dev.nettyrdma.internal.lane.rc.RcLane;
+import dev.nettyrdma.internal.lane.shm.ShmLane;
+import dev.nettyrdma.internal.lane.srd.SrdLane;
+import dev.nettyrdma.internal.lane.tcp.SocketSettings;
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.os.MemoryLock;
+import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.settings.Sources;
+import dev.nettyrdma.internal.settings.Syntax;
+import dev.nettyrdma.internal.verbs.Doorbell;
+import dev.nettyrdma.internal.verbs.Inventory;
+import dev.nettyrdma.internal.verbs.Library;
+import dev.nettyrdma.internal.verbs.PortInfo;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -140,7 +140,7 @@ final class Diagnosis {
             return "The transport will not start: "
                     + refused.values().iterator().next().getMessage();
         }
-        List<Lane> usable = settings.get(EndpointSettings.LANES).stream()
+        List<Lane> usable = settings.get(ConnectionSettings.LANES).stream()
                 .filter(lane -> check(lane).cause() == null)
                 .toList();
         return "At best, a connection uses " + first(usable.stream()) + " within this host, and "
@@ -155,10 +155,10 @@ final class Diagnosis {
         Check check = check(lane);
         boolean allowed = lane == Lane.PLAIN
                 ? settings.get(SocketSettings.ACCEPT_PLAIN)
-                : settings.get(EndpointSettings.LANES).contains(lane);
+                : settings.get(ConnectionSettings.LANES).contains(lane);
         String excluded = lane == Lane.PLAIN
                 ? SocketSettings.ACCEPT_PLAIN.property() + " is false"
-                : EndpointSettings.LANES.property() + " leaves it out";
+                : ConnectionSettings.LANES.property() + " leaves it out";
         PathChoice.Path path = check.path();
         String detail = switch (lane) {
             case SHM -> "for peers on this host, in this network namespace";

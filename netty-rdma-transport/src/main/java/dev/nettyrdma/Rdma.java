@@ -1,7 +1,7 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.memory.Mem;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.epoll.Epoll;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;

@@ -1,7 +1,7 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.memory.ArenaMemory;
-import dev.nettyrdma.memory.ForeignMemory;
+import dev.nettyrdma.internal.memory.ArenaMemory;
+import dev.nettyrdma.internal.memory.ForeignMemory;
 import io.netty.util.concurrent.BlockingOperationException;
 import java.io.IOException;
 import java.lang.foreign.Arena;

@@ -1,8 +1,8 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.memory.MemorySettings;
-import dev.nettyrdma.memory.SlabPool;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.memory.MemorySettings;
+import dev.nettyrdma.internal.memory.SlabPool;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.AbstractByteBufAllocator;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;

@@ -1,11 +1,11 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.spi.EndpointSettings;
-import dev.nettyrdma.lane.nic.NicSettings;
-import dev.nettyrdma.lane.shm.ShmLane;
-import dev.nettyrdma.lane.srd.SrdSettings;
-import dev.nettyrdma.lane.tcp.SocketSettings;
-import dev.nettyrdma.settings.Setting;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
+import dev.nettyrdma.internal.lane.shm.ShmLane;
+import dev.nettyrdma.internal.lane.srd.SrdSettings;
+import dev.nettyrdma.internal.lane.tcp.SocketSettings;
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.settings.Setting;
 import io.netty.channel.ChannelOption;
 import java.time.Duration;
 import java.util.LinkedHashMap;
@@ -22,7 +22,7 @@ public final class RdmaChannelOption {
     private static final Map<ChannelOption<?>, Setting<?>> SETTINGS = new LinkedHashMap<>();
 
     /** The lanes allowed, best first. The client's order counts. Without TCP, payload never goes on the socket. */
-    public static final ChannelOption<List<Lane>> LANES = of("LANES", EndpointSettings.LANES);
+    public static final ChannelOption<List<Lane>> LANES = of("LANES", ConnectionSettings.LANES);
     /** The addresses at which a client expects netty-rdma, such as {@code 10.0.0.0/8:9000}; it speaks plain TCP to others. */
     public static final ChannelOption<String> PEERS = of("PEERS", SocketSettings.PEERS);
     /** On a server channel: whether ordinary TCP clients are served too. */
@@ -33,19 +33,19 @@ public final class RdmaChannelOption {
     public static final ChannelOption<Integer> MAX_HANDSHAKES = of("MAX_HANDSHAKES", SocketSettings.MAX_HANDSHAKES);
     /** How long the hello, and each attempt to build a lane, may take. */
     public static final ChannelOption<Duration> HANDSHAKE_TIMEOUT =
-            of("HANDSHAKE_TIMEOUT", EndpointSettings.HANDSHAKE_TIMEOUT);
+            of("HANDSHAKE_TIMEOUT", ConnectionSettings.HANDSHAKE_TIMEOUT);
     /** How long a channel waits for its best lane before it becomes active anyway, to switch later. */
     public static final ChannelOption<Duration> ACTIVATION_TIMEOUT =
-            of("ACTIVATION_TIMEOUT", EndpointSettings.ACTIVATION_TIMEOUT);
+            of("ACTIVATION_TIMEOUT", ConnectionSettings.ACTIVATION_TIMEOUT);
     /** How long a close waits for the peer to confirm the last bytes, unless {@code SO_LINGER} is set. */
-    public static final ChannelOption<Duration> LINGER = of("LINGER", EndpointSettings.LINGER);
+    public static final ChannelOption<Duration> LINGER = of("LINGER", ConnectionSettings.LINGER);
     /** How long the peer's host may be silent before the connection fails; zero for ever. */
     public static final ChannelOption<Duration> PEER_TIMEOUT = of("PEER_TIMEOUT", SocketSettings.PEER_TIMEOUT);
     /** On a server's connections: the first wait before a better lane is tried again. It doubles each time. */
-    public static final ChannelOption<Duration> RETRY_BACKOFF = of("RETRY_BACKOFF", EndpointSettings.RETRY_BACKOFF);
+    public static final ChannelOption<Duration> RETRY_BACKOFF = of("RETRY_BACKOFF", ConnectionSettings.RETRY_BACKOFF);
     /** The longest such wait. */
     public static final ChannelOption<Duration> MAX_RETRY_BACKOFF =
-            of("MAX_RETRY_BACKOFF", EndpointSettings.MAX_RETRY_BACKOFF);
+            of("MAX_RETRY_BACKOFF", ConnectionSettings.MAX_RETRY_BACKOFF);
 
     /** On a server's connections: the bytes in each of SHM's two rings, rounded down to a power of two. */
     public static final ChannelOption<Integer> SHM_RING_SIZE = of("SHM_RING_SIZE", ShmLane.RING_SIZE);
@@ -77,13 +77,13 @@ public final class RdmaChannelOption {
     public static final ChannelOption<Integer> INLINE_THRESHOLD = of("INLINE_THRESHOLD", NicSettings.INLINE_THRESHOLD);
     /** The smallest payload, in bytes, that is sent from registered memory, or received, without a copy. */
     public static final ChannelOption<Integer> ZERO_COPY_THRESHOLD =
-            of("ZERO_COPY_THRESHOLD", EndpointSettings.ZERO_COPY_THRESHOLD);
+            of("ZERO_COPY_THRESHOLD", ConnectionSettings.ZERO_COPY_THRESHOLD);
     /** The smallest buffer, in bytes, that the receiver pulls with RDMA READ, if its memory allows that. */
     public static final ChannelOption<Integer> RENDEZVOUS_THRESHOLD =
-            of("RENDEZVOUS_THRESHOLD", EndpointSettings.RENDEZVOUS_THRESHOLD);
+            of("RENDEZVOUS_THRESHOLD", ConnectionSettings.RENDEZVOUS_THRESHOLD);
     /** Whether large payloads go up the pipeline in the registered memory that they arrived in. */
     public static final ChannelOption<Boolean> ZERO_COPY_RECEIVE =
-            of("ZERO_COPY_RECEIVE", EndpointSettings.ZERO_COPY_RECEIVE);
+            of("ZERO_COPY_RECEIVE", ConnectionSettings.ZERO_COPY_RECEIVE);
 
     private RdmaChannelOption() {}
 

@@ -1,11 +1,11 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.loop.EpollSelector;
-import dev.nettyrdma.loop.Loop;
-import dev.nettyrdma.loop.LoopDriver;
-import dev.nettyrdma.memory.ForeignMemory;
-import dev.nettyrdma.memory.PinnedBudget;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.loop.EpollSelector;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.LoopDriver;
+import dev.nettyrdma.internal.memory.ForeignMemory;
+import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandle;
 import io.netty.channel.IoHandler;
 import io.netty.channel.IoHandlerContext;

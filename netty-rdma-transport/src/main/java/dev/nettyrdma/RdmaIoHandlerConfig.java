@@ -1,10 +1,10 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.loop.LoopDriver;
-import dev.nettyrdma.memory.MemorySettings;
-import dev.nettyrdma.settings.Setting;
-import dev.nettyrdma.settings.Settings;
-import dev.nettyrdma.settings.Sources;
+import dev.nettyrdma.internal.loop.LoopDriver;
+import dev.nettyrdma.internal.memory.MemorySettings;
+import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.settings.Sources;
 import io.netty.channel.ChannelOption;
 import java.time.Duration;
 

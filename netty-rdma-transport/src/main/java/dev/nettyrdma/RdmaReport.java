@@ -1,6 +1,6 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.settings.Text;
+import dev.nettyrdma.internal.settings.Text;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;

@@ -1,7 +1,7 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.lane.tcp.SocketWire;
-import dev.nettyrdma.loop.Loop;
+import dev.nettyrdma.internal.lane.tcp.TcpSocket;
+import dev.nettyrdma.internal.loop.Loop;
 import io.netty.channel.AbstractServerChannel;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.EventLoop;
@@ -110,7 +110,7 @@ public final class RdmaServerSocketChannel extends AbstractServerChannel impleme
     @Override
     protected void doClose() {
         acceptor.close();
-        SocketWire.close(socket, false);
+        TcpSocket.close(socket, false);
     }
 
     private void autoReadCleared() {

@@ -1,6 +1,6 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.ServerChannelRecvByteBufAllocator;
 import io.netty.channel.socket.ServerSocketChannelConfig;

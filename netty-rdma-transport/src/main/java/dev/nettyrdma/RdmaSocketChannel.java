@@ -1,9 +1,9 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.Endpoint;
-import dev.nettyrdma.endpoint.onesided.Request;
-import dev.nettyrdma.endpoint.spi.Connection;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.link.ByteStream;
+import dev.nettyrdma.internal.onesided.Request;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.socket.ServerSocketChannel;
@@ -29,7 +29,7 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
             RdmaServerSocketChannel parent,
             Socket socket,
             Settings settings,
-            Connection connection,
+            ByteStream connection,
             @Nullable InetSocketAddress local,
             InetSocketAddress remote) {
         super(parent, socket, settings);
@@ -43,7 +43,7 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
 
     /** Returns the lane that carries the stream now, or last did. Before the first lane is built it is TCP. */
     public Lane lane() {
-        Connection connection = connection();
+        ByteStream connection = connection();
         return connection == null ? Lane.TCP : connection.lane();
     }
 

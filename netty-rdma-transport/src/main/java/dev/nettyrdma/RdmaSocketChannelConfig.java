@@ -1,8 +1,8 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.spi.EndpointSettings;
-import dev.nettyrdma.lane.nic.NicSettings;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.epoll.EpollChannelOption;
@@ -52,7 +52,7 @@ final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<SocketChan
 
     long lingerNs() {
         int seconds = lingerSeconds;
-        return seconds >= 0 ? TimeUnit.SECONDS.toNanos(seconds) : settings.nanos(EndpointSettings.LINGER);
+        return seconds >= 0 ? TimeUnit.SECONDS.toNanos(seconds) : settings.nanos(ConnectionSettings.LINGER);
     }
 
     @Override
@@ -140,15 +140,15 @@ final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<SocketChan
 
     @Override
     public int getSendBufferSize() {
-        return settings.get(EndpointSettings.SEND_BUFFER);
+        return settings.get(ConnectionSettings.SEND_BUFFER);
     }
 
     @Override
     public SocketChannelConfig setSendBufferSize(int bytes) {
         onSocket(socket -> socket.setSendBufferSize(bytes));
         set(
-                EndpointSettings.SEND_BUFFER,
-                Math.clamp(bytes, 2 * EndpointSettings.ACK_EVERY_BYTES, EndpointSettings.MAX_WINDOW_BYTES));
+                ConnectionSettings.SEND_BUFFER,
+                Math.clamp(bytes, 2 * ConnectionSettings.ACK_EVERY_BYTES, ConnectionSettings.MAX_WINDOW_BYTES));
         return this;
     }
 

@@ -1,6 +1,6 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.spi.Connection;
+import dev.nettyrdma.internal.link.ByteStream;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelPipeline;
 import io.netty.channel.RecvByteBufAllocator;
@@ -41,7 +41,7 @@ final class Reader {
         return buffer;
     }
 
-    void read(Connection connection) {
+    void read(ByteStream connection) {
         if (reading || finished || !channel.isActive()) {
             return;
         }
@@ -50,7 +50,7 @@ final class Reader {
             if (connection.isReadable() && (wantsToRead() || connection.mustDrain())) {
                 readSome(connection);
             }
-            if (connection.input() != Connection.Input.OPEN && channel.isActive()) {
+            if (connection.input() != ByteStream.Input.OPEN && channel.isActive()) {
                 finish(connection);
             }
         } finally {
@@ -58,7 +58,7 @@ final class Reader {
         }
     }
 
-    private void readSome(Connection connection) {
+    private void readSome(ByteStream connection) {
         ChannelPipeline pipeline = channel.pipeline();
         RecvByteBufAllocator.Handle reads = handle();
         reads.reset(config);
@@ -89,10 +89,10 @@ final class Reader {
         }
     }
 
-    private void finish(Connection connection) {
+    private void finish(ByteStream connection) {
         finished = true;
         ChannelPipeline pipeline = channel.pipeline();
-        boolean failed = connection.input() == Connection.Input.FAILED;
+        boolean failed = connection.input() == ByteStream.Input.FAILED;
         if (failed) {
             pipeline.fireExceptionCaught(connection.failure());
         }

@@ -1,11 +1,11 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.Endpoint;
-import dev.nettyrdma.endpoint.onesided.Exposure;
-import dev.nettyrdma.endpoint.onesided.OneSided;
-import dev.nettyrdma.endpoint.onesided.Request;
-import dev.nettyrdma.memory.KnownMemory;
-import dev.nettyrdma.memory.Lease;
+import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.memory.KnownMemory;
+import dev.nettyrdma.internal.memory.Lease;
+import dev.nettyrdma.internal.onesided.Exposure;
+import dev.nettyrdma.internal.onesided.OneSided;
+import dev.nettyrdma.internal.onesided.Request;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelPromise;
 import java.io.IOException;

@@ -1,23 +1,23 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.Endpoint;
-import dev.nettyrdma.endpoint.spi.EndpointSettings;
-import dev.nettyrdma.endpoint.spi.LaneProvider;
-import dev.nettyrdma.lane.nic.NicSettings;
-import dev.nettyrdma.lane.nic.pending.PendingSettings;
-import dev.nettyrdma.lane.rc.RcLane;
-import dev.nettyrdma.lane.shm.ShmLane;
-import dev.nettyrdma.lane.srd.SrdLane;
-import dev.nettyrdma.lane.srd.SrdSettings;
-import dev.nettyrdma.lane.tcp.FramedSocket;
-import dev.nettyrdma.lane.tcp.SocketSettings;
-import dev.nettyrdma.lane.tcp.SocketWire;
-import dev.nettyrdma.loop.LoopDriver;
-import dev.nettyrdma.memory.MemorySettings;
-import dev.nettyrdma.memory.PinnedBudget;
-import dev.nettyrdma.settings.Setting;
-import dev.nettyrdma.settings.Settings;
-import dev.nettyrdma.settings.Sources;
+import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
+import dev.nettyrdma.internal.lane.nic.pending.PendingSettings;
+import dev.nettyrdma.internal.lane.rc.RcLane;
+import dev.nettyrdma.internal.lane.shm.ShmLane;
+import dev.nettyrdma.internal.lane.srd.SrdLane;
+import dev.nettyrdma.internal.lane.srd.SrdSettings;
+import dev.nettyrdma.internal.lane.tcp.FramedSocket;
+import dev.nettyrdma.internal.lane.tcp.SocketSettings;
+import dev.nettyrdma.internal.lane.tcp.TcpSocket;
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.loop.LoopDriver;
+import dev.nettyrdma.internal.memory.MemorySettings;
+import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.settings.Sources;
 import io.netty.channel.unix.Socket;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
@@ -32,7 +32,7 @@ import org.jspecify.annotations.Nullable;
 /** The one place that knows every lane and every setting. */
 final class Wiring {
     static final List<Setting<?>> SETTINGS = Stream.<List<Setting<?>>>of(
-                    EndpointSettings.ALL,
+                    ConnectionSettings.ALL,
                     SocketSettings.ALL,
                     List.of(LoopDriver.SPIN, ShmLane.RING_SIZE, PinnedBudget.PINNED_MEMORY),
                     NicSettings.ALL,
@@ -61,7 +61,7 @@ final class Wiring {
     /** Hands a connected socket to a new endpoint. {@code accepting} is null on a client. */
     static Endpoint newEndpoint(Socket socket, Settings settings, @Nullable BooleanSupplier accepting)
             throws IOException {
-        SocketWire wire = new SocketWire(socket, settings.get(SocketSettings.PEER_TIMEOUT));
+        TcpSocket wire = new TcpSocket(socket, settings.get(SocketSettings.PEER_TIMEOUT));
         return new Endpoint(new FramedSocket(wire, accepting != null), settings, LANES, ShmLane.HOST, accepting);
     }
 }

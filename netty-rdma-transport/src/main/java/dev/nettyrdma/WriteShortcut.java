@@ -1,6 +1,6 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.endpoint.Endpoint;
+import dev.nettyrdma.internal.connection.Endpoint;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOutboundBuffer;

@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.FieldSource;
 class ArchitectureTest {
     private static final String ROOT = "dev.nettyrdma";
     private static final String BASE = "settings stats";
-    private static final String LANE = BASE + " endpoint loop memory os";
+    private static final String LANE = BASE + " link loop memory os";
     private static final String VERBS_LANE = LANE + " lane.nic verbs bindings";
 
     /** Everything below the root package, lowest first. A layer may also use the root package's value types. */
@@ -34,7 +34,12 @@ class ArchitectureTest {
             new Layer("loop", BASE),
             new Layer("memory", BASE + " os"),
             new Layer("verbs", BASE + " bindings memory os"),
-            new Layer("endpoint", BASE + " loop memory"),
+            new Layer("link", BASE + " loop memory"),
+            new Layer("control", BASE + " link"),
+            new Layer("stream", BASE + " link loop memory"),
+            new Layer("onesided", BASE + " link loop memory stream"),
+            new Layer("trunk", BASE + " control link loop"),
+            new Layer("connection", BASE + " control link loop memory onesided stream trunk"),
             new Layer("lane.tcp", LANE),
             new Layer("lane.shm", LANE),
             new Layer("lane.nic", VERBS_LANE),
@@ -133,7 +138,7 @@ class ArchitectureTest {
 
     private static DescribedPredicate<JavaClass> in(String layers) {
         return resideInAnyPackage(Stream.of(layers.strip().split(" "))
-                .map(layer -> ROOT + "." + layer + "..")
+                .map(layer -> ROOT + ((EDGES + " bindings").contains(layer) ? "." : ".internal.") + layer + "..")
                 .toArray(String[]::new));
     }
 

@@ -4,9 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
-import dev.nettyrdma.endpoint.spi.EndpointSettings;
-import dev.nettyrdma.settings.Setting;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.testing.Docs;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Peer;
@@ -96,8 +96,8 @@ class SettingsTest {
     @Test
     void emptyTextInCodeUnsets() {
         RdmaIoHandlerConfig config = new RdmaIoHandlerConfig().set("NETTY_RDMA_WINDOW", "64k");
-        assertThat(config.copySettings().get(EndpointSettings.WINDOW)).isEqualTo(65536);
-        assertThat(config.set("window", " ").copySettings().source(EndpointSettings.WINDOW))
+        assertThat(config.copySettings().get(ConnectionSettings.WINDOW)).isEqualTo(65536);
+        assertThat(config.set("window", " ").copySettings().source(ConnectionSettings.WINDOW))
                 .isEqualTo("default");
     }
 
@@ -170,8 +170,8 @@ class SettingsTest {
 
     @Test
     void theManualListsEverySettingAsItIs() throws Exception {
-        Map<Setting<?>, String> options =
-                new HashMap<>(Map.of(EndpointSettings.WINDOW, "SO_RCVBUF", EndpointSettings.SEND_BUFFER, "SO_SNDBUF"));
+        Map<Setting<?>, String> options = new HashMap<>(
+                Map.of(ConnectionSettings.WINDOW, "SO_RCVBUF", ConnectionSettings.SEND_BUFFER, "SO_SNDBUF"));
         for (Field field : RdmaChannelOption.class.getFields()) {
             options.put(RdmaChannelOption.settingOf((ChannelOption<?>) field.get(null)), field.getName());
         }

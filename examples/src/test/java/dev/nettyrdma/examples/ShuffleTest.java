@@ -3,8 +3,8 @@ package dev.nettyrdma.examples;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.stats.Counter;
-import dev.nettyrdma.stats.LoopStats;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.LoopStats;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.Writer;

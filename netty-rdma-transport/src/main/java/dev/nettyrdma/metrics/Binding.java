@@ -2,8 +2,8 @@ package dev.nettyrdma.metrics;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.Rdma;
-import dev.nettyrdma.stats.Counters;
-import dev.nettyrdma.stats.LoopStats;
+import dev.nettyrdma.internal.stats.Counters;
+import dev.nettyrdma.internal.stats.LoopStats;
 import io.micrometer.core.instrument.Meter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.Tags;

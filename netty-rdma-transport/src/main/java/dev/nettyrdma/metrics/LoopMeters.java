@@ -3,9 +3,9 @@ package dev.nettyrdma.metrics;
 import static io.micrometer.core.instrument.binder.BaseUnits.BYTES;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.stats.Counter;
-import dev.nettyrdma.stats.Counters;
-import dev.nettyrdma.stats.Tally;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.Counters;
+import dev.nettyrdma.internal.stats.TaggedCounter;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
@@ -146,7 +146,7 @@ final class LoopMeters {
     }
 
     private void completionErrors(String status) {
-        Counters.Labelled label = new Counters.Labelled(Tally.COMPLETION_ERRORS, status);
+        Counters.Labelled label = new Counters.Labelled(TaggedCounter.COMPLETION_ERRORS, status);
         tally("completion.errors", "Work requests that failed", "status", label);
     }
 

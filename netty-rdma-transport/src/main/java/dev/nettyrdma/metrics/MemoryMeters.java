@@ -2,8 +2,8 @@ package dev.nettyrdma.metrics;
 
 import static io.micrometer.core.instrument.binder.BaseUnits.BYTES;
 
-import dev.nettyrdma.memory.MemoryCounter;
-import dev.nettyrdma.memory.PinnedBudget;
+import dev.nettyrdma.internal.memory.MemoryCounter;
+import dev.nettyrdma.internal.memory.PinnedBudget;
 
 /** The names of what the whole process counts about memory. Dashboards depend on them: add, but never rename. */
 final class MemoryMeters {

@@ -7,7 +7,7 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaByteBufAllocator;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.RegionAccess;
-import dev.nettyrdma.stats.Counter;
+import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;

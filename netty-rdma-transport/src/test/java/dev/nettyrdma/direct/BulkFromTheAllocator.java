@@ -3,9 +3,9 @@ package dev.nettyrdma.direct;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.RdmaByteBufAllocator;
-import dev.nettyrdma.memory.MemoryCounter;
-import dev.nettyrdma.memory.PinnedBudget;
-import dev.nettyrdma.stats.Counter;
+import dev.nettyrdma.internal.memory.MemoryCounter;
+import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import java.util.concurrent.TimeUnit;
 

@@ -3,11 +3,11 @@ package dev.nettyrdma.direct;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.verbs.Device;
+import dev.nettyrdma.internal.verbs.EfaLimits;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Hardware;
 import dev.nettyrdma.testing.Rig;
-import dev.nettyrdma.verbs.Device;
-import dev.nettyrdma.verbs.EfaLimits;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;

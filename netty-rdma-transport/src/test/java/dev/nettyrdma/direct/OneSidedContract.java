@@ -10,7 +10,7 @@ import dev.nettyrdma.RdmaArena;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.RegionAccess;
 import dev.nettyrdma.RegionToken;
-import dev.nettyrdma.stats.Counter;
+import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import io.netty.buffer.ByteBuf;

@@ -3,7 +3,7 @@ package dev.nettyrdma.direct;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.RdmaByteBufAllocator;
-import dev.nettyrdma.stats.Counter;
+import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelFuture;

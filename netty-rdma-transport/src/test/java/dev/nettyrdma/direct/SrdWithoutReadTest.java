@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaByteBufAllocator;
-import dev.nettyrdma.stats.Counter;
+import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicExtension;

@@ -1,13 +1,13 @@
 package dev.nettyrdma.direct;
 
-import static dev.nettyrdma.stats.Counter.BYTES_SENT;
-import static dev.nettyrdma.stats.Counter.COPIED_BYTES_RECEIVED;
-import static dev.nettyrdma.stats.Counter.COPIED_BYTES_SENT;
-import static dev.nettyrdma.stats.Counter.INLINE_SENDS;
-import static dev.nettyrdma.stats.Counter.RDMA_BYTES;
-import static dev.nettyrdma.stats.Counter.RENDEZVOUS_SENDS;
-import static dev.nettyrdma.stats.Counter.ZERO_COPY_BYTES_RECEIVED;
-import static dev.nettyrdma.stats.Counter.ZERO_COPY_BYTES_SENT;
+import static dev.nettyrdma.internal.stats.Counter.BYTES_SENT;
+import static dev.nettyrdma.internal.stats.Counter.COPIED_BYTES_RECEIVED;
+import static dev.nettyrdma.internal.stats.Counter.COPIED_BYTES_SENT;
+import static dev.nettyrdma.internal.stats.Counter.INLINE_SENDS;
+import static dev.nettyrdma.internal.stats.Counter.RDMA_BYTES;
+import static dev.nettyrdma.internal.stats.Counter.RENDEZVOUS_SENDS;
+import static dev.nettyrdma.internal.stats.Counter.ZERO_COPY_BYTES_RECEIVED;
+import static dev.nettyrdma.internal.stats.Counter.ZERO_COPY_BYTES_SENT;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;

@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaChannelOption;
 import dev.nettyrdma.RdmaSocketChannel;
-import dev.nettyrdma.lane.tcp.Preamble;
+import dev.nettyrdma.internal.lane.tcp.Preamble;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Rig;
 import io.netty.channel.Channel;

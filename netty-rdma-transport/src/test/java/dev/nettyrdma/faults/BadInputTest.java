@@ -5,12 +5,12 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
-import dev.nettyrdma.endpoint.control.Control;
-import dev.nettyrdma.endpoint.control.ControlCodec;
-import dev.nettyrdma.endpoint.spi.Frame;
-import dev.nettyrdma.endpoint.spi.LaneException;
-import dev.nettyrdma.endpoint.stream.Op;
-import dev.nettyrdma.lane.shm.ShmLane;
+import dev.nettyrdma.internal.control.Control;
+import dev.nettyrdma.internal.control.ControlCodec;
+import dev.nettyrdma.internal.lane.shm.ShmLane;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Bystander;
 import dev.nettyrdma.testing.Checker;

@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaChannelOption;
-import dev.nettyrdma.endpoint.control.Control;
-import dev.nettyrdma.endpoint.control.ControlCodec;
-import dev.nettyrdma.endpoint.spi.Frame;
-import dev.nettyrdma.lane.tcp.Preamble;
+import dev.nettyrdma.internal.control.Control;
+import dev.nettyrdma.internal.control.ControlCodec;
+import dev.nettyrdma.internal.lane.tcp.Preamble;
+import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Baseline;
 import dev.nettyrdma.testing.Bystander;

@@ -5,9 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
-import dev.nettyrdma.endpoint.spi.Frame;
-import dev.nettyrdma.stats.Counter;
-import dev.nettyrdma.stats.LoopStats;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Rig;

@@ -6,9 +6,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RegionAccess;
-import dev.nettyrdma.stats.Counter;
-import dev.nettyrdma.stats.Counters;
-import dev.nettyrdma.stats.Tally;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.Counters;
+import dev.nettyrdma.internal.stats.TaggedCounter;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Docs;
@@ -230,7 +230,7 @@ class RdmaMetricsTest {
         for (Lane lane : Lane.values()) {
             LoopMeters.registerLane(meters.with("lane", lane.label()), lane, counters);
         }
-        for (Tally tally : Tally.values()) {
+        for (TaggedCounter tally : TaggedCounter.values()) {
             LoopMeters.registerTally(meters, counters, new Counters.Labelled(tally, "any"));
         }
         return registry;

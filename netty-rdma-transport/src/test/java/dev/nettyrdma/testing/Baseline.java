@@ -1,7 +1,7 @@
 package dev.nettyrdma.testing;
 
-import dev.nettyrdma.memory.PinnedBudget;
-import dev.nettyrdma.os.Pages;
+import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.os.Pages;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.SocketChannel;

@@ -3,12 +3,12 @@ package dev.nettyrdma.testing;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.fail;
 
-import dev.nettyrdma.endpoint.spi.LaneException;
-import dev.nettyrdma.endpoint.spi.LaneProvider;
-import dev.nettyrdma.loop.EpollSelector;
-import dev.nettyrdma.loop.Loop;
-import dev.nettyrdma.loop.LoopDriver;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.loop.EpollSelector;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.LoopDriver;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandler;
 import io.netty.channel.IoHandlerContext;
 import io.netty.channel.epoll.EpollIoHandler;

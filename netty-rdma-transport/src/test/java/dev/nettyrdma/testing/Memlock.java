@@ -2,7 +2,7 @@ package dev.nettyrdma.testing;
 
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import dev.nettyrdma.memory.PinnedBudget;
+import dev.nettyrdma.internal.memory.PinnedBudget;
 
 /** The transport sizes its pools by the memlock limit, also on the simulated NIC. */
 public final class Memlock {

@@ -2,14 +2,14 @@ package dev.nettyrdma.testing;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
-import dev.nettyrdma.endpoint.spi.Frame;
-import dev.nettyrdma.endpoint.spi.LaneException;
-import dev.nettyrdma.endpoint.spi.Link;
-import dev.nettyrdma.endpoint.spi.LinkOwner;
-import dev.nettyrdma.loop.Loop;
-import dev.nettyrdma.loop.Task;
-import dev.nettyrdma.memory.Mem;
-import dev.nettyrdma.settings.Settings;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.Task;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.ByteBuf;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;

@@ -1,5 +1,0 @@
-/** What a lane implements, and what it may ask of its connection. */
-@NullMarked
-package dev.nettyrdma.endpoint.spi;
-
-import org.jspecify.annotations.NullMarked;

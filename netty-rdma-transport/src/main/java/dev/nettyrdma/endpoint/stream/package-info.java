@@ -1,5 +1,0 @@
-/** Sending and receiving the sequence of bytes: framing, credit, acknowledgement and replay. */
-@NullMarked
-package dev.nettyrdma.endpoint.stream;
-
-import org.jspecify.annotations.NullMarked;

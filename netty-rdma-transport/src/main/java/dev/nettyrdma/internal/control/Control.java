@@ -1,0 +1,56 @@
+package dev.nettyrdma.internal.control;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Locale;
+import java.util.UUID;
+
+/** A message on the wireup socket. Text that came from a peer has been made printable. */
+public sealed interface Control {
+    /** The client's first message. {@code host} is equal on ends that can share memory. */
+    record Hello(int minVersion, int maxVersion, UUID host, List<Lane> lanes) implements Control {}
+
+    /** The listener's answer. Unless it is {@code accepting}, the client should not wait for a lane. */
+    record Welcome(int version, boolean accepting, List<Lane> lanes) implements Control {}
+
+    /** Ends the connection, and says why. */
+    record Abort(String text) implements Control {}
+
+    /** The sender has left its event loop or joined one, and allows these lanes. */
+    record Presence(boolean present, List<Lane> lanes) implements Control {}
+
+    /** The server has built its end of a new link. */
+    record Offer(int generation, Lane lane, ByteBuffer address) implements Control {}
+
+    /** The client has built its end, and joined it to the server's. */
+    record Answer(int generation, ByteBuffer address) implements Control {}
+
+    /** The sender cannot build, or has closed, its end of a link. */
+    record Down(int generation, Reason reason, String text) implements Control {}
+
+    /** The server has moved to a lane, and the client must follow. It says why it passed over the better ones. */
+    record Commit(int generation, Lane lane, Motive motive, List<Refusal> refusals) implements Control {}
+
+    /** The client's application asks for a lane. One at a time. */
+    record Request(Lane lane) implements Control {}
+
+    /** Answers a request, after the commit if there was one. {@code failure} is empty on success. */
+    record Outcome(String failure) implements Control {}
+
+    /** Why a lane is not in use. */
+    record Refusal(Lane lane, Reason reason, String text) {}
+
+    /** Why the server commits. The order is part of the wire protocol. */
+    enum Motive {
+        WIREUP,
+        FAILOVER,
+        RECOVERY,
+        REQUEST;
+
+        public String label() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+package dev.nettyrdma.internal.lane.nic;
+
+import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Syntax;
+import java.util.List;
+
+/** The settings of the lanes that use an adapter. {@code auto} reads as {@link Syntax#AUTO}, or as an empty name. */
+public final class NicSettings {
+    // Read from the channel's settings.
+    public static final Setting<String> DEVICE = Setting.of("device", Syntax.nameOrAuto(), "auto");
+    public static final Setting<Integer> PORT =
+            Setting.of("port", Syntax.integer(1, 255).orAuto(Syntax.AUTO), "auto");
+    public static final Setting<Integer> GID_INDEX =
+            Setting.of("gidIndex", Syntax.integer(0, 255).orAuto(Syntax.AUTO), "auto");
+    /** The IP header's DSCP and ECN byte. */
+    public static final Setting<Integer> TRAFFIC_CLASS = Setting.of("trafficClass", Syntax.integer(0, 255), "0");
+
+    public static final Setting<Integer> SERVICE_LEVEL = Setting.of("serviceLevel", Syntax.integer(0, 15), "0");
+    /** The adapter waits 4.096 us times two to this power for an acknowledgement; 0 is forever. */
+    public static final Setting<Integer> RC_TIMEOUT = Setting.of("rcTimeout", Syntax.integer(0, 31), "16");
+    /** Not 7, which Soft-RoCE takes as forever. */
+    public static final Setting<Integer> RC_RETRY_COUNT = Setting.of("rcRetryCount", Syntax.integer(0, 7), "6");
+    /** 7 is forever. */
+    public static final Setting<Integer> RC_RNR_RETRY_COUNT = Setting.of("rcRnrRetryCount", Syntax.integer(0, 7), "7");
+    /** The first RoCEv2 UDP source port; 0 leaves the ports to the driver. */
+    public static final Setting<Integer> UDP_SPORT_BASE = Setting.of("udpSportBase", Syntax.integer(0, 65535), "0");
+    /** Frames with at most this much payload go inside the work request, as far as the device allows. */
+    public static final Setting<Integer> INLINE_THRESHOLD = Setting.of("inlineThreshold", Syntax.size(0, 960), "128");
+
+    // Read from the loop's settings. Pools and fragments shrink from these sizes to fit the pinned-memory budget.
+    public static final Setting<Integer> SEND_POOL_SIZE =
+            Setting.of("sendPoolSize", Syntax.size(32 << 10, 1 << 30), "4MiB");
+    public static final Setting<Integer> RECEIVE_POOL_SIZE =
+            Setting.of("receivePoolSize", Syntax.size(32 << 10, 1 << 30), "4MiB");
+    /** The size of a registered buffer, and so of a frame with its header. */
+    public static final Setting<Integer> FRAGMENT_SIZE =
+            Setting.of("fragmentSize", Syntax.size(1 << 10, 1 << 20), "32KiB");
+    /** The work requests that one RC connection may have outstanding. */
+    public static final Setting<Integer> SEND_QUEUE_DEPTH = Setting.of("sendQueueDepth", Syntax.integer(4, 4096), "64");
+
+    public static final List<Setting<?>> ALL = List.of(
+            DEVICE,
+            PORT,
+            GID_INDEX,
+            TRAFFIC_CLASS,
+            SERVICE_LEVEL,
+            RC_TIMEOUT,
+            RC_RETRY_COUNT,
+            RC_RNR_RETRY_COUNT,
+            UDP_SPORT_BASE,
+            INLINE_THRESHOLD,
+            SEND_POOL_SIZE,
+            RECEIVE_POOL_SIZE,
+            FRAGMENT_SIZE,
+            SEND_QUEUE_DEPTH);
+
+    private NicSettings() {}
+}

@@ -1,0 +1,112 @@
+package dev.nettyrdma.internal.lane.nic;
+
+import dev.nettyrdma.internal.lane.nic.SlotPool.Need;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.os.ErrnoException;
+import dev.nettyrdma.internal.verbs.ReceiveChain;
+import io.netty.buffer.ByteBuf;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps a receive queue full. A work request's id is its slot's number, so ids of sends must be negative. For each
+ * receive completion, failed or not, call {@link #begin} and {@link #end}; after each poll, {@link #postIfDue}; and
+ * when polling stops, {@link #post}.
+ */
+public final class ReceiveSlots {
+    /** A loop that has received this many frames is busy enough for a full pool. */
+    private static final int FRAMES_BEFORE_GROWTH = 64;
+    /** The application may hold this many times the pool's size. */
+    private static final int LENDING_FACTOR = 4;
+
+    private static final int CACHE_LINE_BYTES = 64;
+    private static final int MAX_BATCH = 16;
+    private static final int DEPTH_PER_BATCH = 4;
+
+    private final Nic nic;
+    private final SlotPool pool;
+    private final ReceiveChain chain;
+    private final int fullDepth;
+    private int depth;
+    private int framesSinceGrowth;
+    private int current = SlotPool.NONE;
+    private boolean lent;
+
+    /** Posts the first slots to a queue that holds {@link NicSizes#receiveSlots()}. */
+    public ReceiveSlots(Nic nic, ReceiveChain chain) {
+        this.nic = nic;
+        this.chain = chain;
+        pool = nic.receivePool();
+        fullDepth = nic.sizes().receiveSlots();
+        fill();
+        post();
+    }
+
+    /** Returns the address of a completed receive's bytes, which are good until {@link #end}. */
+    public long begin(long id) {
+        current = (int) id;
+        lent = false;
+        long address = pool.address(current);
+        Mem.prefetch(address + CACHE_LINE_BYTES);
+        return address;
+    }
+
+    /** Gives part of the current slot away for good, or returns null if no other slot can take its place. */
+    public @Nullable ByteBuf take(long address, int length) {
+        if (current == SlotPool.NONE || lent) {
+            return null;
+        }
+        int replacement = pool.acquire();
+        if (replacement == SlotPool.NONE) {
+            int room = (1 + LENDING_FACTOR) * fullDepth - pool.size();
+            if (!pool.grow(Math.min(room, fullDepth), Need.LENDING)) {
+                return null;
+            }
+            replacement = pool.acquire();
+        }
+        ByteBuf buffer = pool.lend(current, address, length);
+        current = replacement;
+        lent = true;
+        return buffer;
+    }
+
+    public void end() {
+        add(current);
+        current = SlotPool.NONE;
+        if (depth < fullDepth && ++framesSinceGrowth == FRAMES_BEFORE_GROWTH) {
+            framesSinceGrowth = 0;
+            pool.grow(fullDepth - depth - pool.freeSlots(), Need.SPEED);
+            fill();
+        }
+    }
+
+    /** Slots go back in batches, of at most a quarter of the queue. */
+    public void postIfDue() {
+        if (chain.size() >= Math.min(MAX_BATCH, depth / DEPTH_PER_BATCH)) {
+            post();
+        }
+    }
+
+    public void post() {
+        int error = chain.post();
+        if (error != 0) {
+            nic.fail(new LaneException(
+                    Reason.DEVICE_ERROR,
+                    nic.name() + ": posting receives failed: " + ErrnoException.describe(error) + Nic.SEE_KERNEL_LOG));
+        }
+    }
+
+    private void fill() {
+        for (; depth < fullDepth && pool.freeSlots() > 0; depth++) {
+            add(pool.acquire());
+        }
+    }
+
+    private void add(int slot) {
+        if (chain.isFull()) {
+            post();
+        }
+        chain.add(slot, pool.address(slot), pool.slotBytes(), pool.key(slot));
+    }
+}

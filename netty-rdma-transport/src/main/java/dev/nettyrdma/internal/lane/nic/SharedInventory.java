@@ -1,0 +1,59 @@
+package dev.nettyrdma.internal.lane.nic;
+
+import dev.nettyrdma.internal.verbs.Inventory;
+import java.util.concurrent.atomic.AtomicLong;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The last scan of the machine's devices, for as long as a loop uses it. A scan opens every idle adapter, on an event
+ * loop, so all loops share one and repeat it rarely. Thread-safe.
+ */
+final class SharedInventory {
+    static final SharedInventory PROCESS = new SharedInventory();
+
+    /** A device that no loop has open sends no events, so its changes are seen only by looking. */
+    static final long LIFE_NS = 30_000_000_000L;
+
+    static final long LIFE_IN_DOUBT_NS = 1_000_000_000;
+
+    private @Nullable Inventory inventory;
+    private long scannedAtNs;
+    private int users;
+
+    // Not under the lock, so that a loop which reports something never waits for another's scan.
+    private final AtomicLong lifeNs = new AtomicLong();
+
+    synchronized void retain() {
+        users++;
+    }
+
+    synchronized void release() {
+        if (--users == 0) {
+            inventory = null;
+        }
+    }
+
+    synchronized Inventory get(long nowNs) {
+        long life = lifeNs.get();
+        if (inventory != null && life > 0 && nowNs - scannedAtNs < life) {
+            return inventory;
+        }
+        lifeNs.set(LIFE_NS);
+        scannedAtNs = nowNs;
+        Inventory scanned = Inventory.scan();
+        // A failed call may have been a passing shortage, such as of descriptors.
+        boolean failed = scanned.mayPass() || (scanned.devices().isEmpty() && scanned.problem() == null);
+        inventory = failed ? null : scanned;
+        return scanned;
+    }
+
+    /** Something may have changed. However often this is called, it costs one scan a second. */
+    void doubt() {
+        lifeNs.accumulateAndGet(LIFE_IN_DOUBT_NS, Math::min);
+    }
+
+    /** Something has changed. */
+    void forget() {
+        lifeNs.set(0);
+    }
+}

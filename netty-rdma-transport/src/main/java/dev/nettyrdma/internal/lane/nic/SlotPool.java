@@ -1,0 +1,208 @@
+package dev.nettyrdma.internal.lane.nic;
+
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.memory.Registrar.Registration;
+import dev.nettyrdma.internal.os.Pages;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.UnpooledByteBufAllocator;
+import io.netty.buffer.UnpooledDirectByteBuf;
+import java.io.IOException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLongArray;
+
+/** One loop's registered buffers of one size, known by number. No peer can reach them by RDMA. */
+public final class SlotPool implements AutoCloseable {
+    public static final int NONE = -1;
+
+    private static final Logger LOG = System.getLogger(SlotPool.class.getName());
+    private static final long RETRY_GROWTH_NS = 1_000_000_000;
+
+    /** Why a pool grows, which decides how much of the budget it may use. */
+    public enum Need {
+        /** The pool would be faster. */
+        SPEED,
+        /** Slots were lent to the application. */
+        LENDING,
+        /** Nothing moves without it. */
+        PROGRESS
+    }
+
+    /** What all pools of the process have grown by, for each need. */
+    private static final AtomicLongArray ALL_GROWN_BYTES = new AtomicLongArray(Need.values().length);
+
+    private record Chunk(long address, long bytes, Registration registration) {}
+
+    private final Loop loop;
+    private final Registrar registrar;
+    private final int access;
+    private final int slotBytes;
+    private final List<Chunk> chunks = new ArrayList<>();
+    private final long[] refusedUntilNs = new long[Need.values().length];
+    private final long[] grownBytes = new long[Need.values().length];
+    private final Queue<Integer> returned = new ConcurrentLinkedQueue<>();
+    /** The pool itself, and each lent slot. The last one unmaps the memory. */
+    private final AtomicInteger holders = new AtomicInteger(1);
+
+    private long[] addresses = {};
+    private int[] keys = {};
+    /** A stack, so that the slot used next is the one most likely in the cache. */
+    private int[] free = {};
+
+    private int freeCount;
+
+    SlotPool(Loop loop, Registrar registrar, int access, int slotBytes, int firstSlots) throws IOException {
+        this.loop = loop;
+        this.registrar = registrar;
+        this.access = access;
+        this.slotBytes = slotBytes;
+        Arrays.fill(refusedUntilNs, loop.nanoTime());
+        add(firstSlots);
+    }
+
+    public int slotBytes() {
+        return slotBytes;
+    }
+
+    public int size() {
+        return addresses.length;
+    }
+
+    public int freeSlots() {
+        return freeCount;
+    }
+
+    public long address(int slot) {
+        return addresses[slot];
+    }
+
+    public int key(int slot) {
+        return keys[slot];
+    }
+
+    /** Returns a slot, which still holds its last user's bytes, or {@link #NONE}. */
+    public int acquire() {
+        if (freeCount > 0) {
+            return free[--freeCount];
+        }
+        Integer slot = returned.poll();
+        return slot == null ? NONE : slot;
+    }
+
+    public void release(int slot) {
+        free[freeCount++] = slot;
+    }
+
+    /** Adds up to {@code slots}, as the budget allows. After a refusal it answers false, cheaply, for a second. */
+    public boolean grow(int slots, Need need) {
+        long nowNs = loop.nanoTime();
+        if (slots <= 0 || nowNs - refusedUntilNs[need.ordinal()] < 0) {
+            return false;
+        }
+        long roomBytes = Pages.roundDown(roomBytes(need));
+        try {
+            if (roomBytes >= slotBytes) {
+                add((int) Math.min(slots, roomBytes / slotBytes));
+                countGrowth(need, chunks.getLast().bytes);
+                return true;
+            }
+        } catch (IOException e) {
+            LOG.log(Level.DEBUG, () -> registrar.device() + ": a buffer pool cannot grow: " + e.getMessage());
+        }
+        refusedUntilNs[need.ordinal()] = nowNs + RETRY_GROWTH_NS;
+        return false;
+    }
+
+    /**
+     * Gives an acquired slot away, as a buffer that shows only the given bytes of it. Releasing the buffer, on any
+     * thread and also after the pool has closed, gives the slot back.
+     */
+    public ByteBuf lend(int slot, long address, int length) {
+        holders.incrementAndGet();
+        return new LentBuffer(slot, address, length);
+    }
+
+    /** Unpins the memory, which the adapter must be done with. */
+    @Override
+    public void close() {
+        chunks.forEach(chunk -> chunk.registration.close());
+        for (Need need : Need.values()) {
+            countGrowth(need, -grownBytes[need.ordinal()]);
+        }
+        letGo();
+    }
+
+    /** Only what pools grew by counts against their parts: the cache and the allocators have parts of their own. */
+    private long roomBytes(Need need) {
+        long limitBytes = PinnedBudget.limitBytes();
+        long unpinnedBytes = limitBytes - PinnedBudget.pinnedBytes();
+        // The last quarter is for loops that have yet to start, and for progress.
+        long spareBytes = unpinnedBytes - limitBytes / 4;
+        long allBytes = ALL_GROWN_BYTES.get(need.ordinal());
+        long ownBytes = grownBytes[need.ordinal()];
+        return switch (need) {
+            // A quarter of what the other pools have left, so that the first busy loop does not take it all.
+            case SPEED -> Math.min(spareBytes, (limitBytes / 4 - (allBytes - ownBytes)) / 4 - ownBytes);
+            case LENDING -> Math.min(spareBytes, limitBytes / 2 - allBytes);
+            case PROGRESS -> unpinnedBytes;
+        };
+    }
+
+    private void countGrowth(Need need, long bytes) {
+        grownBytes[need.ordinal()] += bytes;
+        ALL_GROWN_BYTES.addAndGet(need.ordinal(), bytes);
+    }
+
+    private void letGo() {
+        if (holders.decrementAndGet() == 0) {
+            chunks.forEach(chunk -> Pages.unmap(chunk.address, chunk.bytes));
+        }
+    }
+
+    private void add(int slots) throws IOException {
+        long bytes = Pages.roundUp((long) slots * slotBytes);
+        long address = Pages.map(bytes);
+        Registration registration;
+        try {
+            registration = registrar.register(address, bytes, access);
+        } catch (IOException e) {
+            Pages.unmap(address, bytes);
+            throw e;
+        }
+        chunks.add(new Chunk(address, bytes, registration));
+        int first = size();
+        addresses = Arrays.copyOf(addresses, first + slots);
+        keys = Arrays.copyOf(keys, first + slots);
+        free = Arrays.copyOf(free, first + slots);
+        for (int i = slots - 1; i >= 0; i--) {
+            addresses[first + i] = address + (long) i * slotBytes;
+            keys[first + i] = registration.localKey();
+            release(first + i);
+        }
+    }
+
+    private final class LentBuffer extends UnpooledDirectByteBuf {
+        private final int slot;
+
+        LentBuffer(int slot, long address, int length) {
+            super(UnpooledByteBufAllocator.DEFAULT, Mem.buffer(address, length), length);
+            this.slot = slot;
+        }
+
+        @Override
+        protected void deallocate() {
+            super.deallocate();
+            returned.add(slot);
+            letGo();
+        }
+    }
+}

@@ -1,0 +1,53 @@
+package dev.nettyrdma.internal.lane.rc;
+
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/** The UDP source ports that the process's queue pairs use, and the warnings given about them. Thread-safe. */
+final class UdpPorts {
+    private static final Logger LOG = System.getLogger(UdpPorts.class.getName());
+    private static final int MAX_PORT = 0xffff;
+
+    static final UdpPorts PROCESS = new UdpPorts(warning -> LOG.log(Level.WARNING, () -> warning));
+
+    private final Consumer<String> log;
+    private final BitSet taken = new BitSet();
+    private final Map<Integer, Integer> users = new HashMap<>();
+    private final Set<String> warned = new HashSet<>();
+    private int wraps;
+
+    UdpPorts(Consumer<String> log) {
+        this.log = log;
+    }
+
+    /** Returns the lowest free port from {@code base}; when all are taken, each of them again in turn. */
+    synchronized int acquire(int base) {
+        int port = taken.nextClearBit(base);
+        if (port > MAX_PORT) {
+            warnOnce("every UDP source port from " + base + " to " + MAX_PORT
+                    + " is in use, so connections now share them");
+            port = base + Math.floorMod(wraps++, MAX_PORT + 1 - base);
+        }
+        taken.set(port);
+        users.merge(port, 1, Integer::sum);
+        return port;
+    }
+
+    synchronized void release(int port) {
+        if (users.computeIfPresent(port, (key, count) -> count == 1 ? null : count - 1) == null) {
+            taken.clear(port);
+        }
+    }
+
+    synchronized void warnOnce(String warning) {
+        if (warned.add(warning)) {
+            log.accept(warning);
+        }
+    }
+}

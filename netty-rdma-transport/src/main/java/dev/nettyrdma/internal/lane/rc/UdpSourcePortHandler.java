@@ -1,0 +1,106 @@
+package dev.nettyrdma.internal.lane.rc;
+
+import dev.nettyrdma.internal.lane.nic.NicSettings;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.Counters;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import java.io.IOException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gives a RoCEv2 queue pair a UDP source port of its own, so that switches spread connections over their paths. It
+ * hears {@link Setup} before RTR and {@link Signal#READY_TO_SEND} at RTS, then removes itself. No failure here fails
+ * the connection.
+ */
+final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
+    /** RoCEv2's source ports have these bits set; a flow label supplies the other 14. */
+    private static final int FIRST_ROCE_PORT = 0xc000;
+    /** A label of 0 would mean "choose for me". This one's two halves cancel out, which gives the first port too. */
+    private static final int FIRST_PORT_LABEL = 0x4001;
+
+    enum Signal {
+        READY_TO_SEND
+    }
+
+    /** The device's own way to set a port. */
+    @FunctionalInterface
+    interface Driver {
+        /** Returns false if the device has none. */
+        boolean setPort(int port) throws IOException;
+    }
+
+    /** Asks for a flow label, and afterwards tells the outcome. Untouched, it leaves everything to the driver. */
+    static final class Setup {
+        private int flowLabel;
+        private int port;
+        private String setBy = "driver";
+
+        int flowLabel() {
+            return flowLabel;
+        }
+
+        /** Returns 0 if the driver chose. */
+        int port() {
+            return port;
+        }
+
+        String setBy() {
+            return setBy;
+        }
+    }
+
+    private final UdpPorts ports;
+    private final int base;
+    private final Counters counters;
+    private final Driver driver;
+    private @Nullable Setup setup;
+    private int port;
+
+    UdpSourcePortHandler(UdpPorts ports, int base, Counters counters, Driver driver) {
+        this.ports = ports;
+        this.base = base;
+        this.counters = counters;
+        this.driver = driver;
+    }
+
+    @Override
+    public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
+        if (event instanceof Setup asked) {
+            setup = asked;
+            choosePort(ctx, asked);
+        } else if (event instanceof Signal && setup != null) {
+            applyPort(setup);
+            ctx.pipeline().remove(this);
+        } else {
+            ctx.fireUserEventTriggered(event);
+        }
+    }
+
+    private void choosePort(ChannelHandlerContext ctx, Setup outcome) {
+        port = ports.acquire(base);
+        ctx.channel().closeFuture().addListener(closed -> ports.release(port));
+        if (base < FIRST_ROCE_PORT) {
+            ports.warnOnce(NicSettings.UDP_SPORT_BASE.property() + "=" + base + " is below RoCEv2's range, "
+                    + FIRST_ROCE_PORT + " to 65535; only mlx5 can be asked for such a port, and it may refuse");
+        }
+        if (port >= FIRST_ROCE_PORT) {
+            outcome.flowLabel = port == FIRST_ROCE_PORT ? FIRST_PORT_LABEL : port - FIRST_ROCE_PORT;
+            outcome.port = port;
+            outcome.setBy = "flow label";
+        }
+    }
+
+    private void applyPort(Setup outcome) {
+        try {
+            if (driver.setPort(port)) {
+                outcome.port = port;
+                outcome.setBy = "mlx5dv";
+            }
+        } catch (IOException e) {
+            ports.warnOnce(counters.device() + ": " + e.getMessage() + "; the UDP source port is left to the "
+                    + outcome.setBy);
+        }
+        counters.increment(outcome.port != 0 ? Counter.UDP_PORTS_ASSIGNED : Counter.UDP_PORTS_FAILED);
+    }
+}

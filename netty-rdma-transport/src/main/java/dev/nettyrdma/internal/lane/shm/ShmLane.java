@@ -1,0 +1,72 @@
+package dev.nettyrdma.internal.lane.shm;
+
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.os.SharedMemory;
+import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Syntax;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.UUID;
+import org.jspecify.annotations.Nullable;
+
+/** Rings in a sealed memory file, for two ends on one host. */
+public final class ShmLane implements LaneProvider {
+    static final int MIN_RING_BYTES = 64 * 1024;
+    static final int MAX_RING_BYTES = 64 << 20;
+
+    /** For each direction, rounded down to a power of two. The server's counts. */
+    public static final Setting<Integer> RING_SIZE =
+            Setting.of("shm.ringSize", Syntax.size(MIN_RING_BYTES, MAX_RING_BYTES), "512KiB");
+
+    /** Equal in processes that can reach each other's abstract sockets. A false match only costs a failed attempt. */
+    public static final UUID HOST = identifyHost();
+
+    @Override
+    public Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
+        try {
+            return new ShmLink(
+                    owner,
+                    offer == null
+                            ? ShmHandshake.asServer(
+                                    Integer.highestOneBit(owner.settings().get(RING_SIZE)))
+                            : ShmHandshake.asClient(offer));
+        } catch (IOException e) {
+            throw setupFailure(e);
+        }
+    }
+
+    /** Returns why this process cannot use the lane, or null if it can. */
+    public static @Nullable LaneException unavailabilityCause() {
+        try {
+            SharedMemory.close(SharedMemory.createSealed("netty-rdma", MIN_RING_BYTES));
+            ShmHandshake.asServer(MIN_RING_BYTES).close();
+            return null;
+        } catch (IOException e) {
+            return setupFailure(e);
+        }
+    }
+
+    static LaneException setupFailure(IOException cause) {
+        if (cause instanceof LaneException known) {
+            return known;
+        }
+        String remedy = "; check ulimit -n, vm.max_map_count, and that memfd_create and Unix sockets are permitted";
+        return new LaneException(Reason.SETUP, cause.getMessage() + remedy, cause);
+    }
+
+    private static UUID identifyHost() {
+        try {
+            String boot = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"));
+            Path namespace = Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
+            return UUID.nameUUIDFromBytes((boot + namespace).getBytes(StandardCharsets.UTF_8));
+        } catch (IOException e) {
+            return new UUID(0, 0);
+        }
+    }
+}

@@ -1,0 +1,290 @@
+package dev.nettyrdma.internal.lane.shm;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.Poller;
+import dev.nettyrdma.internal.loop.Task;
+import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.os.SharedMemory;
+import dev.nettyrdma.internal.settings.Syntax;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.Counters;
+import java.io.IOException;
+import java.lang.invoke.VarHandle;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** One end of a pair of rings. It owns the mapping and the doorbell. */
+final class ShmLink implements Link {
+    /** Then the application gets what has been copied, while it is still in the cache. */
+    private static final int MAX_BYTES_PER_POLL = 128 * 1024;
+
+    private static final int LONE_FRAME_BYTES = 2048;
+    /** A writer waits only on a ring that is over half full, so a look at each step of this size cannot miss it. */
+    private static final int ROOM_STEP_BYTES = ShmLane.MIN_RING_BYTES / 4;
+    /** A ring that was not written for one or two of these gives its pages back. */
+    private static final long TRIM_AFTER_NS = 1_000_000_000;
+
+    private final LinkOwner owner;
+    private final Loop loop;
+    private final Counters counters;
+    private final ShmHandshake meeting;
+    private @Nullable Rings rings;
+
+    ShmLink(LinkOwner owner, ShmHandshake meeting) {
+        this.owner = owner;
+        this.meeting = meeting;
+        loop = owner.loop();
+        counters = loop.stats().of(Lane.SHM, Counters.NO_DEVICE);
+    }
+
+    @Override
+    public Lane lane() {
+        return Lane.SHM;
+    }
+
+    @Override
+    public Counters counters() {
+        return counters;
+    }
+
+    @Override
+    public byte[] address() {
+        return meeting.address();
+    }
+
+    @Override
+    public void connect(byte[] peerAddress) throws LaneException {
+        try {
+            rings = new Rings(meeting.meet());
+            rings.doorbell.listen(loop, rings::onDoorbell);
+        } catch (IOException e) {
+            throw ShmLane.setupFailure(e);
+        }
+        loop.activate(rings);
+        owner.onConnected(this);
+    }
+
+    @Override
+    public boolean needsProof() {
+        return false;
+    }
+
+    @Override
+    public Map<String, String> details() {
+        return Map.of("ringSize", Syntax.printSize(meeting.ringBytes()));
+    }
+
+    @Override
+    public long claim() {
+        return rings().claim(true);
+    }
+
+    @Override
+    public long claimHeader() {
+        return rings().claim(false);
+    }
+
+    @Override
+    public int claimedPayloadBytes() {
+        return rings().writer.claimedPayloadBytes();
+    }
+
+    @Override
+    public void commit(int payloadBytes) {
+        rings().writer.commit(payloadBytes);
+    }
+
+    @Override
+    public void flush() {
+        rings().flush();
+    }
+
+    @Override
+    public void onPeerReceived(long position) {
+        // The reader's head says the same, sooner.
+    }
+
+    @Override
+    public boolean needsAcks() {
+        return false;
+    }
+
+    @Override
+    public void drain() {
+        if (rings != null) {
+            rings.drain();
+        }
+    }
+
+    @Override
+    public void close() {
+        meeting.close();
+        if (rings != null) {
+            rings.close();
+        }
+    }
+
+    private Rings rings() {
+        return Objects.requireNonNull(rings);
+    }
+
+    private final class Rings extends Poller {
+        final RingWriter writer;
+        final Doorbell doorbell;
+        private final long mapping;
+        private final Ring in;
+        /** The word by which the peer asks for the doorbell. */
+        private final long peerSleep;
+
+        private final Timer trimTimer = new Timer(this::trimIfIdle);
+        private long head;
+        private long flushedTail;
+        private long tailAtLastTrim;
+        private boolean waiting;
+        private boolean blocked;
+        private boolean stopped;
+
+        Rings(ShmHandshake.Shared shared) {
+            mapping = shared.mapping();
+            doorbell = new Doorbell(shared.socket());
+            in = Ring.writtenBy(!meeting.isServer(), mapping, meeting.ringBytes());
+            Ring out = Ring.writtenBy(meeting.isServer(), mapping, meeting.ringBytes());
+            writer = new RingWriter(out);
+            peerSleep = out.sleep();
+        }
+
+        long claim(boolean withPayload) {
+            long frame = stopped ? 0 : writer.claim(withPayload);
+            if (frame == 0 && !stopped) {
+                if (!blocked) {
+                    counters.increment(Counter.BUFFER_STALLS);
+                }
+                blocked = true;
+                loop.activate(this);
+            }
+            return frame;
+        }
+
+        void flush() {
+            if (writer.tail() != flushedTail && !stopped) {
+                flushedTail = writer.tail();
+                wakePeer(Ring.WAKE_ON_FRAME);
+                writer.prepare();
+                loop.activate(this);
+                if (!trimTimer.isScheduled()) {
+                    loop.schedule(trimTimer, TRIM_AFTER_NS);
+                }
+            }
+        }
+
+        /** The fence pairs with the one in {@link #arm}: either the peer sees our store, or we see its word. */
+        private void wakePeer(long reason) {
+            VarHandle.fullFence();
+            if ((Mem.getLongAcquire(peerSleep) & reason) != 0 && Mem.getAndSetLong(peerSleep, 0) != 0) {
+                doorbell.ring();
+            }
+        }
+
+        @Override
+        protected int poll() {
+            int work = 0;
+            long word = Mem.getLongAcquire(in.at(head));
+            if (word != 0 && !stopped) {
+                Mem.prefetch(in.at(head + Ring.LINE_BYTES));
+                // An awaited small frame goes up alone: a look at the next record would be one more cache miss.
+                work = read(waiting && (int) word < LONE_FRAME_BYTES ? 1 : MAX_BYTES_PER_POLL);
+            }
+            waiting = word == 0;
+            if (blocked && !stopped) {
+                work += lookForRoom();
+            }
+            return work;
+        }
+
+        void drain() {
+            if (!stopped) {
+                read(in.bytes());
+            }
+        }
+
+        private int read(int maxBytes) {
+            int frames = 0;
+            long start = head;
+            long limit = head + maxBytes;
+            for (long word; head < limit && (word = Mem.getLongAcquire(in.at(head))) != 0; frames++) {
+                if (in.isPadding(word, head)) {
+                    head += in.bytesToEnd(head);
+                } else if (in.isFrame(word, head)) {
+                    owner.onFrame(ShmLink.this, in.at(head) + Ring.FRAME_OFFSET, (int) word);
+                    head += Ring.recordBytes((int) word);
+                } else {
+                    fail("a record in shared memory claims a length of " + (int) word + " in lap "
+                            + (word >>> Integer.SIZE));
+                    return 1;
+                }
+                Mem.putLongRelease(in.head(), head);
+            }
+            if (start / ROOM_STEP_BYTES != head / ROOM_STEP_BYTES) {
+                wakePeer(Ring.WAKE_ON_ROOM);
+            }
+            return frames;
+        }
+
+        private int lookForRoom() {
+            if (writer.refreshHead()) {
+                blocked = false;
+                owner.onWritable(ShmLink.this);
+                return 1;
+            }
+            if (writer.isCorrupt()) {
+                fail("the reader's index in shared memory is out of range");
+            }
+            return 0;
+        }
+
+        @Override
+        protected void arm() {
+            Mem.getAndSetLong(in.sleep(), Ring.WAKE_ON_FRAME | (blocked ? Ring.WAKE_ON_ROOM : 0));
+        }
+
+        @Override
+        protected void disarm() {
+            Mem.putLongRelease(in.sleep(), 0);
+        }
+
+        void onDoorbell() {
+            if (!stopped) {
+                loop.activate(this);
+            }
+        }
+
+        private void trimIfIdle() {
+            if (writer.tail() != tailAtLastTrim || !writer.trim()) {
+                tailAtLastTrim = writer.tail();
+                loop.schedule(trimTimer, TRIM_AFTER_NS);
+            }
+        }
+
+        private void fail(String problem) {
+            stopped = true;
+            owner.onFailed(ShmLink.this, new LaneException(Reason.PROTOCOL, problem));
+        }
+
+        void close() {
+            stopped = true;
+            loop.deactivate(this);
+            trimTimer.cancel();
+            writer.salvage(owner);
+            doorbell.close();
+            // Later, because a file region that closes its channel does so in the middle of a frame.
+            loop.defer(new Task(() -> SharedMemory.unmap(mapping, Ring.fileBytes(meeting.ringBytes()))));
+        }
+    }
+}

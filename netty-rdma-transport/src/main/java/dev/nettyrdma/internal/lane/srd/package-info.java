@@ -1,0 +1,5 @@
+/** The lane over AWS EFA's reliable, unordered datagrams. See {@code docs/srd.md}. */
+@NullMarked
+package dev.nettyrdma.internal.lane.srd;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,308 @@
+package dev.nettyrdma.internal.lane.tcp;
+
+import dev.nettyrdma.internal.link.ControlPath;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.Selector;
+import dev.nettyrdma.internal.memory.ByteQueue;
+import dev.nettyrdma.internal.memory.Mem;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ProtocolException;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Frames on the wireup socket: the control path, and the TCP lane. The client's preamble is past when it starts. */
+public final class FramedSocket implements ControlPath {
+    private static final byte[] NOTHING = {};
+    private static final int MAX_READS_PER_EVENT = 4;
+    /** Data stops at the first refusal, so only answers to a peer that never reads can pile up further. */
+    private static final int MAX_BACKLOG_BYTES = Scratch.BYTES + (1 << 20);
+
+    private final StreamSocket wire;
+    /** What the kernel has not taken yet. */
+    private final ByteQueue backlog = new ByteQueue();
+
+    private Selector.@Nullable Watch watch;
+    private @Nullable Listener listener;
+    private @Nullable Scratch scratch;
+    /** Held from the first claim until the flush. */
+    private Scratch.@Nullable Output output;
+
+    private long in;
+    private long out;
+    private int outBytes;
+    /** The start of a frame, or the header for the rest of a sequenced one. */
+    private byte[] carry = NOTHING;
+
+    private int carryBytes;
+    private boolean preambleDue;
+    private boolean preambleAwaited;
+    private boolean refused;
+    private boolean ended;
+    private @Nullable IOException writeFailure;
+
+    public FramedSocket(StreamSocket wire, boolean server) {
+        this.wire = wire;
+        preambleDue = server;
+        preambleAwaited = !server;
+    }
+
+    @Override
+    public void attach(Loop loop, Listener socketListener) throws IOException {
+        scratch = Scratch.of(loop);
+        in = scratch.in;
+        listener = socketListener;
+        if (!ended) {
+            watch = wire.watch(loop, this::onReady);
+            watch.interest(interest());
+        }
+    }
+
+    @Override
+    public void detach() {
+        stopWatching();
+        releaseOutput();
+        listener = null;
+    }
+
+    @Override
+    public InetAddress localAddress() {
+        return wire.localAddress();
+    }
+
+    @Override
+    public long claim() {
+        return claim(Frame.HEADER_BYTES + 1);
+    }
+
+    @Override
+    public long claimHeader() {
+        return claim(Frame.HEADER_BYTES);
+    }
+
+    private long claim(int leastBytes) {
+        long frame = reserve(leastBytes);
+        boolean busy = !backlog.isEmpty() || writeFailure != null;
+        refused |= busy;
+        return busy ? 0 : frame;
+    }
+
+    @Override
+    public long claimControl() {
+        return reserve(Frame.HEADER_BYTES + MAX_CONTROL_BYTES);
+    }
+
+    private long reserve(int bytes) {
+        if (Scratch.BYTES - outBytes < bytes) {
+            flush();
+        }
+        if (output == null) {
+            output = Objects.requireNonNull(scratch).freeOutput();
+            output.taken = true;
+            out = output.address;
+        }
+        if (preambleDue) {
+            preambleDue = false;
+            Mem.copy(Preamble.SERVER.bytes(), 0, out, Preamble.BYTES);
+            outBytes = Preamble.BYTES;
+        }
+        return out + outBytes;
+    }
+
+    private void releaseOutput() {
+        outBytes = 0;
+        if (output != null) {
+            output.taken = false;
+            output = null;
+        }
+    }
+
+    @Override
+    public int claimedPayloadBytes() {
+        return Scratch.BYTES - outBytes - Frame.HEADER_BYTES;
+    }
+
+    @Override
+    public void commit(int payloadBytes) {
+        outBytes += Frame.HEADER_BYTES + payloadBytes;
+    }
+
+    @Override
+    public void commitFrom(long payload, int payloadBytes) {
+        outBytes += Frame.HEADER_BYTES;
+        send(payload, payloadBytes);
+    }
+
+    @Override
+    public void flush() {
+        send(0, 0);
+    }
+
+    /** Sends what was committed and then the tail, and keeps what the kernel does not take. */
+    private void send(long tail, int tailBytes) {
+        int length = outBytes;
+        releaseOutput();
+        if (length == 0 || ended || writeFailure != null) {
+            return;
+        }
+        int written = backlog.isEmpty() ? write(out, length, tail, tailBytes) : 0;
+        if (written < length + tailBytes && writeFailure == null) {
+            try {
+                int ofTail = Math.max(0, written - length);
+                backlog.append(0, out + written, length - (written - ofTail));
+                backlog.append(0, tail + ofTail, tailBytes - ofTail);
+            } catch (OutOfMemoryError e) {
+                end(new IOException("no memory is left for bytes that the socket has not taken", e));
+            }
+            if (backlog.bytes() > MAX_BACKLOG_BYTES) {
+                end(new ProtocolException("the peer keeps asking, but does not read the answers"));
+            }
+            updateInterest();
+        }
+    }
+
+    /** After a failure, reading goes on: it finds what the peer sent before it went, and then the end. */
+    private int write(long address, int length, long tail, int tailBytes) {
+        try {
+            return tailBytes == 0
+                    ? wire.write(address, length)
+                    : wire.writeGathered(Objects.requireNonNull(scratch).vectors(address, length, tail, tailBytes), 2);
+        } catch (IOException e) {
+            writeFailure = e;
+            backlog.clear();
+            return 0;
+        }
+    }
+
+    private void onReady(int events) {
+        if ((events & Selector.WRITE) != 0) {
+            sendBacklog();
+        }
+        if ((events & ~Selector.WRITE) != 0) {
+            // A peer that has hung up can send no more, so reading to the end is bounded.
+            read((events & Selector.HANG_UP) != 0);
+        }
+    }
+
+    private void sendBacklog() {
+        while (!backlog.isEmpty()) {
+            int written = write(backlog.headAddress(), backlog.headBytes(), 0, 0);
+            if (written == 0) {
+                break;
+            }
+            backlog.consume(written);
+        }
+        updateInterest();
+        if (backlog.isEmpty() && refused && listener != null) {
+            refused = false;
+            listener.onSocketWritable();
+        }
+    }
+
+    @Override
+    public void poll() {
+        read(true);
+    }
+
+    private void read(boolean untilEmpty) {
+        for (int reads = 0; reads < MAX_READS_PER_EVENT && !ended && listener != null; reads++) {
+            try {
+                Mem.copy(carry, 0, in, carryBytes);
+                int room = Scratch.BYTES - carryBytes;
+                int count = wire.read(in + carryBytes, room);
+                if (count < 0) {
+                    end(writeFailure);
+                } else if (count > 0) {
+                    parse(listener, carryBytes + count);
+                }
+                if (count <= 0 || (count < room && !untilEmpty)) {
+                    return;
+                }
+            } catch (IOException e) {
+                end(e);
+            }
+        }
+    }
+
+    private void parse(Listener to, int length) throws ProtocolException {
+        long at = in;
+        long end = in + length;
+        if (preambleAwaited) {
+            byte[] seen = new byte[Math.min(length, Preamble.BYTES)];
+            Mem.copy(at, seen, 0, seen.length);
+            if (!Preamble.SERVER.startsWith(seen, seen.length)) {
+                throw new ProtocolException("the answer to the hello is not netty-rdma's");
+            }
+            preambleAwaited = length < Preamble.BYTES;
+            at += preambleAwaited ? 0 : Preamble.BYTES;
+        }
+        while (end - at >= Frame.HEADER_BYTES && !ended) {
+            int type = Frame.type(at);
+            int payloadBytes = Frame.length(at);
+            int maxBytes = Frame.isSequenced(type) ? Frame.MAX_PAYLOAD_BYTES : MAX_CONTROL_BYTES;
+            if (payloadBytes < 0 || payloadBytes > maxBytes) {
+                throw new ProtocolException("a frame claims " + payloadBytes + " bytes; the limit is " + maxBytes);
+            }
+            int present = (int) (end - at) - Frame.HEADER_BYTES;
+            if (present >= payloadBytes) {
+                to.onSocketFrame(at, Frame.HEADER_BYTES + payloadBytes);
+                at += Frame.HEADER_BYTES + payloadBytes;
+            } else if (present > 0 && Frame.isSequenced(type)) {
+                // The part that is here goes up as a frame of its own, and the header is kept for the rest.
+                int flags = Frame.flags(at);
+                long position = Frame.position(at);
+                Frame.write(at, type, 0, present, position, Frame.received(at), Frame.limit(at));
+                to.onSocketFrame(at, Frame.HEADER_BYTES + present);
+                Frame.write(at, type, flags, payloadBytes - present, position + present, 0, 0);
+                end = at + Frame.HEADER_BYTES;
+            } else {
+                break;
+            }
+        }
+        carryBytes = ended ? 0 : (int) (end - at);
+        if (carry.length < carryBytes) {
+            carry = new byte[Math.max(carryBytes, Frame.HEADER_BYTES)];
+        }
+        Mem.copy(at, carry, 0, carryBytes);
+    }
+
+    private int interest() {
+        return Selector.READ | Selector.HANG_UP | (backlog.isEmpty() ? 0 : Selector.WRITE);
+    }
+
+    private void updateInterest() {
+        try {
+            if (watch != null) {
+                watch.interest(interest());
+            }
+        } catch (IOException e) {
+            end(e);
+        }
+    }
+
+    private void end(@Nullable IOException cause) {
+        if (!ended) {
+            ended = true;
+            stopWatching();
+            if (listener != null) {
+                listener.onSocketEnd(cause);
+            }
+        }
+    }
+
+    private void stopWatching() {
+        if (watch != null) {
+            watch.close();
+            watch = null;
+        }
+    }
+
+    @Override
+    public void close(boolean reset) {
+        ended = true;
+        detach();
+        backlog.clear();
+        wire.close(reset);
+    }
+}

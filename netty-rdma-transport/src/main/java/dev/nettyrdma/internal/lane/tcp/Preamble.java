@@ -1,0 +1,35 @@
+package dev.nettyrdma.internal.lane.tcp;
+
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/**
+ * The bytes that open each direction of a wireup socket. The first is no text and no TLS record; the last two end a
+ * line, which makes most ordinary servers answer or hang up at once. The two differ, so that an echo is noticed.
+ */
+public enum Preamble {
+    CLIENT(0x89),
+    SERVER(0x8a);
+
+    public static final int BYTES = 8;
+
+    private final byte first;
+
+    Preamble(int first) {
+        this.first = (byte) first;
+    }
+
+    public byte[] bytes() {
+        return new byte[] {first, 'N', 'R', 'D', 'M', 'A', '\r', '\n'};
+    }
+
+    /** Whether {@code length} bytes could be the start of this preamble. */
+    boolean startsWith(byte[] seen, int length) {
+        return Arrays.equals(bytes(), 0, length, seen, 0, length);
+    }
+
+    /** Returns a direct buffer of the bytes. */
+    public ByteBuffer toBuffer() {
+        return ByteBuffer.allocateDirect(BYTES).put(bytes()).flip();
+    }
+}

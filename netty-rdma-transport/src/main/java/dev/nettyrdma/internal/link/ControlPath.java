@@ -1,0 +1,43 @@
+package dev.nettyrdma.internal.link;
+
+import dev.nettyrdma.internal.loop.Loop;
+import java.io.IOException;
+import java.net.InetAddress;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The wireup socket, which carries control frames for the life of a connection and is also the TCP lane. What it has
+ * taken arrives unless the connection ends, so nothing sent on it is kept.
+ */
+public interface ControlPath extends FrameSink {
+    int MAX_CONTROL_BYTES = 8192;
+
+    void attach(Loop loop, Listener listener) throws IOException;
+
+    void detach();
+
+    InetAddress localAddress();
+
+    /** Like {@link #claim()}, for a payload of up to {@link #MAX_CONTROL_BYTES}; it is never refused. */
+    long claimControl();
+
+    /** Commits the claimed frame, whose payload lies elsewhere, and flushes. The payload is not needed afterwards. */
+    void commitFrom(long payload, int payloadBytes);
+
+    /** Reads what has arrived, without waiting for the loop to notice it. */
+    void poll();
+
+    /** Closes the socket; with {@code reset}, so that the peer sees a TCP reset. */
+    void close(boolean reset);
+
+    /** Hears from the socket. No call runs a user's code. */
+    interface Listener {
+        /** As {@link LinkOwner#onFrame}. A long sequenced frame may come as several. */
+        void onSocketFrame(long frame, int length);
+
+        void onSocketWritable();
+
+        /** Nothing more will arrive. {@code cause} is null if the peer just closed. */
+        void onSocketEnd(@Nullable IOException cause);
+    }
+}

@@ -1,0 +1,55 @@
+package dev.nettyrdma.internal.link;
+
+import dev.nettyrdma.internal.memory.Registrar;
+import io.netty.buffer.ByteBuf;
+import io.netty.util.ReferenceCounted;
+import org.jspecify.annotations.Nullable;
+
+/** What a link with an adapter can do without copying. */
+public interface DirectAccess {
+    Registrar registrar();
+
+    /** Whether both ends' devices can do RDMA READ. */
+    boolean canRead();
+
+    /** Whether both ends' devices can do RDMA WRITE. */
+    boolean canWrite();
+
+    /**
+     * In place of {@link FrameSink#commit}: queues the claimed header, followed by payload gathered from registered
+     * memory. {@code length} is at most {@link FrameSink#claimedPayloadBytes()}.
+     *
+     * @param pin keeps the registration alive, and {@code buffer} the contents. The link retains both, and releases
+     *     them once the adapter is done and the frame is received or kept.
+     */
+    void commitByReference(long address, int length, int localKey, ReferenceCounted pin, ReferenceCounted buffer);
+
+    /**
+     * Only inside {@link LinkOwner#onFrame}: gives the frame's memory away, as a buffer whose readable bytes are the
+     * payload and which any thread may release at any time.
+     *
+     * @return null if the memory cannot be replaced; the caller then copies
+     */
+    @Nullable
+    ByteBuf takePayload();
+
+    /** Queues a transfer behind whatever the link has pending, and cuts it as the device needs. Not inside a burst. */
+    void start(Transfer transfer);
+
+    /** One RDMA READ or WRITE. */
+    record Transfer(
+            boolean write,
+            long localAddress,
+            int localKey,
+            long remoteAddress,
+            int remoteKey,
+            long length,
+            Completion completion) {}
+
+    /** Hears once, on the loop, when the adapter no longer touches a transfer's memory. It runs no user code. */
+    @FunctionalInterface
+    interface Completion {
+        /** {@code failure} is null on success. */
+        void onComplete(@Nullable LaneException failure);
+    }
+}

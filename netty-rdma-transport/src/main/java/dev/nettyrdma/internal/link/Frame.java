@@ -1,0 +1,82 @@
+package dev.nettyrdma.internal.link;
+
+import dev.nettyrdma.internal.memory.Mem;
+
+/**
+ * The header that starts every frame on every lane, little-endian.
+ *
+ * <p>The payloads of {@link #DATA} and {@link #OPS} frames form one sequence of bytes, counted by <em>position</em>.
+ * They may be cut anywhere and sent more than once; the receiver drops what it already has.
+ */
+public final class Frame {
+    public static final int HEADER_BYTES = 32;
+    public static final int MAX_PAYLOAD_BYTES = 1 << 20;
+
+    /** Bytes of the application's stream. */
+    public static final int DATA = 1;
+    /** Bytes of the stream of operations: end of stream, one-sided requests. They need no credit. */
+    public static final int OPS = 2;
+    /** No payload; only the offsets that every header carries. */
+    public static final int ACK = 3;
+    /** No payload; proves that a new link works. */
+    public static final int PROBE = 4;
+    /** One control message. Only on the wireup socket. */
+    public static final int CONTROL = 5;
+
+    /** Flag: acknowledge this frame without waiting for more. */
+    public static final int ACK_NOW = 1;
+
+    private static final int LENGTH = 0;
+    private static final int TYPE = 4;
+    private static final int FLAGS = 5;
+    private static final int POSITION = 8;
+    private static final int RECEIVED = 16;
+    private static final int LIMIT = 24;
+
+    private Frame() {}
+
+    public static void write(long frame, int type, int flags, int length, long position, long received, long limit) {
+        Mem.putLong(frame, Integer.toUnsignedLong(length) | (long) type << (8 * TYPE) | (long) flags << (8 * FLAGS));
+        Mem.putLong(frame + POSITION, position);
+        Mem.putLong(frame + RECEIVED, received);
+        Mem.putLong(frame + LIMIT, limit);
+    }
+
+    /** Returns the payload's length. */
+    public static int length(long frame) {
+        return Mem.getInt(frame + LENGTH);
+    }
+
+    public static int type(long frame) {
+        return Mem.getByte(frame + TYPE) & 0xff;
+    }
+
+    public static int flags(long frame) {
+        return Mem.getByte(frame + FLAGS) & 0xff;
+    }
+
+    /** Returns the position of the first payload byte. */
+    public static long position(long frame) {
+        return Mem.getLong(frame + POSITION);
+    }
+
+    /** Returns the position up to which the frame's sender has received. */
+    public static long received(long frame) {
+        return Mem.getLong(frame + RECEIVED);
+    }
+
+    /** Returns the stream offset up to which the frame's sender accepts data: what it delivered plus its window. */
+    public static long limit(long frame) {
+        return Mem.getLong(frame + LIMIT);
+    }
+
+    /** Whether frames of this type advance the position, and so must be kept until the peer has received them. */
+    public static boolean isSequenced(int type) {
+        return type == DATA || type == OPS;
+    }
+
+    /** Asks the peer to acknowledge this frame at once. A link does so when it is short of what an ack would free. */
+    public static void requestAck(long frame) {
+        Mem.putByte(frame + FLAGS, (byte) (flags(frame) | ACK_NOW));
+    }
+}

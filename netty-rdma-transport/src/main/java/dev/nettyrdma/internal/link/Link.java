@@ -1,0 +1,62 @@
+package dev.nettyrdma.internal.link;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.stats.Counters;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One end of one connection's use of a lane. It belongs to one loop, whose thread makes every call.
+ *
+ * <p>A link keeps the payload of each sequenced frame until the peer's <em>software</em> has it, which {@link
+ * #onPeerReceived} tells. The peer acknowledges lazily, so a link that runs short sets {@link Frame#requestAck} on what
+ * it sends, or hands its oldest frames to {@link LinkOwner#keep}.
+ */
+public interface Link extends FrameSink {
+    int MAX_ADDRESS_BYTES = 256;
+
+    Lane lane();
+
+    /** Returns the loop's counters for this lane and device. */
+    Counters counters();
+
+    /** Returns what the peer needs to reach this end. */
+    byte[] address();
+
+    /**
+     * Joins this end to the peer's, whose address is untrusted. Calls {@link LinkOwner#onConnected} or {@link
+     * LinkOwner#onFailed}, now or later, unless it throws. Frames may arrive before that.
+     */
+    void connect(byte[] peerAddress) throws LaneException;
+
+    /** Whether frames must make a round trip before the link counts as working. */
+    boolean needsProof();
+
+    /** The peer has every byte before {@code position}. */
+    void onPeerReceived(long position);
+
+    /** Whether the link holds memory until the peer acknowledges, rather than seeing for itself what was received. */
+    default boolean needsAcks() {
+        return true;
+    }
+
+    /** Hands over the frames that have arrived, if the link can do so without the loop. Not from its own callback. */
+    default void drain() {}
+
+    /** Returns the adapter's own ways to move memory, if the lane has an adapter. */
+    default @Nullable DirectAccess direct() {
+        return null;
+    }
+
+    /** Returns facts for people, such as device, port and GID, in the order to show them. */
+    default Map<String, String> details() {
+        return Map.of();
+    }
+
+    /**
+     * Hands every frame that it still holds to {@link LinkOwner#keep}, oldest first and whether or not it was posted,
+     * then stops. The owner hears nothing more; transfers in flight still complete, each once. What the adapter may
+     * still touch is freed later, while the link holds the loop. Never called from inside a callback of the link.
+     */
+    void close();
+}

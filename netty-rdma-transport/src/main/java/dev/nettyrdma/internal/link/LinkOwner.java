@@ -1,0 +1,36 @@
+package dev.nettyrdma.internal.link;
+
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.settings.Settings;
+import java.net.InetAddress;
+
+/**
+ * A connection, as its link sees it. No callback runs a user's handler or listener, closes a link or throws, so a link
+ * may call any of them in the middle of a poll or a burst. Only {@link #onWritable} starts a burst.
+ */
+public interface LinkOwner {
+    Loop loop();
+
+    /** Returns the channel's settings. */
+    Settings settings();
+
+    /** Returns this end's address on the wireup socket. */
+    InetAddress localAddress();
+
+    void onConnected(Link link);
+
+    /** Takes the next frame, {@code length} bytes with its header. The memory is untrusted, and lent for this call. */
+    void onFrame(Link link, long frame, int length);
+
+    /** A refused claim may now succeed. The owner sends one burst, for as long as claims succeed, before returning. */
+    void onWritable(Link link);
+
+    /** The link is of no more use. The owner will close it. Repeats are ignored. */
+    void onFailed(Link link, LaneException cause);
+
+    /** The link saw for itself that the peer has every byte before {@code position}. */
+    void onPeerReceived(long position);
+
+    /** Copies a sent frame's payload to the connection's own memory, so the link may forget it. Oldest first. */
+    void keep(int type, long position, long payload, int length);
+}

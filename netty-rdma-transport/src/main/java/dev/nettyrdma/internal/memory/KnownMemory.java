@@ -1,0 +1,114 @@
+package dev.nettyrdma.internal.memory;
+
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The memory whose lifetime the transport knows: allocator slabs, arenas, and segments with a handle. Look-ups go by
+ * address, take no lock and make no garbage. A range leaves before it is unmapped, and takes its registrations along,
+ * so a reused address never finds an old key.
+ *
+ * <p>Callers get one reference to a lease or pin, and release it from any thread. Neither stops the allocator from
+ * reusing a released buffer's bytes: retain the buffer too.
+ */
+public final class KnownMemory {
+    private static final Object WRITE_LOCK = new Object();
+
+    /** Sorted by address, disjoint, and replaced on every change. */
+    private static volatile Region[] regions = {};
+
+    private KnownMemory() {}
+
+    public static boolean isEmpty() {
+        return regions.length == 0;
+    }
+
+    /** Whether the whole range lies in one open slab, arena mapping or handle. */
+    public static boolean contains(long address, long length) {
+        return find(address, length) != null;
+    }
+
+    public static boolean isRemotelyReadable(long address, long length) {
+        Region region = find(address, length);
+        return region != null && (region.access & Registrar.REMOTE_READ) != 0;
+    }
+
+    /** Returns what keeps the range mapped, or null if it is unknown or closed. */
+    public static @Nullable Lease lease(long address, long length) {
+        Region region = find(address, length);
+        return region != null && region.tryRetain(1) ? region : null;
+    }
+
+    /**
+     * Returns a registration that covers {@code address} and, up to {@link Pin#end()}, at most 1 GiB after it. The
+     * device may write it unless the memory is read-only, and peers may read it only if the application said so.
+     *
+     * @return null if the caller must copy instead
+     */
+    public static @Nullable Pin pin(Registrar registrar, long address, long length) {
+        Region region = length > 0 ? find(address, 1) : null;
+        return region == null ? null : region.cache.pin(registrar, region, address);
+    }
+
+    private static @Nullable Region find(long address, long length) {
+        Region[] all = regions;
+        int index = firstEndingAfter(all, address);
+        if (index == all.length) {
+            return null;
+        }
+        Region region = all[index];
+        boolean covered = address >= region.start && length >= 0 && length <= region.end - address;
+        return covered && region.isUsable() ? region : null;
+    }
+
+    private static int firstEndingAfter(Region[] all, long address) {
+        int low = 0;
+        int high = all.length;
+        while (low < high) {
+            int middle = (low + high) >>> 1;
+            if (all[middle].end > address) {
+                high = middle;
+            } else {
+                low = middle + 1;
+            }
+        }
+        return low;
+    }
+
+    static void add(Region region) {
+        List<Region> stale = new ArrayList<>();
+        synchronized (WRITE_LOCK) {
+            Region[] all = regions;
+            int from = firstEndingAfter(all, region.start);
+            int to = from;
+            for (; to < all.length && all[to].start < region.end; to++) {
+                // A fresh mapping over a known range proves that the range was freed before its handle was closed.
+                if (region.isForeign() && all[to].isUsable()) {
+                    throw new IllegalArgumentException("the segment overlaps memory that the transport already knows;"
+                            + " use it as it is, or close its arena, allocator or handle first");
+                }
+                stale.add(all[to]);
+            }
+            Region[] next = new Region[all.length - (to - from) + 1];
+            System.arraycopy(all, 0, next, 0, from);
+            next[from] = region;
+            System.arraycopy(all, to, next, from + 1, all.length - to);
+            regions = next;
+        }
+        stale.forEach(Region::close);
+    }
+
+    static void remove(Region region) {
+        synchronized (WRITE_LOCK) {
+            Region[] all = regions;
+            int index = firstEndingAfter(all, region.start);
+            if (index < all.length && all[index] == region) {
+                Region[] next = new Region[all.length - 1];
+                System.arraycopy(all, 0, next, 0, index);
+                System.arraycopy(all, index + 1, next, index, next.length - index);
+                regions = next;
+            }
+        }
+    }
+}

@@ -1,0 +1,332 @@
+package dev.nettyrdma.internal.onesided;
+
+import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.Task;
+import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.memory.KnownMemory;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.memory.Pin;
+import dev.nettyrdma.internal.onesided.Request.Kind;
+import dev.nettyrdma.internal.onesided.Request.State;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stream.Op;
+import dev.nettyrdma.internal.stream.Sender;
+import java.net.ProtocolException;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The end that reads and writes its peer's regions. The adapter does what it can; everything else, including what it
+ * failed at and what looks forbidden, goes by messages. So every error comes from the region's owner, alike on all lanes.
+ */
+public final class Initiator {
+    static final int MAX_ACTIVE = 64;
+
+    private static final int MAX_KEYS_BEFORE_SWEEP = 1024;
+    private static final long RECHECK_NS = 1_000_000;
+    private static final String LOCAL_CLOSED = "the local segment's arena was closed";
+
+    /** An address of 0 means that the region is served by messages. */
+    private record Key(long address, int remoteKey, long regionBytes, int access) {}
+
+    private final OneSidedOwner host;
+    private final Sender sender;
+    private final ArrayDeque<Request> waiting = new ArrayDeque<>(0);
+    private final List<Request> active = new ArrayList<>(0);
+    private final ArrayDeque<Request> writes = new ArrayDeque<>(0);
+    private final Map<Long, Key> keys = new HashMap<>(0);
+    private final Set<Long> queried = new HashSet<>(0);
+    private final Set<Long> recalled = new HashSet<>(0);
+    private final Timer recheck = new Timer(this::stir);
+    private @Nullable Request arriving;
+    private long lastId;
+    private boolean stirred;
+
+    Initiator(OneSidedOwner host, Sender sender) {
+        this.host = host;
+        this.sender = sender;
+    }
+
+    public void start(Request request) {
+        waiting.add(request);
+        stir();
+    }
+
+    boolean isIdle() {
+        return active.isEmpty() && waiting.isEmpty();
+    }
+
+    /** Starts what can start. Not inside a poll or a burst. */
+    void advance() {
+        if (!stirred) {
+            return;
+        }
+        stirred = false;
+        while (!waiting.isEmpty() && active.size() < (waiting.getFirst().kind == Kind.FENCE ? 1 : MAX_ACTIVE)) {
+            Request request = waiting.remove();
+            if (request.kind == Kind.FENCE) {
+                host.later(request::complete);
+            } else {
+                request.id = ++lastId;
+                active.add(request);
+            }
+        }
+        for (Request request : List.copyOf(active)) {
+            if (request.state == State.ADRIFT) {
+                if (request.castAdrift().isDone()) {
+                    onOutOfAdapter(request);
+                } else if (!recheck.isScheduled()) {
+                    host.loop().schedule(recheck, RECHECK_NS);
+                }
+            }
+            if (request.state == State.QUEUED) {
+                route(request);
+            }
+        }
+    }
+
+    private void route(Request request) {
+        if (!request.local.scope().isAlive()) {
+            request.fail(LOCAL_CLOSED);
+            finish(request);
+            return;
+        }
+        DirectAccess direct = host.direct();
+        if (direct != null && suitsAdapter(request, direct)) {
+            Key key = keys.get(request.region);
+            if (key == null) {
+                request.state = State.AWAITING_KEY;
+                if (queried.add(request.region)) {
+                    sender.op(Op.KEY_QUERY, request.region, host.generation(), 0, 0);
+                }
+                return;
+            }
+            if (admits(key, request) && startInAdapter(request, key, direct)) {
+                return;
+            }
+        }
+        request.state = State.BY_MESSAGES;
+        if (request.kind == Kind.WRITE) {
+            writes.add(request);
+        } else {
+            sender.op(Op.READ, request.id, request.region, request.offset + request.doneBytes, request.leftBytes());
+        }
+    }
+
+    private static boolean suitsAdapter(Request request, DirectAccess direct) {
+        return !request.messagesOnly
+                && request.leftBytes() > 0
+                && (request.kind == Kind.WRITE ? direct.canWrite() : direct.canRead())
+                && KnownMemory.contains(request.local.address(), request.local.byteSize());
+    }
+
+    private static boolean admits(Key key, Request request) {
+        int wanted = request.kind == Kind.WRITE ? Exposure.WRITE : Exposure.READ;
+        return key.address != 0
+                && Exposure.check(key.access, key.regionBytes, wanted, request.offset, request.local.byteSize())
+                        == Status.OK;
+    }
+
+    private boolean startInAdapter(Request request, Key key, DirectAccess direct) {
+        long address = request.local.address() + request.doneBytes;
+        Pin pin = KnownMemory.pin(direct.registrar(), address, request.leftBytes());
+        if (pin == null) {
+            return false;
+        }
+        if (!request.local.scope().isAlive()) {
+            // It closed just now, so the address may already be someone else's.
+            pin.release();
+            return false;
+        }
+        long length = Math.min(request.leftBytes(), pin.end() - address);
+        Loop loop = host.loop();
+        Request.Flight flight = new Request.Flight();
+        request.flight = flight;
+        request.state = State.IN_ADAPTER;
+        direct.start(new DirectAccess.Transfer(
+                request.kind == Kind.WRITE,
+                address,
+                pin.localKey(),
+                key.address + request.offset + request.doneBytes,
+                key.remoteKey,
+                length,
+                failure -> {
+                    pin.release();
+                    if (flight.adrift) {
+                        loop.defer(new Task(() -> flight.landed.complete(null)));
+                    } else {
+                        onAdapterDone(request, length, failure);
+                    }
+                }));
+        return true;
+    }
+
+    private void onAdapterDone(Request request, long length, @Nullable LaneException failure) {
+        onOutOfAdapter(request);
+        if (failure != null) {
+            request.messagesOnly = true;
+        } else {
+            request.doneBytes += length;
+            if (request.leftBytes() == 0) {
+                finish(request);
+            }
+        }
+    }
+
+    private void onOutOfAdapter(Request request) {
+        request.state = State.QUEUED;
+        if (recalled.remove(request.region)) {
+            onKeyRecall(request.region);
+        }
+        stir();
+    }
+
+    void onKey(long region, long stampedKey, long address, long shape) {
+        if (!queried.remove(region)) {
+            return;
+        }
+        boolean current = (int) (stampedKey >> 32) == host.generation() && host.direct() != null;
+        if (current) {
+            if (keys.size() >= MAX_KEYS_BEFORE_SWEEP) {
+                keys.values().removeIf(key -> key.address == 0);
+            }
+            keys.put(region, new Key(address, (int) stampedKey, shape >>> 8, (int) shape & 0xff));
+        }
+        for (Request request : active) {
+            if (request.state == State.AWAITING_KEY && request.region == region) {
+                request.state = State.QUEUED;
+                request.messagesOnly = !current;
+            }
+        }
+        stir();
+    }
+
+    void onKeyRecall(long region) {
+        keys.remove(region);
+        if (active.stream().anyMatch(request -> request.isInAdapter() && request.region == region)) {
+            recalled.add(region);
+        } else {
+            sender.op(Op.KEY_RETURN, region, 0, 0, 0);
+        }
+    }
+
+    void onReadData(long id, int payloadBytes) throws ProtocolException {
+        Request request = byMessages(id);
+        if (request.kind != Kind.READ || payloadBytes > request.leftBytes()) {
+            throw new ProtocolException("a remote read was answered with more bytes than it asked for");
+        }
+        arriving = request;
+    }
+
+    void onReadPayload(long from, int length) {
+        Request request = arriving;
+        if (request != null) {
+            try {
+                Mem.copy(from, request.local, request.doneBytes, length);
+            } catch (IllegalStateException | InternalError e) {
+                request.fail(LOCAL_CLOSED);
+            }
+            request.doneBytes += length;
+            sender.counters().add(Counter.EMULATED_BYTES, length);
+        }
+    }
+
+    void onDone(long id, Status status) throws ProtocolException {
+        Request request = byMessages(id);
+        if (writes.contains(request) || (status == Status.OK && request.failure == null && request.leftBytes() > 0)) {
+            throw new ProtocolException("a remote transfer was reported done too early");
+        }
+        if (status != Status.OK) {
+            request.fail(status.text);
+        }
+        arriving = null;
+        finish(request);
+    }
+
+    private Request byMessages(long id) throws ProtocolException {
+        for (Request request : active) {
+            if (request.id == id && request.state == State.BY_MESSAGES) {
+                return request;
+            }
+        }
+        throw new ProtocolException("an answer came for remote transfer " + id + ", which is not under way");
+    }
+
+    boolean hasOutput() {
+        return !writes.isEmpty();
+    }
+
+    /** Sends the next part of the oldest write, inside a burst. A write that cannot go on ends with an empty part. */
+    void sendSome() {
+        Request write = writes.getFirst();
+        if (!write.local.scope().isAlive()) {
+            write.fail(LOCAL_CLOSED);
+        }
+        long left = write.failure == null ? write.leftBytes() : 0;
+        long count = Math.min(left, OneSided.CHUNK_BYTES);
+        long offset = write.offset + write.doneBytes;
+        if (!sender.op(Op.WRITE, write.id, write.region, offset, left, write.local.asSlice(write.doneBytes, count))) {
+            write.fail(LOCAL_CLOSED);
+        }
+        write.doneBytes += count;
+        sender.counters().add(Counter.EMULATED_BYTES, count);
+        if (count == left) {
+            writes.remove();
+        }
+    }
+
+    void onLinkChange() {
+        keys.clear();
+    }
+
+    /** Completions will come to a thread that no longer owns the connection, so those parts are done again later. */
+    void onLeavingLoop() {
+        recheck.cancel();
+        active.stream().filter(Request::isInAdapter).forEach(Request::castAdrift);
+        stirred = true;
+    }
+
+    /** Fails everything, but nothing that an adapter still holds, and no fence before what it waits for. */
+    void close(Throwable cause) {
+        recheck.cancel();
+        CompletableFuture<Void> allAdrift = CompletableFuture.completedFuture(null);
+        for (Request request : active) {
+            request.failure = cause;
+            if (request.isInAdapter()) {
+                allAdrift =
+                        CompletableFuture.allOf(allAdrift, request.castAdrift().thenRun(request::complete));
+            } else {
+                host.later(request::complete);
+            }
+        }
+        CompletableFuture<Void> earlier = allAdrift;
+        for (Request request : waiting) {
+            request.failure = cause;
+            host.later(() -> earlier.thenRun(request::complete));
+        }
+        active.clear();
+        waiting.clear();
+        writes.clear();
+        arriving = null;
+    }
+
+    private void finish(Request request) {
+        active.remove(request);
+        host.later(request::complete);
+        stir();
+    }
+
+    private void stir() {
+        stirred = true;
+        host.wake();
+    }
+}

@@ -1,0 +1,124 @@
+package dev.nettyrdma.internal.onesided;
+
+import dev.nettyrdma.internal.stream.Op;
+import dev.nettyrdma.internal.stream.Receiver;
+import dev.nettyrdma.internal.stream.Sender;
+import java.net.ProtocolException;
+
+/** One connection's one-sided work, made when it first has any. It routes operations to the three roles. */
+public final class OneSided {
+    /** The payload of one operation. */
+    static final int CHUNK_BYTES = 32 * 1024;
+
+    /** Then the stream gets its turn. */
+    private static final int CHUNKS_PER_BURST = 8;
+
+    private final OneSidedOwner host;
+    private final Sender sender;
+    private final Initiator initiator;
+    private final Target target;
+    private final RendezvousReceiver puller;
+    private int arrivingCode;
+
+    public OneSided(OneSidedOwner host, Sender sender, Receiver receiver) {
+        this.host = host;
+        this.sender = sender;
+        initiator = new Initiator(host, sender);
+        target = new Target(host, sender);
+        puller = new RendezvousReceiver(host, sender, receiver);
+    }
+
+    public Initiator initiator() {
+        return initiator;
+    }
+
+    public Target target() {
+        return target;
+    }
+
+    public void onOp(int code, long a, long b, long c, long d, int payloadBytes) throws ProtocolException {
+        arrivingCode = code;
+        switch (code) {
+            case Op.PULL -> puller.onOffer(a, b, c, d);
+            case Op.PULL_CANCEL -> puller.stop(false);
+            case Op.KEY_QUERY -> target.onKeyQuery(a, b);
+            case Op.KEY -> initiator.onKey(a, b, c, d);
+            case Op.KEY_RECALL -> initiator.onKeyRecall(a);
+            case Op.KEY_RETURN -> target.onKeyReturn(a);
+            case Op.READ -> target.onRead(a, b, c, d);
+            case Op.READ_DATA -> initiator.onReadData(a, payloadBytes);
+            case Op.WRITE -> target.onWrite(a, b, c, d, payloadBytes);
+            case Op.DONE -> initiator.onDone(a, Status.of(b));
+            default -> throw new ProtocolException("unknown operation " + code);
+        }
+    }
+
+    public void onPayload(long from, int length) {
+        if (arrivingCode == Op.WRITE) {
+            target.onWritePayload(from, length);
+        } else {
+            initiator.onReadPayload(from, length);
+        }
+    }
+
+    /** Starts transfers. Not inside a poll or a burst. */
+    public void advance() {
+        puller.advance();
+        initiator.advance();
+    }
+
+    public boolean isAwaitingPeer() {
+        return !initiator.isIdle();
+    }
+
+    public boolean hasOutput() {
+        return target.hasOutput() || initiator.hasOutput();
+    }
+
+    /** Sends payloads that go by messages, inside a burst. */
+    public void fill() {
+        for (int i = 0; i < CHUNKS_PER_BURST && hasOutput(); i++) {
+            if (!sender.isFlowing() || sender.isBufferFull()) {
+                return;
+            }
+            if (target.hasOutput() && (i % 2 == 0 || !initiator.hasOutput())) {
+                target.sendSome();
+            } else {
+                initiator.sendSome();
+            }
+        }
+        if (hasOutput()) {
+            host.wake();
+        }
+    }
+
+    public void onLinkChange() {
+        puller.onLinkChange();
+        initiator.onLinkChange();
+        target.onLinkChange();
+    }
+
+    public void onLeavingLoop() {
+        puller.onLinkChange();
+        initiator.onLeavingLoop();
+    }
+
+    /** The peer is gone, so its memory may no longer hold what it offered. */
+    public void stopPulling() {
+        puller.stop(true);
+    }
+
+    /** Fails every transfer and serves no more, while the stream sends its last bytes. */
+    public void beginClose(Throwable cause) {
+        puller.stop(true);
+        initiator.close(cause);
+        target.beginClose();
+    }
+
+    /** Fails every transfer and revokes every region. */
+    public void close(Throwable cause) {
+        puller.stop(true);
+        initiator.close(cause);
+        target.close();
+    }
+}

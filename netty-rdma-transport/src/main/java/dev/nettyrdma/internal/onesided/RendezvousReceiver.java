@@ -1,0 +1,204 @@
+package dev.nettyrdma.internal.onesided;
+
+import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.memory.Buffers;
+import dev.nettyrdma.internal.memory.KnownMemory;
+import dev.nettyrdma.internal.memory.MemorySettings;
+import dev.nettyrdma.internal.memory.Pin;
+import dev.nettyrdma.internal.memory.SlabPool;
+import dev.nettyrdma.internal.stream.Op;
+import dev.nettyrdma.internal.stream.Receiver;
+import dev.nettyrdma.internal.stream.Sender;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufAllocator;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The receiving half of a rendezvous: it reads offered stream bytes, in chunks, as far as the window allows. It may
+ * stop at any point, for any reason, by saying how far it got; the sender then sends the rest as data.
+ */
+final class RendezvousReceiver {
+    private static final int CHUNK_BYTES = 256 * 1024;
+    private static final int MAX_CHUNKS = 4;
+    private static final long MAX_LANDING_BYTES = 16 << 20;
+
+    private final OneSidedOwner host;
+    private final Sender sender;
+    private final Receiver receiver;
+    private final ArrayDeque<Chunk> chunks = new ArrayDeque<>(MAX_CHUNKS);
+    private boolean pulling;
+    private int generation;
+    private long address;
+    private int key;
+    private long offeredBytes;
+    private long askedBytes;
+    private long fetchedBytes;
+
+    RendezvousReceiver(OneSidedOwner host, Sender sender, Receiver receiver) {
+        this.host = host;
+        this.sender = sender;
+        this.receiver = receiver;
+    }
+
+    void onOffer(long linkGeneration, long remoteAddress, long remoteKey, long length) throws ProtocolException {
+        if (pulling || length <= 0 || length > Integer.MAX_VALUE) {
+            throw new ProtocolException("an offer of " + length + " bytes is out of place or out of range");
+        }
+        pulling = true;
+        generation = (int) linkGeneration;
+        address = remoteAddress;
+        key = (int) remoteKey;
+        offeredBytes = length;
+        askedBytes = 0;
+        fetchedBytes = 0;
+    }
+
+    /** Starts what reads it can. Not inside a poll or a burst. */
+    void advance() {
+        // An offer can overtake the commit of the link that it came on.
+        if (!pulling || generation - host.generation() > 0) {
+            return;
+        }
+        DirectAccess direct = generation == host.generation() ? host.direct() : null;
+        if (direct == null || !direct.canRead() || receiver.isDiscarding()) {
+            stop(generation == host.generation() && direct != null);
+            return;
+        }
+        while (pulling && chunks.size() < MAX_CHUNKS) {
+            long room = receiver.credit() - (askedBytes - fetchedBytes);
+            long wanted = Math.min(offeredBytes - askedBytes, CHUNK_BYTES);
+            // A short read is worth it only if nothing else is under way.
+            if (wanted == 0 || room <= 0 || (room < wanted && !chunks.isEmpty())) {
+                return;
+            }
+            if (!read(direct, (int) Math.min(wanted, room))) {
+                if (chunks.isEmpty()) {
+                    stop(false);
+                }
+                return;
+            }
+        }
+    }
+
+    private boolean read(DirectAccess direct, int wantedBytes) {
+        SlabPool pool = host.loop().local(Landing.class, Landing::new).pool;
+        ByteBuf buffer = pool.newBuffer(ByteBufAllocator.DEFAULT, wantedBytes, Integer.MAX_VALUE);
+        long local = Buffers.address(buffer);
+        Pin pin = KnownMemory.pin(direct.registrar(), local, wantedBytes);
+        if (pin == null) {
+            buffer.release();
+            return false;
+        }
+        int length = (int) Math.min(wantedBytes, pin.end() - local);
+        Chunk chunk = new Chunk(buffer.writerIndex(length), pin);
+        chunks.add(chunk);
+        long remote = address + askedBytes;
+        askedBytes += length;
+        direct.start(new DirectAccess.Transfer(false, local, pin.localKey(), remote, key, length, chunk));
+        return true;
+    }
+
+    /** Chunks may complete in any order, but join the stream in theirs. */
+    private void deliver() throws ProtocolException {
+        while (!chunks.isEmpty() && chunks.getFirst().state == ChunkState.READ) {
+            ByteBuf buffer = chunks.remove().buffer;
+            int length = buffer.readableBytes();
+            fetchedBytes += length;
+            if (receiver.takesWholeBuffer(length)) {
+                receiver.append(buffer);
+            } else {
+                try {
+                    receiver.append(Buffers.address(buffer), length);
+                } finally {
+                    buffer.release();
+                }
+            }
+        }
+        if (fetchedBytes == offeredBytes) {
+            stop(false);
+        }
+    }
+
+    /** Ends the rendezvous, if there is one, with the bytes that have joined the stream. */
+    void stop(boolean declineMore) {
+        if (!pulling) {
+            return;
+        }
+        pulling = false;
+        for (Chunk chunk = chunks.poll(); chunk != null; chunk = chunks.poll()) {
+            chunk.abandon();
+        }
+        sender.op(Op.PULLED, fetchedBytes, declineMore ? 1 : 0, 0, 0);
+    }
+
+    void onLinkChange() {
+        if (!chunks.isEmpty()) {
+            stop(false);
+        }
+    }
+
+    private enum ChunkState {
+        READING,
+        READ,
+        ABANDONED
+    }
+
+    private final class Chunk implements DirectAccess.Completion {
+        final ByteBuf buffer;
+        final Pin pin;
+        ChunkState state = ChunkState.READING;
+
+        Chunk(ByteBuf buffer, Pin pin) {
+            this.buffer = buffer;
+            this.pin = pin;
+        }
+
+        void abandon() {
+            if (state == ChunkState.READ) {
+                buffer.release();
+            }
+            state = ChunkState.ABANDONED;
+        }
+
+        @Override
+        public void onComplete(@Nullable LaneException failure) {
+            pin.release();
+            if (state == ChunkState.ABANDONED) {
+                buffer.release();
+                return;
+            }
+            state = ChunkState.READ;
+            try {
+                if (failure == null) {
+                    deliver();
+                } else {
+                    stop(true);
+                }
+            } catch (ProtocolException e) {
+                host.fault(e);
+            } catch (OutOfMemoryError e) {
+                host.fault(new IOException("no memory is left for bytes that were read from the peer", e));
+            }
+            host.wake();
+        }
+    }
+
+    /** A loop's registered memory for reads to land in. */
+    private static final class Landing implements AutoCloseable {
+        final SlabPool pool;
+
+        Landing(Loop loop) {
+            pool = new SlabPool(Math.min(MemorySettings.allocatorBytes(loop.settings()), MAX_LANDING_BYTES), false);
+        }
+
+        @Override
+        public void close() {
+            pool.close();
+        }
+    }
+}

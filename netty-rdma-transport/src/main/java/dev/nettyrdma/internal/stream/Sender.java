@@ -1,0 +1,385 @@
+package dev.nettyrdma.internal.stream;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.link.ControlPath;
+import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.FrameSink;
+import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.memory.ByteQueue;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.Counters;
+import io.netty.util.ReferenceCounted;
+import java.lang.foreign.MemorySegment;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The outbound half: cuts bytes into frames for the current lane, and loses none when that lane goes. It runs no user
+ * code. A byte that has a position is in exactly one place:
+ *
+ * <pre>
+ *   acked          keptEnd           cursor           position
+ *     |--- kept -----|-- in the link --|---- unsent ----|
+ * </pre>
+ *
+ * Bytes given to the socket are in none, since they arrive unless the connection ends.
+ */
+public final class Sender {
+    /** No honest limit is further ahead than a window and a message that the peer pulls for itself. */
+    private static final long MAX_CREDIT_BYTES = 1L << 32;
+
+    private final Receiver receiver;
+    private final ByteQueue kept = new ByteQueue();
+    private final ByteQueue unsent = new ByteQueue();
+    private final ByteBuffer opHeader = ByteBuffer.allocate(Op.HEADER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
+    private Counters counters = new Counters(Lane.TCP, Counters.NO_DEVICE);
+    private @Nullable FrameSink sink;
+    private @Nullable Link link;
+    private long bufferBytes;
+
+    private long acked;
+    private long cursor;
+    private long position;
+    private long highestSent;
+    /** A link waits until the peer has everything before this, which went on the socket, so it cannot overtake. */
+    private long socketEnd;
+
+    private long ackWantedAt;
+    private long offset;
+    private long limitOffset;
+
+    private boolean sinkBusy = true;
+    private boolean mustFlush;
+    /** The frame being filled, or 0. */
+    private long frame;
+
+    private int frameType;
+    private int frameBytes;
+    private int frameCapacity;
+
+    public Sender(Receiver receiver) {
+        this.receiver = receiver;
+    }
+
+    /** Bounds the connection's own memory: it takes no new bytes while it holds this many. */
+    public void bufferBytes(int bytes) {
+        bufferBytes = bytes;
+    }
+
+    public Counters counters() {
+        return counters;
+    }
+
+    /** Sends on a link, on the socket, or (null) nowhere. The link before must have been closed and {@link #rewind} called. */
+    public void use(@Nullable FrameSink next, Counters laneCounters) {
+        sink = next;
+        link = next instanceof Link nextLink ? nextLink : null;
+        counters = laneCounters;
+    }
+
+    public @Nullable DirectAccess direct() {
+        return link == null ? null : link.direct();
+    }
+
+    /** Takes back a frame from the link. */
+    public void keep(int type, long start, long payload, int length) throws ProtocolException {
+        long keptEnd = acked + kept.bytes();
+        if (start < 0 || start > keptEnd || length > cursor - start) {
+            throw new ProtocolException("a frame at position " + start + " was changed after it was sent");
+        }
+        int had = (int) Math.min(keptEnd - start, length);
+        kept.append(type, payload + had, length - had);
+    }
+
+    /** The link has closed and handed back what it held: all that was not acknowledged will be sent again. */
+    public void rewind() throws ProtocolException {
+        sink = null;
+        link = null;
+        if (cursor > socketEnd && acked + kept.bytes() != cursor) {
+            throw new ProtocolException("frames after position " + (acked + kept.bytes()) + " vanished from the lane");
+        }
+        counters.add(Counter.RESENT_BYTES, kept.bytes());
+        cursor -= kept.bytes();
+        unsent.prepend(kept);
+    }
+
+    /** Takes the two offsets of a frame's header, and returns whether either was news. */
+    public boolean onAck(long received, long limit) throws ProtocolException {
+        if (limit < 0 || limit - offset > MAX_CREDIT_BYTES) {
+            throw new ProtocolException("credit up to offset " + limit + " came when " + offset + " bytes were sent");
+        }
+        boolean moreCredit = limit > limitOffset;
+        limitOffset = Math.max(limitOffset, limit);
+        return onReceived(received) || moreCredit;
+    }
+
+    public boolean onReceived(long received) throws ProtocolException {
+        if (received < 0 || received > highestSent) {
+            throw new ProtocolException(
+                    "position " + received + " was acknowledged, but only " + highestSent + " sent");
+        }
+        if (received <= acked) {
+            return false;
+        }
+        if (!kept.isEmpty()) {
+            kept.consume(Math.min(kept.bytes(), received - acked));
+        }
+        if (received > cursor) {
+            unsent.consume(received - cursor);
+            cursor = received;
+        }
+        acked = received;
+        if (link != null) {
+            link.onPeerReceived(received);
+        }
+        return true;
+    }
+
+    public long position() {
+        return position;
+    }
+
+    public long acked() {
+        return acked;
+    }
+
+    /** Returns the number of stream bytes taken. */
+    public long offset() {
+        return offset;
+    }
+
+    /** Counts stream bytes that the peer fetched for itself. */
+    public void skip(long streamBytes) {
+        offset += streamBytes;
+    }
+
+    public boolean hasUnsent() {
+        return !unsent.isEmpty();
+    }
+
+    public long unsentBytes() {
+        return unsent.bytes();
+    }
+
+    public boolean hasSink() {
+        return sink != null;
+    }
+
+    public long credit() {
+        return limitOffset - offset;
+    }
+
+    public boolean isBufferFull() {
+        return kept.bytes() + unsent.bytes() >= bufferBytes;
+    }
+
+    /** Whether the connection's own memory is so far over its bound that only a peer that never reads explains it. */
+    public boolean isOverrun(long slackBytes) {
+        return kept.bytes() + unsent.bytes() > bufferBytes + slackBytes;
+    }
+
+    /** Asks the peer to acknowledge, without delay, everything taken so far. Call it before the burst ends. */
+    public void wantAck() {
+        ackWantedAt = position;
+    }
+
+    /** Starts a burst by sending what waits in the connection's own memory. */
+    public void begin() {
+        sinkBusy = sink == null || (link != null && acked < socketEnd);
+        while (!unsent.isEmpty() && openFrame(unsent.headTag())) {
+            int count = Math.min(unsent.headBytes(), frameCapacity - frameBytes);
+            Mem.copy(unsent.headAddress(), frame + Frame.HEADER_BYTES + frameBytes, count);
+            frameBytes += count;
+            unsent.consume(count);
+        }
+        if (!unsent.isEmpty()) {
+            sinkBusy = true;
+        }
+    }
+
+    /** Whether new bytes would go straight to the lane. Only inside a burst. */
+    public boolean isFlowing() {
+        return !sinkBusy;
+    }
+
+    /**
+     * Makes room for new bytes at {@link #address()} and returns how much, which is 0 if the lane is busy.
+     *
+     * @param orQueue use the connection's own memory if the lane is busy
+     */
+    public int room(int type, int wantedBytes, boolean orQueue) {
+        if (openFrame(type)) {
+            return Math.min(wantedBytes, frameCapacity - frameBytes);
+        }
+        return orQueue ? Math.min(wantedBytes, unsent.reserve(type, wantedBytes)) : 0;
+    }
+
+    public long address() {
+        return frame != 0 ? frame + Frame.HEADER_BYTES + frameBytes : unsent.tailAddress();
+    }
+
+    /** Gives positions to bytes that were written at {@link #address()}. */
+    public void advance(int type, int count) {
+        if (frame != 0) {
+            frameBytes += count;
+        } else {
+            unsent.produce(count);
+        }
+        position += count;
+        if (type == Frame.DATA) {
+            offset += count;
+        }
+    }
+
+    /**
+     * Sends stream bytes from registered memory as a frame of their own, and returns how many: 0 if the lane is busy.
+     *
+     * @param lastBytes how many bytes are left of the message, whose end is acknowledged at once
+     */
+    public int sendByReference(
+            DirectAccess direct,
+            long address,
+            int length,
+            int lastBytes,
+            int key,
+            ReferenceCounted pin,
+            ReferenceCounted buffer) {
+        closeFrame();
+        if (!openFrame(Frame.DATA)) {
+            return 0;
+        }
+        int count = Math.min(length, frameCapacity);
+        position += count;
+        offset += count;
+        if (count == lastBytes) {
+            wantAck();
+        }
+        writeHeader(count);
+        direct.commitByReference(address, count, key, pin, buffer);
+        frame = 0;
+        return count;
+    }
+
+    /** Whether bytes go on the socket and none wait before them. Only inside a burst. */
+    public boolean isOnSocket() {
+        return link == null && !sinkBusy;
+    }
+
+    /** While {@link #isOnSocket}, has the kernel copy stream bytes from where they are. Returns 0 if it is busy. */
+    public int sendOnSocket(long address, int length) {
+        closeFrame();
+        if (!(sink instanceof ControlPath socket) || !openFrame(Frame.DATA)) {
+            return 0;
+        }
+        int count = Math.min(length, frameCapacity);
+        position += count;
+        offset += count;
+        writeHeader(count);
+        frame = 0;
+        socket.commitFrom(address, count);
+        return count;
+    }
+
+    /** Adds an operation, inside a burst or not. It needs no credit and is never refused. */
+    public void op(int code, long a, long b, long c, long d) {
+        opHeader(code, a, b, c, d, 0);
+    }
+
+    /** Adds an operation with a payload. Returns false if the payload's arena closed meanwhile: zeros went instead. */
+    public boolean op(int code, long a, long b, long c, long d, MemorySegment payload) {
+        int payloadBytes = (int) payload.byteSize();
+        opHeader(code, a, b, c, d, payloadBytes);
+        boolean intact = true;
+        for (int done = 0; done < payloadBytes; ) {
+            int count = room(Frame.OPS, payloadBytes - done, true);
+            try {
+                Mem.copy(payload, done, address(), count);
+            } catch (IllegalStateException | InternalError e) {
+                // The error is how the JVM reports a mapped file that was cut short.
+                Mem.segment(address(), count).fill((byte) 0);
+                intact = false;
+            }
+            advance(Frame.OPS, count);
+            done += count;
+        }
+        return intact;
+    }
+
+    private void opHeader(int code, long a, long b, long c, long d, int payloadBytes) {
+        opHeader.clear()
+                .putInt(code)
+                .putInt(payloadBytes)
+                .putLong(a)
+                .putLong(b)
+                .putLong(c)
+                .putLong(d);
+        for (int done = 0; done < Op.HEADER_BYTES; ) {
+            int count = room(Frame.OPS, Op.HEADER_BYTES - done, true);
+            Mem.copy(opHeader.array(), done, address(), count);
+            advance(Frame.OPS, count);
+            done += count;
+        }
+    }
+
+    /** Ends a burst. Until the next, operations wait in the connection's own memory. */
+    public void end() {
+        closeFrame();
+        sinkBusy = true;
+        if (mustFlush && sink != null) {
+            sink.flush();
+        }
+        mustFlush = false;
+    }
+
+    public void clear() {
+        sink = null;
+        link = null;
+        kept.clear();
+        unsent.clear();
+    }
+
+    private boolean openFrame(int type) {
+        if (frame != 0) {
+            if (frameType == type && frameBytes < frameCapacity) {
+                return true;
+            }
+            closeFrame();
+        }
+        if (sinkBusy || sink == null) {
+            return false;
+        }
+        mustFlush = true;
+        frame = sink.claim();
+        if (frame == 0) {
+            sinkBusy = true;
+            return false;
+        }
+        frameType = type;
+        frameBytes = 0;
+        frameCapacity = sink.claimedPayloadBytes();
+        return true;
+    }
+
+    private void closeFrame() {
+        if (frame != 0 && frameBytes > 0 && sink != null) {
+            writeHeader(frameBytes);
+            sink.commit(frameBytes);
+        }
+        frame = 0;
+    }
+
+    private void writeHeader(int length) {
+        long start = cursor;
+        cursor += length;
+        highestSent = Math.max(highestSent, cursor);
+        if (link == null) {
+            socketEnd = cursor;
+        }
+        int flags = start < ackWantedAt && ackWantedAt <= cursor ? Frame.ACK_NOW : 0;
+        receiver.writeHeader(frame, frameType, flags, length, start);
+    }
+}

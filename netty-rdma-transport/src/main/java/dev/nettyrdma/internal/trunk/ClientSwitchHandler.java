@@ -1,0 +1,131 @@
+package dev.nettyrdma.internal.trunk;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.control.Control;
+import dev.nettyrdma.internal.control.Control.Refusal;
+import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.Link;
+import io.netty.channel.ChannelPromise;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.List;
+
+/** The client's part in a switch: it answers offers and probes, and follows commits. */
+public final class ClientSwitchHandler extends SwitchHandler {
+    private boolean greeted;
+    private boolean away;
+    private boolean requestSent;
+    private int lastGeneration;
+
+    public ClientSwitchHandler(Stream stream, Links links, Refusals refusals, List<Lane> lanes) {
+        super(stream, links, refusals, lanes, false);
+    }
+
+    @Override
+    public void onAttached(List<Lane> lanes) {
+        if (away) {
+            away = false;
+            send(new Control.Presence(true, ownLanes));
+        }
+    }
+
+    @Override
+    public void onDetaching() {
+        away = true;
+        // First, or the server would answer the loss of the link with an offer that nobody reads.
+        send(new Control.Presence(false, ownLanes));
+        super.onDetaching();
+    }
+
+    @Override
+    public void request(Lane lane, ChannelPromise promise) {
+        requests.add(new Request(lane, promise));
+        sendNextRequest();
+    }
+
+    @Override
+    void onGreeted(Greeted event) {
+        greeted = true;
+        sendNextRequest();
+    }
+
+    @Override
+    void onControl(Control message) throws ProtocolException {
+        switch (message) {
+            case Control.Offer offer -> onOffer(offer);
+            case Control.Commit commit -> onCommit(commit);
+            case Control.Outcome(String failure) when requestSent -> onOutcome(failure);
+            case Control.Presence presence -> usePeerLanes(presence.lanes());
+            default -> throw new ProtocolException(message.getClass().getSimpleName() + " is out of place");
+        }
+    }
+
+    private void onOffer(Control.Offer offer) throws ProtocolException {
+        if (offer.generation() - lastGeneration <= 0) {
+            throw new ProtocolException("generation " + offer.generation() + " was offered after " + lastGeneration);
+        }
+        lastGeneration = offer.generation();
+        try {
+            if (!ownLanes.contains(offer.lane())) {
+                throw new LaneException(Reason.NOT_ALLOWED, "netty.rdma.lanes does not allow it");
+            }
+            byte[] address = bytesOf(offer.address());
+            links.openCandidate(offer.lane(), offer.generation(), address).connect(address);
+        } catch (LaneException e) {
+            failCandidate(offer.generation(), e);
+        }
+    }
+
+    private void onCommit(Control.Commit commit) throws ProtocolException {
+        if (commit.generation() - lastGeneration < 0 || !ownLanes.contains(commit.lane())) {
+            throw new ProtocolException("generation " + commit.generation() + " on "
+                    + commit.lane().label() + " was committed, but is stale or not allowed");
+        }
+        lastGeneration = commit.generation();
+        commit.refusals().forEach(this::record);
+        if (commit.lane() != Lane.TCP && links.candidate(commit.generation()) == null) {
+            // This end dropped the candidate, perhaps without a word as it left its loop.
+            send(new Control.Down(commit.generation(), Reason.MOVED, "the link was dropped before its commit"));
+        }
+        commit(commit, ownLanes);
+    }
+
+    private void onOutcome(String failure) {
+        Request request = requests.remove();
+        requestSent = false;
+        if (request.promise() != null) {
+            boolean lost = failure.isEmpty() && stream.lane() != request.lane();
+            complete(request, request.promise(), lost ? "it failed as soon as it was built" : failure);
+        }
+        sendNextRequest();
+    }
+
+    private void sendNextRequest() {
+        if (greeted && !requestSent && !requests.isEmpty()) {
+            requestSent = true;
+            send(new Control.Request(requests.getFirst().lane()));
+        }
+    }
+
+    @Override
+    void onCandidateEvent(Links.Event event, Link candidate) {
+        switch (event) {
+            case Links.Connected(int generation) ->
+                send(new Control.Answer(generation, ByteBuffer.wrap(candidate.address())));
+            case Links.Probed _ -> links.probe();
+            case Links.Failed(int generation, LaneException cause) -> failCandidate(generation, cause);
+        }
+    }
+
+    @Override
+    void onCandidateDown(Refusal refusal) {
+        // The server tries the next lane, and its commit says why.
+    }
+
+    @Override
+    void onCurrentLost(Refusal refusal) {
+        // As above.
+    }
+}

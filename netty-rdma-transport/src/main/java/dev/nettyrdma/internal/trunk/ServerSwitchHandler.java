@@ -1,0 +1,319 @@
+package dev.nettyrdma.internal.trunk;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.control.Control;
+import dev.nettyrdma.internal.control.Control.Motive;
+import dev.nettyrdma.internal.control.Control.Refusal;
+import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.loop.Timer;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelPromise;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The server's part in a switch. In a <em>round</em> it tries lanes in the client's order until one is proven, and
+ * commits to it. Rounds start at wireup, after a failure, on request, and on a timer while a better lane may return.
+ */
+public final class ServerSwitchHandler extends SwitchHandler {
+    /** A link that fails sooner than this counts against its lane. */
+    private static final long STABLE_NS = 10_000_000_000L;
+    /** Without TCP to wait on, a lane is rebuilt at once this many times running before the connection gives up. */
+    private static final int MAX_STRIKES_WITHOUT_TCP = 8;
+
+    private enum State {
+        IDLE,
+        OFFERED,
+        JOINING,
+        PROVING
+    }
+
+    private final ArrayDeque<Lane> round = new ArrayDeque<>(4);
+    private final Timer attemptTimer = new Timer(this::onAttemptTimeout);
+    private final Timer retryTimer = new Timer(() -> want(Motive.RECOVERY));
+    private State state = State.IDLE;
+    private Motive motive = Motive.WIREUP;
+    /** Why the next round is needed, if it is. */
+    private @Nullable Motive wanted = Motive.WIREUP;
+    /** A lane that fails too often for the next round to try it. */
+    private @Nullable Lane resting;
+
+    private boolean present;
+    private boolean peerPresent = true;
+    private boolean sameHost;
+    private int generation;
+    private int strikes;
+    private long committedNs;
+    private long backoffNs;
+
+    public ServerSwitchHandler(Stream stream, Links links, Refusals refusals, List<Lane> lanes) {
+        super(stream, links, refusals, lanes, true);
+    }
+
+    @Override
+    public void onAttached(List<Lane> lanes) {
+        if (!lanes.equals(ownLanes)) {
+            ownLanes = lanes;
+            usePeerLanes(peerLanes);
+            send(new Control.Presence(true, lanes));
+        }
+        present = true;
+        startRound();
+    }
+
+    @Override
+    public void onDetaching() {
+        present = false;
+        suspend();
+        super.onDetaching();
+    }
+
+    @Override
+    public void request(Lane lane, ChannelPromise promise) {
+        requests.add(new Request(lane, promise));
+        startRound();
+    }
+
+    @Override
+    public void handlerRemoved(ChannelHandlerContext ctx) {
+        present = false;
+        attemptTimer.cancel();
+        retryTimer.cancel();
+        super.handlerRemoved(ctx);
+    }
+
+    @Override
+    void onGreeted(Greeted greeted) throws IOException {
+        sameHost = greeted.sameHost();
+        if (peerLanes.stream().noneMatch(this::isCommon)) {
+            peerLanes.forEach(lane -> record(notAllowed(lane)));
+            throw noLane();
+        }
+    }
+
+    @Override
+    void onControl(Control message) throws ProtocolException {
+        switch (message) {
+            case Control.Answer answer -> onAnswer(answer);
+            case Control.Request(Lane lane)
+            when requests.stream().allMatch(other -> other.promise() != null) -> {
+                requests.add(new Request(lane, null));
+                startRound();
+            }
+            case Control.Presence presence -> {
+                peerPresent = presence.present();
+                if (peerPresent) {
+                    startRound();
+                } else {
+                    suspend();
+                }
+            }
+            default -> throw new ProtocolException(message.getClass().getSimpleName() + " is out of place");
+        }
+    }
+
+    private void onAnswer(Control.Answer answer) {
+        Link candidate = links.candidate(answer.generation());
+        if (candidate != null && state == State.OFFERED) {
+            state = State.JOINING;
+            try {
+                candidate.connect(bytesOf(answer.address()));
+            } catch (LaneException e) {
+                giveUp(candidate, e);
+            }
+        }
+    }
+
+    @Override
+    void onCandidateEvent(Links.Event event, Link candidate) {
+        if (event instanceof Links.Failed failed) {
+            giveUp(candidate, failed.cause());
+        } else if (event instanceof Links.Connected && state == State.JOINING && candidate.needsProof()) {
+            state = State.PROVING;
+            links.probe();
+        } else if (state == (event instanceof Links.Connected ? State.JOINING : State.PROVING)) {
+            commitTo(candidate.lane());
+        }
+    }
+
+    @Override
+    void onCandidateDown(Refusal refusal) {
+        record(refusal);
+        tryNext();
+    }
+
+    @Override
+    void onCurrentLost(Refusal refusal) {
+        if (refusal.reason() != Reason.MOVED) {
+            boolean stable = stream.loop().nanoTime() - committedNs >= STABLE_NS;
+            strikes = stable ? 1 : strikes + 1;
+            backoffNs = stable ? 0 : backoffNs;
+            resting = strikes > (isCommon(Lane.TCP) ? 1 : MAX_STRIKES_WITHOUT_TCP) ? refusal.lane() : null;
+        }
+        want(refusal.reason() == Reason.MOVED ? Motive.RECOVERY : Motive.FAILOVER);
+    }
+
+    private void want(Motive why) {
+        wanted = why;
+        startRound();
+    }
+
+    private void startRound() {
+        if (state != State.IDLE || !present || !peerPresent) {
+            return;
+        }
+        round.clear();
+        if (wanted != null) {
+            motive = wanted;
+            wanted = null;
+            Link current = links.current();
+            peerLanes.stream()
+                    .takeWhile(lane -> current == null || lane != current.lane())
+                    .filter(lane -> lane != resting && isWorthTrying(lane))
+                    .forEach(round::add);
+            resting = null;
+        } else if (!requests.isEmpty()) {
+            motive = Motive.REQUEST;
+            round.add(requests.getFirst().lane());
+        } else {
+            return;
+        }
+        retryTimer.cancel();
+        tryNext();
+    }
+
+    private boolean isWorthTrying(Lane lane) {
+        Refusal refusal = refusals.get(lane);
+        return refusal == null || refusal.reason().retryable();
+    }
+
+    private void tryNext() {
+        attemptTimer.cancel();
+        for (Lane lane = round.poll(); lane != null; lane = round.poll()) {
+            if (!isCommon(lane)) {
+                record(notAllowed(lane));
+            } else if (lane == Lane.TCP) {
+                generation++;
+                commitTo(lane);
+                return;
+            } else if (lane == Lane.SHM && !sameHost) {
+                record(new Refusal(lane, Reason.OTHER_HOST, "the ends are on different hosts or network namespaces"));
+            } else if (offer(lane)) {
+                return;
+            }
+        }
+        if (links.current() == null && !isCommon(Lane.TCP) && wanted == null) {
+            present = false;
+            fail(noLane());
+        } else {
+            endRound(false);
+        }
+    }
+
+    private boolean offer(Lane lane) {
+        try {
+            Link link = links.openCandidate(lane, ++generation, null);
+            state = State.OFFERED;
+            stream.loop().schedule(attemptTimer, stream.settings().nanos(ConnectionSettings.HANDSHAKE_TIMEOUT));
+            send(new Control.Offer(generation, lane, ByteBuffer.wrap(link.address())));
+            return true;
+        } catch (LaneException e) {
+            record(ownRefusal(lane, e));
+            return false;
+        }
+    }
+
+    private void onAttemptTimeout() {
+        Link candidate = links.candidate(generation);
+        if (candidate != null) {
+            String what = state == State.OFFERED
+                    ? "the client did not answer the offer"
+                    : "no frame crossed the new link; check that the fabric connects both hosts";
+            giveUp(candidate, new LaneException(Reason.TIMEOUT, what + " (waited for netty.rdma.handshakeTimeout)"));
+        }
+    }
+
+    private void giveUp(Link candidate, LaneException cause) {
+        failCandidate(generation, cause);
+        onCandidateDown(ownRefusal(candidate.lane(), cause));
+    }
+
+    private void commitTo(Lane lane) {
+        attemptTimer.cancel();
+        refusals.clear(lane);
+        Control.Commit commit = new Control.Commit(generation, lane, motive, refusals.all());
+        send(commit);
+        commit(commit, peerLanes);
+        if (lane != Lane.TCP) {
+            committedNs = stream.loop().nanoTime();
+            // If the link before failed during this round, it now has its successor.
+            wanted = null;
+        }
+        endRound(true);
+    }
+
+    private void endRound(boolean committed) {
+        state = State.IDLE;
+        if (motive == Motive.REQUEST) {
+            answerRequest(committed);
+        }
+        // A lane that was asked for stays until it fails.
+        if (!(committed && motive == Motive.REQUEST) && isBetterLanePossible()) {
+            long maxNs = stream.settings().nanos(ConnectionSettings.MAX_RETRY_BACKOFF);
+            backoffNs =
+                    Math.min(maxNs, Math.max(2 * backoffNs, stream.settings().nanos(ConnectionSettings.RETRY_BACKOFF)));
+            stream.loop().schedule(retryTimer, backoffNs);
+        }
+        startRound();
+    }
+
+    private boolean isBetterLanePossible() {
+        return peerLanes.stream()
+                .takeWhile(lane -> lane != stream.lane())
+                .anyMatch(lane -> refusals.get(lane) != null && isWorthTrying(lane));
+    }
+
+    private void answerRequest(boolean committed) {
+        Request request = requests.remove();
+        Refusal refusal = refusals.get(request.lane());
+        String failure = committed ? "" : refusal == null ? "an end left its event loop" : refusal.text();
+        if (request.promise() == null) {
+            send(new Control.Outcome(failure));
+        } else {
+            complete(request, request.promise(), failure);
+        }
+    }
+
+    /** An end is off its loop: what was under way starts again when it is back. */
+    private void suspend() {
+        if (state != State.IDLE) {
+            failCandidate(generation, new LaneException(Reason.MOVED, "an end left its event loop"));
+            state = State.IDLE;
+            wanted = motive == Motive.REQUEST ? wanted : motive;
+        } else if (retryTimer.isScheduled()) {
+            wanted = Motive.RECOVERY;
+        }
+        attemptTimer.cancel();
+        retryTimer.cancel();
+    }
+
+    private Refusal notAllowed(Lane lane) {
+        String end = peerLanes.contains(lane) ? "server" : "client";
+        List<Lane> allowed = peerLanes.contains(lane) ? ownLanes : peerLanes;
+        String lanes = ConnectionSettings.LANES.syntax().print(allowed);
+        return new Refusal(lane, Reason.NOT_ALLOWED, "on the " + end + ", netty.rdma.lanes is " + lanes);
+    }
+
+    private IOException noLane() {
+        return new IOException("no lane works between these ends (" + refusals.describe()
+                + "). To fall back on TCP, have tcp in netty.rdma.lanes on both");
+    }
+}

@@ -1,0 +1,207 @@
+package dev.nettyrdma.internal.trunk;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.control.Control;
+import dev.nettyrdma.internal.control.Control.Refusal;
+import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.Link;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.ChannelPromise;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.nio.channels.ClosedChannelException;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What both ends do to change lanes. Either end may drop a link and say so; only the server builds new ones, so two
+ * switches never cross. A fatal error leaves the handler as an exception.
+ */
+public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
+        permits ServerSwitchHandler, ClientSwitchHandler {
+    /** A switch that an application asked for. The promise is null if it is the peer's. */
+    record Request(Lane lane, @Nullable ChannelPromise promise) {}
+
+    final Stream stream;
+    final Links links;
+    final Refusals refusals;
+    final ArrayDeque<Request> requests = new ArrayDeque<>(0);
+    List<Lane> ownLanes;
+    List<Lane> peerLanes = List.of();
+
+    private final String self;
+    private final String peer;
+    private @Nullable ChannelHandlerContext context;
+
+    SwitchHandler(Stream stream, Links links, Refusals refusals, List<Lane> ownLanes, boolean server) {
+        this.stream = stream;
+        this.links = links;
+        this.refusals = refusals;
+        this.ownLanes = ownLanes;
+        self = server ? "server" : "client";
+        peer = server ? "client" : "server";
+    }
+
+    /** The channel is on a loop, where it allows these lanes. */
+    public abstract void onAttached(List<Lane> lanes);
+
+    /** The channel is about to leave its loop, and links cannot go with it. */
+    public void onDetaching() {
+        links.dropCandidate();
+        failCurrent(new LaneException(Reason.MOVED, "the channel left its event loop"));
+    }
+
+    public abstract void request(Lane lane, ChannelPromise promise);
+
+    abstract void onControl(Control message) throws IOException;
+
+    abstract void onGreeted(Greeted greeted) throws IOException;
+
+    /** {@code event} is about the candidate. */
+    abstract void onCandidateEvent(Links.Event event, Link candidate);
+
+    /** The peer has dropped the candidate. */
+    abstract void onCandidateDown(Refusal refusal);
+
+    /** The current link is gone, and the stream is on the socket or waiting. */
+    abstract void onCurrentLost(Refusal refusal);
+
+    @Override
+    public void handlerAdded(ChannelHandlerContext ctx) {
+        context = ctx;
+    }
+
+    @Override
+    public void handlerRemoved(ChannelHandlerContext ctx) {
+        for (Request request = requests.poll(); request != null; request = requests.poll()) {
+            ChannelPromise promise = request.promise();
+            if (promise != null) {
+                stream.later(() -> promise.tryFailure(new ClosedChannelException()));
+            }
+        }
+    }
+
+    @Override
+    public void channelRead(ChannelHandlerContext ctx, Object message) throws IOException {
+        if (!(message instanceof Control.Down(int generation, Reason reason, String text))) {
+            onControl((Control) message);
+            return;
+        }
+        Link candidate = links.candidate(generation);
+        Link current = links.current();
+        if (candidate != null) {
+            links.dropCandidate();
+            onCandidateDown(new Refusal(candidate.lane(), reason, "on the " + peer + ", " + text));
+        } else if (current != null && links.isCurrent(generation)) {
+            loseCurrent(new Refusal(current.lane(), reason, "on the " + peer + ", " + text));
+        }
+    }
+
+    @Override
+    public void userEventTriggered(ChannelHandlerContext ctx, Object event) throws IOException {
+        if (event instanceof Greeted greeted) {
+            usePeerLanes(greeted.peerLanes());
+            onGreeted(greeted);
+            ctx.fireUserEventTriggered(event);
+        } else if (event instanceof Links.Event linkEvent) {
+            if (linkEvent instanceof Links.Failed failed && failed.cause().reason() == Reason.PROTOCOL) {
+                throw new ProtocolException(failed.cause().getMessage());
+            }
+            Link candidate = links.candidate(linkEvent.generation());
+            if (candidate != null) {
+                onCandidateEvent(linkEvent, candidate);
+            } else if (linkEvent instanceof Links.Failed failed && links.isCurrent(failed.generation())) {
+                failCurrent(failed.cause());
+            }
+        }
+    }
+
+    final void usePeerLanes(List<Lane> lanes) {
+        peerLanes = lanes;
+        stream.allowSocket(isCommon(Lane.TCP));
+    }
+
+    final boolean isCommon(Lane lane) {
+        return ownLanes.contains(lane) && peerLanes.contains(lane);
+    }
+
+    /** Drops the candidate, if it got as far as existing, and tells the peer. */
+    final void failCandidate(int generation, LaneException cause) {
+        send(new Control.Down(generation, cause.reason(), cause.getMessage()));
+        links.dropCandidate();
+    }
+
+    final Refusal ownRefusal(Lane lane, LaneException cause) {
+        return new Refusal(lane, cause.reason(), "on the " + self + ", " + cause.getMessage());
+    }
+
+    final void record(Refusal refusal) {
+        if (refusal.reason() != Reason.MOVED) {
+            refusals.record(refusal, stream.loop().stats());
+        }
+    }
+
+    final void commit(Control.Commit commit, List<Lane> clientLanes) {
+        refusals.clear(commit.lane());
+        String reason = switch (commit.motive()) {
+            case WIREUP -> "the connection's first lane is ready";
+            case FAILOVER -> "the lane before it failed";
+            case RECOVERY -> "a better lane works again";
+            case REQUEST -> "an application asked for it";
+        };
+        links.commit(commit.generation(), commit.motive().label(), reason);
+        Lane best = clientLanes.stream().filter(this::isCommon).findFirst().orElse(Lane.TCP);
+        stream.onCommitted(commit.lane() == Lane.TCP && best != Lane.TCP && commit.motive() != Control.Motive.REQUEST);
+    }
+
+    /** Completes this end's request. {@code failure} is empty on success. */
+    final void complete(Request request, ChannelPromise promise, String failure) {
+        stream.later(() -> {
+            if (failure.isEmpty()) {
+                promise.trySuccess();
+            } else {
+                promise.tryFailure(
+                        new IOException("could not switch to " + request.lane().label() + ": " + failure));
+            }
+        });
+    }
+
+    static byte[] bytesOf(ByteBuffer address) {
+        byte[] bytes = new byte[address.remaining()];
+        address.duplicate().get(bytes);
+        return bytes;
+    }
+
+    final void send(Control message) {
+        context().writeAndFlush(message, context().voidPromise());
+    }
+
+    final void fail(IOException cause) {
+        context().fireExceptionCaught(cause);
+    }
+
+    private void failCurrent(LaneException cause) {
+        Link current = links.current();
+        if (current != null) {
+            // Sent before the link closes, so that the peer hears the cause before it notices the effect.
+            send(new Control.Down(links.generation(), cause.reason(), cause.getMessage()));
+            loseCurrent(ownRefusal(current.lane(), cause));
+        }
+    }
+
+    private void loseCurrent(Refusal refusal) {
+        record(refusal);
+        links.dropCurrent(refusal.reason().label(), refusal.text());
+        onCurrentLost(refusal);
+    }
+
+    private ChannelHandlerContext context() {
+        return Objects.requireNonNull(context);
+    }
+}

@@ -1,0 +1,53 @@
+package dev.nettyrdma.internal.verbs;
+
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.os.CFunction;
+import dev.nettyrdma.internal.os.ErrnoException;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
+import java.lang.foreign.FunctionDescriptor;
+import java.lang.foreign.Linker;
+import java.lang.foreign.MemorySegment;
+import java.lang.foreign.ValueLayout;
+import java.lang.invoke.MethodHandle;
+
+/** What the generated bindings leave out: calls through function pointers, and arm64's layouts. */
+final class Abi {
+    /**
+     * Add this to the generated offset of a field that lies behind one {@code pthread_mutex_t}, as do all of {@code
+     * ibv_qp_ex} after its base. The bindings describe x86-64, where a mutex has 40 bytes; on arm64 it has 48.
+     */
+    static final long BEHIND_MUTEX = "aarch64".equals(System.getProperty("os.arch")) ? 8 : 0;
+
+    private static final Logger LOG = System.getLogger(Abi.class.getName());
+    private static final MethodHandle HOT = Linker.nativeLinker()
+            .downcallHandle(FunctionDescriptor.of(
+                    ValueLayout.JAVA_INT, ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG));
+
+    private Abi() {}
+
+    /** Reads the function pointer at {@code address}. */
+    static MemorySegment function(long address) {
+        return MemorySegment.ofAddress(Mem.getLong(address));
+    }
+
+    /** Calls a function of up to three integer or pointer arguments, with no garbage and no errno. */
+    static int call(MemorySegment function, long first, long second, long third) {
+        try {
+            return (int) HOT.invokeExact(function, first, second, third);
+        } catch (RuntimeException | Error e) {
+            throw e;
+        } catch (Throwable e) {
+            throw new AssertionError(e);
+        }
+    }
+
+    /** Destroys an object. A failure can only be logged; a dead device refuses everything. */
+    static void destroy(Device device, String call, MemorySegment function, long handle) {
+        try {
+            CFunction.call(function, handle).zeroOrThrow(call);
+        } catch (ErrnoException e) {
+            LOG.log(device.isDead() ? Level.DEBUG : Level.WARNING, () -> device.device() + ": " + e.getMessage());
+        }
+    }
+}

@@ -1,0 +1,285 @@
+package dev.nettyrdma.internal.verbs;
+
+import dev.nettyrdma.bindings.libc.LibC;
+import dev.nettyrdma.bindings.verbs.LibVerbs;
+import dev.nettyrdma.bindings.verbs.ibv_context;
+import dev.nettyrdma.bindings.verbs.ibv_device_attr;
+import dev.nettyrdma.bindings.verbs.ibv_gid_entry;
+import dev.nettyrdma.bindings.verbs.ibv_mr;
+import dev.nettyrdma.bindings.verbs.ibv_port_attr;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.os.CFunction;
+import dev.nettyrdma.internal.os.ErrnoException;
+import dev.nettyrdma.internal.verbs.PortInfo.GidEntry;
+import dev.nettyrdma.internal.verbs.PortInfo.GidType;
+import java.io.IOException;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/**
+ * The process's one context and protection domain of a device. Each {@link #open} and each registration holds a
+ * reference, and the last to let go closes it. Thread-safe.
+ */
+public final class Device implements Registrar, AutoCloseable {
+    /** Also the lock of every device's counts. */
+    private static final Map<String, Device> OPEN = new HashMap<>();
+
+    private final DeviceList.Entry entry;
+    private final long context;
+    private final long protectionDomain;
+    private final DeviceLimits limits;
+    private final AsyncEvents events;
+    private final List<Runnable> whenUnused = new ArrayList<>();
+    private int references = 1;
+    private int loops;
+    private volatile int unsupportedAccess;
+
+    private Device(DeviceList.Entry entry) throws IOException {
+        this.entry = entry;
+        context = CFunction.call(LibVerbs.ibv_open_device$address(), entry.handle())
+                .pointerOrThrow("ibv_open_device");
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment attributes = ibv_device_attr.allocate(arena);
+            CFunction.call(LibVerbs.ibv_query_device$address(), context, attributes.address())
+                    .zeroOrThrow("ibv_query_device");
+            limits = DeviceLimits.of(attributes);
+            events = new AsyncEvents(context);
+            protectionDomain =
+                    CFunction.call(LibVerbs.ibv_alloc_pd$address(), context).pointerOrThrow("ibv_alloc_pd");
+        } catch (IOException e) {
+            CFunction.call(LibVerbs.ibv_close_device$address(), context);
+            throw e;
+        }
+    }
+
+    /** Returns a new reference to a device, which the caller closes once. */
+    public static Device open(String name) throws IOException {
+        try (DeviceList list = new DeviceList()) {
+            for (DeviceList.Entry entry : list.entries()) {
+                if (entry.name().equals(name)) {
+                    return open(entry);
+                }
+            }
+        }
+        throw new IOException("the device is gone; check 'rdma link'");
+    }
+
+    static Device open(DeviceList.Entry entry) throws IOException {
+        synchronized (OPEN) {
+            Device device = OPEN.get(entry.name());
+            // A device that was reset or plugged in again keeps its name, but the old context is of no use.
+            if (device == null || device.isDead() || device.entry.handle() != entry.handle()) {
+                device = new Device(entry);
+                OPEN.put(entry.name(), device);
+            } else {
+                device.references++;
+            }
+            return device;
+        }
+    }
+
+    @Override
+    public String device() {
+        return entry.name();
+    }
+
+    public DeviceLimits limits() {
+        return limits;
+    }
+
+    public AsyncEvents events() {
+        return events;
+    }
+
+    public boolean isDead() {
+        return events.sawFatal();
+    }
+
+    /** Leaves out of later registrations what the device lacks, or it would refuse them for local use too. */
+    public void limitRemoteAccess(boolean canRead, boolean canWrite) {
+        unsupportedAccess = (canRead ? 0 : REMOTE_READ) | (canWrite ? 0 : REMOTE_WRITE);
+    }
+
+    /** Counts a loop as a user, for {@link #whenUnused}, until {@link #leave()}. */
+    public void enter() {
+        synchronized (OPEN) {
+            loops++;
+        }
+    }
+
+    public void leave() {
+        List<Runnable> actions;
+        synchronized (OPEN) {
+            if (--loops > 0) {
+                return;
+            }
+            actions = List.copyOf(whenUnused);
+            whenUnused.clear();
+        }
+        actions.forEach(Runnable::run);
+    }
+
+    @Override
+    public void whenUnused(Runnable action) {
+        synchronized (OPEN) {
+            if (loops > 0) {
+                whenUnused.add(action);
+                return;
+            }
+        }
+        action.run();
+    }
+
+    @Override
+    public Registration register(long address, long length, int access) throws IOException {
+        if (address <= 0 || length <= 0 || address + length < 0) {
+            throw new IOException("cannot register " + length + " bytes at address 0x" + Long.toHexString(address));
+        }
+        long costBytes = PinnedBudget.cost(address, length);
+        PinnedBudget.charge(costBytes);
+        synchronized (OPEN) {
+            if (references == 0) {
+                PinnedBudget.refund(costBytes);
+                throw new IOException(device() + " is closed");
+            }
+            references++;
+        }
+        CFunction.Result region = CFunction.call(
+                LibVerbs.ibv_reg_mr$address(),
+                protectionDomain,
+                address,
+                length,
+                accessFlags(access & ~unsupportedAccess));
+        if (region.value() != 0) {
+            return new Region(region.value(), costBytes);
+        }
+        PinnedBudget.refund(costBytes);
+        close();
+        // With a limit of zero the kernel says EPERM.
+        if (region.errno() == LibC.ENOMEM() || region.errno() == LibC.EPERM()) {
+            throw PinnedBudget.overMemlock(costBytes);
+        }
+        throw new ErrnoException("ibv_reg_mr of " + length + " bytes on " + device(), region.errno());
+    }
+
+    @Override
+    public void close() {
+        synchronized (OPEN) {
+            if (--references == 0) {
+                OPEN.remove(device(), this);
+                Abi.destroy(this, "ibv_dealloc_pd", LibVerbs.ibv_dealloc_pd$address(), protectionDomain);
+                Abi.destroy(this, "ibv_close_device", LibVerbs.ibv_close_device$address(), context);
+            }
+        }
+    }
+
+    long context() {
+        return context;
+    }
+
+    long protectionDomain() {
+        return protectionDomain;
+    }
+
+    /** Returns the {@code ibv_device}. */
+    long handle() {
+        return entry.handle();
+    }
+
+    /** Returns an entry of the ops table, through which verbs.h's inline functions go. */
+    MemorySegment operation(long offset) {
+        return Abi.function(context + ibv_context.ops$offset() + offset);
+    }
+
+    List<PortInfo> ports() throws ErrnoException {
+        try (Arena arena = Arena.ofConfined()) {
+            List<MemorySegment> attributes = new ArrayList<>();
+            int tableLength = 1;
+            for (int port = 1; port <= limits.ports(); port++) {
+                MemorySegment one = ibv_port_attr.allocate(arena);
+                CFunction.call(LibVerbs.ibv_query_port$address(), context, port, one.address())
+                        .zeroOrThrow("ibv_query_port");
+                attributes.add(one);
+                tableLength += ibv_port_attr.gid_tbl_len(one);
+            }
+            MemorySegment table = ibv_gid_entry.allocateArray(tableLength, arena);
+            long count = CFunction.call(
+                            LibVerbs._ibv_query_gid_table$address(),
+                            context,
+                            table.address(),
+                            tableLength,
+                            0,
+                            ibv_gid_entry.sizeof())
+                    .value();
+            if (count < 0) {
+                throw new ErrnoException("ibv_query_gid_table", (int) -count);
+            }
+            List<PortInfo> ports = new ArrayList<>();
+            for (int port = 1; port <= limits.ports(); port++) {
+                ports.add(PortInfo.of(port, attributes.get(port - 1), gids(table, count, port), entry.sysfs()));
+            }
+            return List.copyOf(ports);
+        }
+    }
+
+    private static List<GidEntry> gids(MemorySegment table, long count, int port) {
+        List<GidEntry> gids = new ArrayList<>();
+        for (long i = 0; i < count; i++) {
+            MemorySegment row = ibv_gid_entry.asSlice(table, i);
+            if (ibv_gid_entry.port_num(row) == port) {
+                int code = ibv_gid_entry.gid_type(row);
+                GidType older = code == LibVerbs.IBV_GID_TYPE_ROCE_V1() ? GidType.ROCE_V1 : GidType.INFINIBAND;
+                GidType type = code == LibVerbs.IBV_GID_TYPE_ROCE_V2() ? GidType.ROCE_V2 : older;
+                gids.add(new GidEntry(ibv_gid_entry.gid_index(row), Gid.read(ibv_gid_entry.gid(row)), type));
+            }
+        }
+        return List.copyOf(gids);
+    }
+
+    private static int accessFlags(int access) {
+        return ((access & LOCAL_WRITE) != 0 ? LibVerbs.IBV_ACCESS_LOCAL_WRITE() : 0)
+                | ((access & REMOTE_WRITE) != 0 ? LibVerbs.IBV_ACCESS_REMOTE_WRITE() : 0)
+                | ((access & REMOTE_READ) != 0 ? LibVerbs.IBV_ACCESS_REMOTE_READ() : 0);
+    }
+
+    private final class Region implements Registration {
+        private final AtomicBoolean closed = new AtomicBoolean();
+        private final long handle;
+        private final long costBytes;
+        private final int localKey;
+        private final int remoteKey;
+
+        Region(long handle, long costBytes) {
+            this.handle = handle;
+            this.costBytes = costBytes;
+            localKey = Mem.getInt(handle + ibv_mr.lkey$offset());
+            remoteKey = Mem.getInt(handle + ibv_mr.rkey$offset());
+        }
+
+        @Override
+        public int localKey() {
+            return localKey;
+        }
+
+        @Override
+        public int remoteKey() {
+            return remoteKey;
+        }
+
+        @Override
+        public void close() {
+            if (closed.compareAndSet(false, true)) {
+                Abi.destroy(Device.this, "ibv_dereg_mr", LibVerbs.ibv_dereg_mr$address(), handle);
+                PinnedBudget.refund(costBytes);
+                Device.this.close();
+            }
+        }
+    }
+}

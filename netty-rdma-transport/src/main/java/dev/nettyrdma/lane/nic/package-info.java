@@ -1,5 +1,0 @@
-/** What the lanes that use an adapter share: a loop's completion queue and registered buffers. */
-@NullMarked
-package dev.nettyrdma.lane.nic;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Fair turns at the send resources that a loop's links share. See {@code docs/arbitration.md}. */
-@NullMarked
-package dev.nettyrdma.lane.nic.pending;
-
-import org.jspecify.annotations.NullMarked;

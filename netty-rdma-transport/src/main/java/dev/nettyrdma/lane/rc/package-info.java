@@ -1,5 +1,0 @@
-/** The RC lane: one reliable-connected queue pair per connection, sending into the loop's shared receive queue. */
-@NullMarked
-package dev.nettyrdma.lane.rc;
-
-import org.jspecify.annotations.NullMarked;

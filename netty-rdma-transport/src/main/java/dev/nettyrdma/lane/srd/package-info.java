@@ -1,5 +1,0 @@
-/** The lane over AWS EFA's reliable, unordered datagrams. See {@code docs/srd.md}. */
-@NullMarked
-package dev.nettyrdma.lane.srd;
-
-import org.jspecify.annotations.NullMarked;

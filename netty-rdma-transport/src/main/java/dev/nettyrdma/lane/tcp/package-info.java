@@ -1,5 +1,0 @@
-/** The wireup socket: framed for the TCP lane, or bare for an ordinary peer. */
-@NullMarked
-package dev.nettyrdma.lane.tcp;
-
-import org.jspecify.annotations.NullMarked;

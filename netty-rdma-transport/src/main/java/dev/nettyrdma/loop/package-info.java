@@ -1,5 +1,0 @@
-/** The polling half of the event loop: pollers, timers, deferred work, spinning and sleeping. */
-@NullMarked
-package dev.nettyrdma.loop;
-
-import org.jspecify.annotations.NullMarked;

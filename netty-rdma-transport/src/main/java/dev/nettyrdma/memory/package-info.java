@@ -1,5 +1,0 @@
-/** Raw memory access, and memory that an adapter may use. */
-@NullMarked
-package dev.nettyrdma.memory;
-
-import org.jspecify.annotations.NullMarked;

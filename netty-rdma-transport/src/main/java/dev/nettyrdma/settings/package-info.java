@@ -1,5 +1,0 @@
-/** Settings, their syntax, and the places they come from. */
-@NullMarked
-package dev.nettyrdma.settings;
-
-import org.jspecify.annotations.NullMarked;

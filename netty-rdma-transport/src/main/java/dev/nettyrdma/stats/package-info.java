@@ -1,5 +1,0 @@
-/** Plain counters that a loop writes and any thread reads. */
-@NullMarked
-package dev.nettyrdma.stats;
-
-import org.jspecify.annotations.NullMarked;

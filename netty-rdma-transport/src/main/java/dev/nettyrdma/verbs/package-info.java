@@ -1,5 +1,0 @@
-/** Wrappers of libibverbs, libmlx5 and libefa. Native objects are raw addresses, each with one owner. */
-@NullMarked
-package dev.nettyrdma.verbs;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,273 @@
+package dev.nettyrdma.internal.connection.simulation;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.stats.Counters;
+import io.netty.buffer.ByteBuf;
+import io.netty.util.ReferenceCounted;
+import java.lang.foreign.Arena;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+
+/** A link with all the freedom that the interface allows: any frame size, few slots, delay, and loss when it breaks. */
+final class FakeLink implements Link, DirectAccess, World.Actor {
+    private static final int MAX_FRAME_BYTES = Frame.HEADER_BYTES + (1 << 14) + 64;
+    private static final long OUT = Arena.global().allocate(2 * MAX_FRAME_BYTES).address();
+    private static final long IN = OUT + MAX_FRAME_BYTES;
+
+    @SuppressWarnings("ArrayRecordComponent")
+    private record Held(int type, long position, byte[] frame) {
+        int payloadBytes() {
+            return frame.length - Frame.HEADER_BYTES;
+        }
+    }
+
+    private final FakeFabric fabric;
+    private final World world;
+    private final Lane lane;
+    private final LinkOwner owner;
+    private final FakeLoop loop;
+    private final int id;
+    private final int payloadBytes;
+    private final int slots;
+    private final ArrayDeque<byte[]> committed = new ArrayDeque<>();
+    private final ArrayDeque<byte[]> flying = new ArrayDeque<>();
+    private final ArrayDeque<Held> held = new ArrayDeque<>();
+    private final List<Transfer> transfers = new ArrayList<>();
+    private FakeLink peer;
+    private boolean connecting;
+    private boolean refused;
+    private boolean broken;
+    private boolean failurePending;
+    private boolean inCallback;
+    boolean closed;
+
+    FakeLink(FakeFabric fabric, Lane lane, LinkOwner owner, int id) {
+        this.fabric = fabric;
+        this.lane = lane;
+        this.owner = owner;
+        this.id = id;
+        world = fabric.world;
+        loop = fabric.loops.apply(owner.loop());
+        payloadBytes = world.oneIn(10) ? 7 + world.size(5) : 64 + world.size(14);
+        slots = world.size(5);
+    }
+
+    /** Nothing more crosses. This end may be told at once; otherwise an end finds out when it sends. */
+    void breakCable() {
+        broken = true;
+        failurePending = world.oneIn(2);
+        if (peer != null) {
+            peer.broken = true;
+        }
+    }
+
+    @Override
+    public boolean hasWork() {
+        return !flying.isEmpty() || !transfers.isEmpty() || (!closed && (connecting || failurePending || refused));
+    }
+
+    @Override
+    public void step() {
+        if (!transfers.isEmpty() && world.oneIn(2)) {
+            finish(transfers.remove(world.random.nextInt(transfers.size())));
+        } else if (!flying.isEmpty() && !world.oneIn(4)) {
+            deliver(flying.remove());
+        } else if (!closed && connecting) {
+            connecting = false;
+            call(() -> owner.onConnected(this));
+        } else if (!closed && failurePending) {
+            failurePending = false;
+            call(() -> owner.onFailed(this, new LaneException(Reason.COMPLETION, "the cable broke on purpose")));
+        } else if (!closed && refused && flying.size() < slots) {
+            refused = false;
+            call(() -> owner.onWritable(this));
+        }
+    }
+
+    private void deliver(byte[] frame) {
+        if (broken || peer.closed) {
+            broken = true;
+            failurePending = true;
+            return;
+        }
+        byte[] arriving = frame.clone();
+        if (fabric.corruptOneIn > 0 && world.oneIn(fabric.corruptOneIn)) {
+            Corruption.apply(world, arriving, 0, arriving.length);
+        }
+        Mem.copy(arriving, 0, IN, arriving.length);
+        peer.call(() -> peer.owner.onFrame(peer, IN, arriving.length));
+    }
+
+    private void finish(Transfer transfer) {
+        int access = transfer.write() ? Registrar.REMOTE_WRITE : Registrar.REMOTE_READ;
+        boolean works = !closed
+                && !broken
+                && !peer.closed
+                && fabric.admits(transfer.remoteKey(), transfer.remoteAddress(), transfer.length(), access);
+        if (!fabric.admits(transfer.localKey(), transfer.localAddress(), transfer.length(), Registrar.LOCAL_READ)) {
+            throw new AssertionError("local memory was deregistered under a transfer");
+        }
+        if (works && transfer.write()) {
+            Mem.copy(transfer.localAddress(), transfer.remoteAddress(), transfer.length());
+        } else if (works) {
+            Mem.copy(transfer.remoteAddress(), transfer.localAddress(), transfer.length());
+        }
+        call(() -> transfer.completion().onComplete(works ? null : new LaneException(Reason.COMPLETION, "flushed")));
+    }
+
+    private void call(Runnable callback) {
+        inCallback = true;
+        loop.run(callback);
+        inCallback = false;
+    }
+
+    @Override
+    public Lane lane() {
+        return lane;
+    }
+
+    @Override
+    public Counters counters() {
+        return loop.loop.stats().of(lane, "fake");
+    }
+
+    @Override
+    public byte[] address() {
+        return ByteBuffer.allocate(Integer.BYTES).putInt(id).array();
+    }
+
+    @Override
+    public void connect(byte[] peerAddress) throws LaneException {
+        fabric.maybeFail("connect");
+        int peerId = peerAddress.length == Integer.BYTES
+                ? ByteBuffer.wrap(peerAddress).getInt()
+                : -1;
+        if (peerId < 0 || peerId >= fabric.links.size() || fabric.links.get(peerId).owner == owner) {
+            throw new LaneException(Reason.SETUP, "bad address");
+        }
+        peer = fabric.links.get(peerId);
+        broken |= peer.broken;
+        connecting = true;
+    }
+
+    @Override
+    public boolean needsProof() {
+        return true;
+    }
+
+    @Override
+    public long claim() {
+        if (flying.size() + committed.size() >= slots) {
+            refused = true;
+            return 0;
+        }
+        while (held.size() > slots) {
+            keep(held.remove());
+        }
+        return OUT;
+    }
+
+    @Override
+    public int claimedPayloadBytes() {
+        return payloadBytes;
+    }
+
+    @Override
+    public long claimHeader() {
+        refused |= flying.size() > slots;
+        return flying.size() > slots ? 0 : OUT;
+    }
+
+    @Override
+    public void commit(int length) {
+        if (closed || length > payloadBytes || length != Frame.length(OUT)) {
+            throw new AssertionError("a bad commit of " + length + " bytes");
+        }
+        byte[] frame = new byte[Frame.HEADER_BYTES + length];
+        Mem.copy(OUT, frame, 0, frame.length);
+        committed.add(frame);
+        if (Frame.isSequenced(Frame.type(OUT))) {
+            held.add(new Held(Frame.type(OUT), Frame.position(OUT), frame));
+        }
+    }
+
+    @Override
+    public void flush() {
+        if (peer != null) {
+            flying.addAll(committed);
+        }
+        committed.clear();
+    }
+
+    @Override
+    public void onPeerReceived(long position) {
+        held.removeIf(frame -> frame.position + frame.payloadBytes() <= position);
+    }
+
+    @Override
+    public void close() {
+        if (closed || inCallback) {
+            throw new AssertionError("a link was closed twice, or from its own callback");
+        }
+        closed = true;
+        held.forEach(this::keep);
+        // What is already on the cable may still arrive.
+        for (int lost = world.random.nextInt(flying.size() + 1); lost > 0; lost--) {
+            flying.removeLast();
+        }
+    }
+
+    private void keep(Held frame) {
+        Mem.copy(frame.frame, 0, IN, frame.frame.length);
+        owner.keep(frame.type, frame.position, IN + Frame.HEADER_BYTES, frame.payloadBytes());
+    }
+
+    @Override
+    public DirectAccess direct() {
+        return this;
+    }
+
+    @Override
+    public Registrar registrar() {
+        return fabric;
+    }
+
+    @Override
+    public boolean canRead() {
+        return true;
+    }
+
+    @Override
+    public boolean canWrite() {
+        return lane == Lane.RC;
+    }
+
+    @Override
+    public void commitByReference(long address, int length, int key, ReferenceCounted pin, ReferenceCounted buffer) {
+        if (!fabric.admits(key, address, length, Registrar.LOCAL_READ)) {
+            throw new AssertionError("a send from memory that its key does not cover");
+        }
+        Mem.copy(address, OUT + Frame.HEADER_BYTES, length);
+        commit(length);
+    }
+
+    @Override
+    public ByteBuf takePayload() {
+        return null;
+    }
+
+    @Override
+    public void start(Transfer transfer) {
+        transfers.add(transfer);
+    }
+}

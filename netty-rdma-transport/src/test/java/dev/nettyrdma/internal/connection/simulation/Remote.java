@@ -1,0 +1,123 @@
+package dev.nettyrdma.internal.connection.simulation;
+
+import dev.nettyrdma.RdmaArena;
+import dev.nettyrdma.internal.memory.KnownMemory;
+import dev.nettyrdma.internal.onesided.Exposure;
+import dev.nettyrdma.internal.onesided.OneSided;
+import dev.nettyrdma.internal.onesided.Request;
+import io.netty.channel.ChannelPromise;
+import java.lang.foreign.MemorySegment;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+
+/** An {@link App}'s one-sided doings. Each region is used once, so that its right contents are known at every moment. */
+final class Remote {
+    private static final byte FRESH = 1;
+    private static final byte WRITTEN = 2;
+    private static final byte REVOKED = 3;
+
+    private static final class Region {
+        Exposure exposure;
+        MemorySegment memory;
+        long id;
+        boolean revoking;
+        boolean revoked;
+        boolean used;
+    }
+
+    final List<String> violations = new ArrayList<>();
+    int transfers;
+
+    private final World world;
+    private final App app;
+    private final List<Region> regions = new ArrayList<>();
+    private RdmaArena arena;
+
+    Remote(World world, App app) {
+        this.world = world;
+        this.app = app;
+    }
+
+    void act() {
+        OneSided oneSided = app.endpoint.oneSided();
+        if (oneSided == null) {
+            return;
+        }
+        Region theirs = app.other.remote.regions.stream()
+                .filter(region -> !region.used)
+                .findFirst()
+                .orElse(null);
+        if (world.oneIn(6) && !regions.isEmpty()) {
+            Region region = regions.get(world.random.nextInt(regions.size()));
+            region.revoking = true;
+            app.endpoint.revoke(region.exposure);
+        } else if (world.oneIn(8)) {
+            oneSided.initiator().start(new Request(Request.Kind.FENCE, 0, 0, MemorySegment.NULL, app.promise()));
+        } else if (theirs != null) {
+            transfer(oneSided, theirs);
+            expose(oneSided);
+        } else {
+            expose(oneSided);
+            expose(oneSided);
+        }
+    }
+
+    private void expose(OneSided oneSided) {
+        Region region = new Region();
+        region.id = regions.size() + 1L;
+        region.memory = allocate(world.size(16)).fill(FRESH);
+        ChannelPromise revoked = app.promise();
+        region.exposure = new Exposure(
+                region.id,
+                region.memory,
+                Exposure.READ | Exposure.WRITE,
+                KnownMemory.lease(region.memory.address(), region.memory.byteSize()),
+                () -> {
+                    region.revoked = true;
+                    region.memory.fill(REVOKED);
+                    revoked.setSuccess();
+                });
+        regions.add(region);
+        oneSided.target().expose(region.exposure);
+    }
+
+    private void transfer(OneSided oneSided, Region region) {
+        region.used = true;
+        boolean write = world.oneIn(2);
+        MemorySegment local = allocate(region.memory.byteSize()).fill(WRITTEN);
+        ChannelPromise promise = app.promise().addListener(result -> {
+            transfers += result.isSuccess() ? 1 : 0;
+            if (result.isSuccess()
+                    && (write ? !region.revoked && !isAll(region.memory, WRITTEN) : !isAll(local, FRESH))) {
+                violations.add("a remote " + (write ? "write" : "read") + " succeeded with wrong bytes");
+            }
+            String why = result.isSuccess() ? "" : String.valueOf(result.cause().getMessage());
+            if (why.contains("no such region") && !region.revoking && !app.other.closing) {
+                violations.add("a region that was never revoked was refused");
+            }
+        });
+        oneSided.initiator()
+                .start(new Request(write ? Request.Kind.WRITE : Request.Kind.READ, region.id, 0, local, promise));
+    }
+
+    private MemorySegment allocate(long bytes) {
+        arena = arena != null ? arena : new RdmaArena();
+        return arena.allocate(bytes);
+    }
+
+    private static boolean isAll(MemorySegment memory, byte value) {
+        byte[] expected = new byte[(int) memory.byteSize()];
+        Arrays.fill(expected, value);
+        return memory.mismatch(MemorySegment.ofArray(expected)) < 0;
+    }
+
+    void close() {
+        if (!regions.stream().allMatch(region -> isAll(region.memory, REVOKED))) {
+            violations.add("a region was written after it was revoked, or never revoked");
+        }
+        if (arena != null) {
+            arena.close();
+        }
+    }
+}

@@ -1,0 +1,111 @@
+package dev.nettyrdma.internal.connection.simulation;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.LoopStats;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.LongFunction;
+import java.util.logging.Handler;
+import java.util.logging.LogRecord;
+import java.util.logging.Logger;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+
+/** {@code -Dsimulation.first=N -Dsimulation.seeds=M} picks other seeds, such as the one that a failure names. */
+class SimulationTest {
+    private static final long FIRST = Long.getLong("simulation.first", 0);
+    private static final int SEEDS = Integer.getInteger("simulation.seeds", 3000);
+
+    private final Logger log = Logger.getLogger("dev.nettyrdma");
+    private final List<Throwable> logged = new ArrayList<>();
+    /** The loop survives an exception in a task and logs it; here that is a failure. */
+    private final Handler collector = new Handler() {
+        @Override
+        public void publish(LogRecord record) {
+            if (record.getThrown() != null) {
+                logged.add(record.getThrown());
+            }
+        }
+
+        @Override
+        public void flush() {}
+
+        @Override
+        public void close() {}
+    };
+
+    @BeforeEach
+    void collectExceptions() {
+        log.addHandler(collector);
+    }
+
+    @AfterEach
+    void stopCollecting() {
+        log.removeHandler(collector);
+    }
+
+    @Test
+    void whatArrivesIsAPrefixOfWhatWasWrittenAndAllOfItAfterAnOrderlyClose() {
+        long resent = LoopStats.total(Lane.RC, Counter.RESENT_BYTES);
+        long pulls = LoopStats.total(Lane.RC, Counter.RENDEZVOUS_SENDS);
+        int[] seen = new int[3];
+
+        run(SEEDS, Simulation::new, done -> {
+            seen[0] += done.client.sawEnd || done.server.sawEnd ? 1 : 0;
+            seen[1] += done.client.switches.size();
+            seen[2] += done.client.remote.transfers;
+        });
+
+        // The seeds must reach what they are meant to test.
+        assertThat(seen[0]).as("orderly ends").isGreaterThanOrEqualTo(SEEDS / 2);
+        assertThat(seen[1]).as("switches").isGreaterThanOrEqualTo(SEEDS / 2);
+        assertThat(seen[2]).as("one-sided transfers").isGreaterThanOrEqualTo(SEEDS / 10);
+        assertThat(LoopStats.total(Lane.RC, Counter.RESENT_BYTES) - resent).isGreaterThanOrEqualTo(SEEDS / 2 * 100L);
+        assertThat(LoopStats.total(Lane.RC, Counter.RENDEZVOUS_SENDS) - pulls).isGreaterThanOrEqualTo(SEEDS / 10);
+    }
+
+    @Test
+    void damagedFramesEndTheConnectionAndHarmNothingElse() {
+        int[] refused = {0};
+
+        run(SEEDS / 2, seed -> new Simulation(seed).corrupting(), done -> {
+            String failures = done.client.failure + " " + done.server.failure;
+            refused[0] += failures.contains("broke the netty-rdma protocol") ? 1 : 0;
+        });
+
+        assertThat(refused[0]).isGreaterThanOrEqualTo(SEEDS / 10);
+    }
+
+    @Test
+    void aSeedAlwaysPlaysOutTheSameWay() {
+        List<List<String>> runs = List.of(new ArrayList<>(), new ArrayList<>());
+        for (List<String> outcomes : runs) {
+            run(
+                    50,
+                    Simulation::new,
+                    done -> outcomes.add(done.client.readBytes + " " + done.server.readBytes + " "
+                            + done.client.switches + done.fabric.faults));
+        }
+
+        assertThat(runs.get(1)).isEqualTo(runs.get(0));
+    }
+
+    private void run(int seeds, LongFunction<Simulation> factory, Consumer<Simulation> observer) {
+        for (long seed = FIRST; seed < FIRST + seeds; seed++) {
+            try {
+                Simulation simulation = factory.apply(seed);
+                simulation.run();
+                assertThat(logged).isEmpty();
+                observer.accept(simulation);
+            } catch (AssertionError | RuntimeException e) {
+                logged.forEach(e::addSuppressed);
+                throw new AssertionError("seed " + seed + ": " + e.getMessage(), e);
+            }
+        }
+    }
+}

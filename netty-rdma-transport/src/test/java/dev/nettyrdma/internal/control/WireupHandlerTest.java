@@ -1,0 +1,81 @@
+package dev.nettyrdma.internal.control;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.embedded.EmbeddedChannel;
+import java.net.ProtocolException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.UUID;
+import org.junit.jupiter.api.Test;
+
+class WireupHandlerTest {
+    private static final UUID HOST = new UUID(1, 2);
+    private static final List<Lane> CLIENT_LANES = List.of(Lane.SHM, Lane.TCP);
+    private static final List<Lane> SERVER_LANES = List.of(Lane.RC, Lane.TCP);
+
+    private final List<Object> events = new ArrayList<>();
+
+    @Test
+    void aClientSaysHelloAndLeavesAfterTheWelcome() {
+        EmbeddedChannel channel = channel(WireupHandler.client(HOST, CLIENT_LANES));
+        assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Hello(1, 1, HOST, CLIENT_LANES));
+
+        channel.writeInbound(new Control.Welcome(1, false, SERVER_LANES));
+
+        assertThat(events).containsExactly(new Greeted(SERVER_LANES, false, false));
+        assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
+    }
+
+    @Test
+    void aServerWelcomesALaterClientInTheVersionThatBothSpeak() {
+        EmbeddedChannel channel = channel(WireupHandler.server(HOST, SERVER_LANES, () -> true));
+        assertThat(channel.outboundMessages()).isEmpty();
+
+        channel.writeInbound(new Control.Hello(1, 7, HOST, CLIENT_LANES));
+
+        assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Welcome(1, true, SERVER_LANES));
+        assertThat(events).containsExactly(new Greeted(CLIENT_LANES, true, true));
+        assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
+    }
+
+    @Test
+    void aServerNoticesAnotherHost() {
+        channel(WireupHandler.server(HOST, SERVER_LANES, () -> false))
+                .writeInbound(new Control.Hello(1, 1, new UUID(1, 3), CLIENT_LANES));
+
+        assertThat(events).containsExactly(new Greeted(CLIENT_LANES, false, false));
+    }
+
+    @Test
+    void noCommonVersionIsRefusedWithTheRemedy() {
+        EmbeddedChannel channel = channel(WireupHandler.server(HOST, SERVER_LANES, () -> true));
+
+        assertThatThrownBy(() -> channel.writeInbound(new Control.Hello(2, 3, HOST, CLIENT_LANES)))
+                .isInstanceOf(ProtocolException.class)
+                .hasMessageContainingAll("2 to 3", "upgrade");
+        assertThat(events).isEmpty();
+    }
+
+    @Test
+    void nothingElseMayComeFirst() {
+        EmbeddedChannel channel = channel(WireupHandler.client(HOST, CLIENT_LANES));
+
+        assertThatThrownBy(() -> channel.writeInbound(new Control.Hello(1, 1, HOST, CLIENT_LANES)))
+                .isInstanceOf(ProtocolException.class);
+    }
+
+    private EmbeddedChannel channel(WireupHandler handler) {
+        return new EmbeddedChannel(handler, new ChannelInboundHandlerAdapter() {
+            @Override
+            public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
+                events.add(event);
+            }
+        });
+    }
+}

@@ -1,0 +1,305 @@
+package dev.nettyrdma.internal.memory;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.ThreadLocalRandom;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+
+class RegistrationCacheTest {
+    private static final long PIECE = 256 << 10;
+
+    private long nowNs = Long.MAX_VALUE - 5;
+    private RegistrationCache cache;
+    private FakeRegistrar device;
+    private ArenaMemory arena;
+    private long base;
+
+    private void open(int maxCount, long maxBytes) {
+        cache = new RegistrationCache(maxCount, maxBytes, PIECE, () -> nowNs);
+        device = new FakeRegistrar(cache);
+        arena = new ArenaMemory(cache, false);
+        base = arena.allocate(64 * PIECE, 1).address();
+    }
+
+    @AfterEach
+    void nothingStaysRegistered() {
+        if (arena.scope().isAlive()) {
+            arena.close();
+        }
+        assertThat(device.liveCount()).isZero();
+    }
+
+    private Pin pin(int piece) {
+        return KnownMemory.pin(device, base + piece * PIECE, PIECE);
+    }
+
+    private int touch(int piece) {
+        Pin pin = pin(piece);
+        int key = device.use(pin, base + piece * PIECE).key;
+        pin.release();
+        return key;
+    }
+
+    @Test
+    void registersOnFirstUseOnly() {
+        open(8, Long.MAX_VALUE);
+        long hits = MemoryCounter.CACHE_HITS.value();
+        long misses = MemoryCounter.CACHE_MISSES.value();
+        long registrations = MemoryCounter.REGISTRATIONS.value();
+        assertThat(device.attempts).hasValue(0);
+
+        assertThat(touch(3)).isEqualTo(touch(3)).isEqualTo(touch(3));
+
+        assertThat(device.attempts).hasValue(1);
+        assertThat(MemoryCounter.CACHE_HITS.value() - hits).isEqualTo(2);
+        assertThat(MemoryCounter.CACHE_MISSES.value() - misses).isEqualTo(1);
+        assertThat(MemoryCounter.REGISTRATIONS.value() - registrations).isEqualTo(1);
+    }
+
+    @Test
+    void aPinEndsWithItsPiece() {
+        open(8, Long.MAX_VALUE);
+        Pin first = KnownMemory.pin(device, base + PIECE - 1, 2);
+        Pin second = KnownMemory.pin(device, base + PIECE, Long.MAX_VALUE);
+        assertThat(first.end()).isEqualTo(base + PIECE);
+        assertThat(second.end()).isEqualTo(base + 2 * PIECE);
+        first.release();
+        second.release();
+        assertThat(KnownMemory.pin(device, base, 0)).isNull();
+        assertThat(KnownMemory.pin(device, base, -1)).isNull();
+        assertThat(KnownMemory.pin(device, 0, 1)).isNull();
+    }
+
+    @Test
+    void theCountBoundEvictsWhatWasNotUsedLately() {
+        open(3, Long.MAX_VALUE);
+        long evictions = MemoryCounter.CACHE_EVICTIONS.value();
+        int hot = touch(0);
+        for (int piece = 1; piece < 20; piece++) {
+            touch(piece);
+            assertThat(touch(0)).isEqualTo(hot);
+            assertThat(device.liveCount()).isLessThanOrEqualTo(3);
+        }
+        assertThat(MemoryCounter.CACHE_EVICTIONS.value() - evictions).isEqualTo(17);
+    }
+
+    @Test
+    void theByteBoundHoldsEvenWhileRegistering() {
+        open(1024, 4 * PIECE);
+        device.limitBytes = 4 * PIECE;
+        for (int piece = 0; piece < 20; piece++) {
+            touch(piece);
+        }
+        assertThat(device.attempts).hasValue(20);
+        assertThat(device.liveCount()).isEqualTo(4);
+    }
+
+    @Test
+    void aFullCacheGivesAnUncachedPinAndFreesNoneInUse() {
+        open(1, Long.MAX_VALUE);
+        Pin cached = pin(0);
+        Pin uncached = pin(1);
+        Pin again = pin(1);
+        assertThat(again).isSameAs(uncached);
+        again.release();
+        device.use(cached, base);
+        device.use(uncached, base + PIECE);
+
+        uncached.release();
+        assertThat(device.liveCount()).isOne();
+        cached.release();
+        assertThat(touch(0)).isEqualTo(cached.localKey());
+        assertThat(touch(1)).isNotEqualTo(uncached.localKey());
+    }
+
+    @Test
+    void aCacheOfNoSizeKeepsNothing() {
+        open(0, 0);
+        assertThat(touch(0)).isNotEqualTo(touch(0));
+        assertThat(device.liveCount()).isZero();
+    }
+
+    @Test
+    void aRefusalEvictsWhatIsNeededAndThenAll() {
+        open(1024, Long.MAX_VALUE);
+        device.limitBytes = 4 * PIECE;
+        for (int piece = 0; piece < 5; piece++) {
+            touch(piece);
+        }
+        assertThat(device.liveCount()).isEqualTo(4);
+
+        device.limitBytes = PIECE;
+        touch(5);
+        assertThat(device.liveCount()).isOne();
+    }
+
+    @Test
+    void aFaultOtherThanALimitDoesNotEmptyTheCache() {
+        open(1024, Long.MAX_VALUE);
+        for (int piece = 0; piece < 5; piece++) {
+            touch(piece);
+        }
+        device.broken = true;
+        assertThat(pin(5)).isNull();
+        assertThat(device.liveCount()).isEqualTo(4);
+    }
+
+    @Test
+    void aRefusalPausesRegisteringButNotHits() {
+        open(1024, Long.MAX_VALUE);
+        device.limitBytes = PIECE;
+        Pin held = pin(0);
+        for (int piece = 1; piece < 64; piece++) {
+            assertThat(pin(piece)).isNull();
+        }
+        assertThat(touch(0)).isEqualTo(held.localKey());
+        assertThat(device.attempts).hasValue(2);
+
+        nowNs += PieceTable.FIRST_PAUSE_NS;
+        assertThat(pin(1)).isNull();
+        nowNs += 2 * PieceTable.FIRST_PAUSE_NS - 1;
+        assertThat(pin(1)).isNull();
+        assertThat(device.attempts).hasValue(3);
+
+        held.release();
+        nowNs++;
+        touch(1);
+    }
+
+    @Test
+    void aRangeBeyondFourGibibytesPassesThroughAnEightMebibyteLimit() {
+        long cacheBytes = (8 << 20) / 4;
+        cache = new RegistrationCache(1024, cacheBytes, RegistrationCache.pieceBytesFor(cacheBytes), () -> nowNs);
+        device = new FakeRegistrar(cache);
+        device.limitBytes = cacheBytes;
+        device.checksMappings = false;
+        arena = new ArenaMemory(cache, false);
+        // Never touched, so it needs no memory behind it.
+        MemorySegment huge = Mem.segment(1L << 58, (5L << 30) + 1);
+        ForeignMemory handle = new ForeignMemory(cache, huge, false);
+        long end = huge.address() + huge.byteSize();
+        long address = huge.address();
+        while (address < end) {
+            Pin pin = KnownMemory.pin(device, address, end - address);
+            device.use(pin, address);
+            address = pin.end();
+            pin.release();
+        }
+        assertThat(address).isEqualTo(end);
+        handle.close();
+    }
+
+    @Test
+    void aReusedAddressGetsAFreshKey() {
+        open(8, Long.MAX_VALUE);
+        try (Arena own = Arena.ofConfined()) {
+            MemorySegment segment = own.allocate(1000);
+            ForeignMemory first = new ForeignMemory(cache, segment, true);
+            Pin old = KnownMemory.pin(device, segment.address(), 1000);
+            first.closeAsync();
+            assertThat(KnownMemory.pin(device, segment.address(), 1000)).isNull();
+
+            ForeignMemory second = new ForeignMemory(cache, segment, false);
+            Pin fresh = KnownMemory.pin(device, segment.address(), 1000);
+            assertThat(device.use(old, segment.address()).access)
+                    .isEqualTo(Registrar.LOCAL_WRITE | Registrar.REMOTE_READ);
+            assertThat(device.use(fresh, segment.address()).access).isEqualTo(Registrar.LOCAL_WRITE);
+            old.release();
+            fresh.release();
+            second.close();
+        }
+    }
+
+    @Test
+    void eachDeviceHasItsOwnKeysAndDropsThemWhenUnused() {
+        open(8, Long.MAX_VALUE);
+        FakeRegistrar other = new FakeRegistrar(cache);
+        Pin elsewhere = KnownMemory.pin(other, base, 1);
+        elsewhere.release();
+        for (int round = 0; round < 2; round++) {
+            touch(0);
+            Pin held = pin(1);
+            device.fallOutOfUse();
+            assertThat(device.liveCount()).isOne();
+            device.use(held, base + PIECE);
+            held.release();
+            assertThat(device.liveCount()).isZero();
+        }
+        other.use(elsewhere, base);
+    }
+
+    @Test
+    void theLoserOfARaceToRegisterGivesUpItsRegistration() {
+        open(8, Long.MAX_VALUE);
+        int[] winner = new int[1];
+        device.duringRegister = () -> {
+            device.duringRegister = () -> {};
+            winner[0] = CompletableFuture.supplyAsync(() -> touch(0)).join();
+        };
+        assertThat(touch(0)).isEqualTo(winner[0]);
+        assertThat(device.liveCount()).isOne();
+    }
+
+    @Test
+    void aCloseDuringRegistrationLeavesAValidPinAndCachesNothing() {
+        open(8, Long.MAX_VALUE);
+        device.duringRegister = arena::close;
+        touch(0);
+        assertThat(device.liveCount()).isZero();
+    }
+
+    @Test
+    void pinsStayValidWhileOtherThreadsEvictCloseAndDropTheDevice() throws Exception {
+        open(3, Long.MAX_VALUE);
+        device.checksMappings = false;
+        ForeignMemory[] handles = new ForeignMemory[4];
+        List<CompletableFuture<Void>> closes = new ArrayList<>();
+        long first = 1L << 58;
+        Callable<Integer> user = () -> {
+            int pinned = 0;
+            while (pinned < 20_000) {
+                long address = first + ThreadLocalRandom.current().nextLong(8 * PIECE);
+                Pin pin = KnownMemory.pin(device, address, 1);
+                if (pin != null) {
+                    device.use(pin, address);
+                    pin.release();
+                    pinned++;
+                }
+            }
+            return pinned;
+        };
+        try (ExecutorService threads = Executors.newFixedThreadPool(3)) {
+            List<Future<Integer>> users = List.of(threads.submit(user), threads.submit(user), threads.submit(user));
+            for (int turn = 0; !users.stream().allMatch(Future::isDone); turn++) {
+                int slot = turn % 4;
+                if (handles[slot] != null) {
+                    closes.add(handles[slot].closeAsync());
+                }
+                handles[slot] = new ForeignMemory(cache, Mem.segment(first + 2 * PIECE * slot, 2 * PIECE), false);
+                if (turn % 7 == 0) {
+                    device.fallOutOfUse();
+                }
+            }
+            for (Future<Integer> each : users) {
+                each.get();
+            }
+        }
+        device.fallOutOfUse();
+        assertThat(device.liveCount()).isZero();
+        assertThat(closes).allSatisfy(close -> assertThat(close).succeedsWithin(Duration.ofSeconds(30)));
+        for (int slot = 0; slot < 4; slot++) {
+            assertThat(handles[slot].closeAsync()).isDone();
+        }
+    }
+}

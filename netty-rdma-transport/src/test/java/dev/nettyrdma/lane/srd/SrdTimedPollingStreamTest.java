@@ -1,9 +1,0 @@
-package dev.nettyrdma.lane.srd;
-
-/** The same on a device that has no completion events. */
-class SrdTimedPollingStreamTest extends SrdStreamTest {
-    @Override
-    boolean hasCompletionEvents() {
-        return false;
-    }
-}
