@@ -9,6 +9,7 @@ import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.os.MemoryLock;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Sources;
@@ -41,8 +42,8 @@ final class Diagnosis {
 
     Diagnosis(Settings settings) {
         this.settings = settings;
-        Sources.scan(Wiring.SETTINGS).forEach(warning -> warnings.add("ignoring " + warning));
-        for (Setting<?> setting : Wiring.SETTINGS) {
+        Sources.scan(RdmaRuntime.SETTINGS).forEach(warning -> warnings.add("ignoring " + warning));
+        for (Setting<?> setting : RdmaRuntime.SETTINGS) {
             try {
                 settings.get(setting);
             } catch (IllegalArgumentException e) {
@@ -83,7 +84,9 @@ final class Diagnosis {
                 .add("devices", devices())
                 .add("deviceProblem", inventory().problem())
                 .add("memory", memory())
-                .add("settings", Wiring.SETTINGS.stream().map(this::setting).toList())
+                .add(
+                        "settings",
+                        RdmaRuntime.SETTINGS.stream().map(this::setting).toList())
                 .add("warnings", List.copyOf(warnings))
                 .done();
     }

@@ -65,7 +65,7 @@ final class PendingAccept {
             ProtocolDetector.Verdict verdict = sniffer.look(on);
             if (verdict == ProtocolDetector.Verdict.HELLO) {
                 stopLooking();
-                greet(Wiring.newEndpoint(socket, settings, acceptor::isAccepting), on);
+                greet(Sockets.newEndpoint(socket, settings, acceptor::isAccepting), on);
             } else if (verdict == ProtocolDetector.Verdict.OTHER || (timedOut && graceOver)) {
                 if (!plainAllowed) {
                     throw new IOException("it sent no hello, and netty.rdma.acceptPlain is off");

@@ -90,7 +90,7 @@ final class PendingConnect {
             // whole.
             socket.setTcpNoDelay(true);
             socket.send(PREAMBLE, 0, Preamble.BYTES);
-            connection = Wiring.newEndpoint(socket, settings, null);
+            connection = Sockets.newEndpoint(socket, settings, null);
         } else {
             connection = PlainConnection.of(socket, new byte[0]);
         }

@@ -5,6 +5,7 @@ import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.memory.ForeignMemory;
 import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandle;
 import io.netty.channel.IoHandler;
@@ -63,7 +64,7 @@ public final class RdmaIoHandler implements IoHandler {
     public static IoHandlerFactory newFactory(RdmaIoHandlerConfig config) {
         Rdma.ensureAvailability();
         Settings settings = config.copySettings();
-        Wiring.check(settings);
+        RdmaRuntime.check(settings);
         PinnedBudget.adopt(settings);
         IoHandlerFactory epoll = EpollIoHandler.newFactory();
         return new IoHandlerFactory() {

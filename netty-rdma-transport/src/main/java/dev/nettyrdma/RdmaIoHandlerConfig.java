@@ -2,6 +2,7 @@ package dev.nettyrdma;
 
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.memory.MemorySettings;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Sources;
@@ -46,7 +47,7 @@ public final class RdmaIoHandlerConfig {
      * @throws IllegalArgumentException for an unknown name, a bad value, or a {@code memory.*} setting, which no group reads
      */
     public RdmaIoHandlerConfig set(String name, String value) {
-        Setting<?> setting = Sources.named(Wiring.SETTINGS, name);
+        Setting<?> setting = Sources.named(RdmaRuntime.SETTINGS, name);
         if (MemorySettings.ALL.contains(setting)) {
             throw new IllegalArgumentException(setting.property() + " holds for the whole process, not for one group;"
                     + " set it as a system property, or as " + setting.variable());

@@ -1,5 +1,11 @@
 package dev.nettyrdma;
 
+import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.lane.tcp.FramedSocket;
+import dev.nettyrdma.internal.lane.tcp.SocketSettings;
+import dev.nettyrdma.internal.lane.tcp.TcpSocket;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
+import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.Channel;
 import io.netty.channel.unix.Socket;
 import io.netty.util.AttributeKey;
@@ -9,6 +15,8 @@ import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.nio.channels.UnresolvedAddressException;
 import java.nio.channels.UnsupportedAddressTypeException;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
 /** What both channels do with a new socket. */
 final class Sockets {
@@ -25,6 +33,15 @@ final class Sockets {
     static Socket open() {
         Rdma.ensureAvailability();
         return Socket.newSocketStream();
+    }
+
+    /** Hands a connected socket to a new endpoint. {@code accepting} is null on a client. */
+    static Endpoint newEndpoint(Socket socket, Settings settings, @Nullable BooleanSupplier accepting)
+            throws IOException {
+        TcpSocket wire = new TcpSocket(socket, settings.get(SocketSettings.PEER_TIMEOUT));
+        RdmaRuntime runtime = RdmaRuntime.get();
+        return new Endpoint(
+                new FramedSocket(wire, accepting != null), settings, runtime.lanes(), runtime.hostId(), accepting);
     }
 
     static InetSocketAddress resolved(SocketAddress address) {

@@ -44,7 +44,8 @@ class ArchitectureTest {
             new Layer("lane.shm", LANE),
             new Layer("lane.nic", VERBS_LANE),
             new Layer("lane.rc", VERBS_LANE),
-            new Layer("lane.srd", VERBS_LANE));
+            new Layer("lane.srd", VERBS_LANE),
+            new Layer("runtime", VERBS_LANE + " lane"));
 
     private static final String EDGES = "metrics reactor vertx";
 
@@ -138,7 +139,8 @@ class ArchitectureTest {
 
     private static DescribedPredicate<JavaClass> in(String layers) {
         return resideInAnyPackage(Stream.of(layers.strip().split(" "))
-                .map(layer -> ROOT + ((EDGES + " bindings").contains(layer) ? "." : ".internal.") + layer + "..")
+                .map(layer -> ROOT + (List.of((EDGES + " bindings").split(" ")).contains(layer) ? "." : ".internal.")
+                        + layer + "..")
                 .toArray(String[]::new));
     }
 

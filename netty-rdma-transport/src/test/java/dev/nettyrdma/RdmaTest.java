@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.metrics.RdmaMetrics;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Peer;
@@ -35,7 +36,7 @@ class RdmaTest {
                 .containsPattern("lanes +rc,tcp +code")
                 .containsPattern("window +2MiB +default")
                 .doesNotContain("null");
-        assertThat((List<?>) report.asMap().get("settings")).hasSameSizeAs(Wiring.SETTINGS);
+        assertThat((List<?>) report.asMap().get("settings")).hasSameSizeAs(RdmaRuntime.SETTINGS);
         assertThatThrownBy(() -> ((Map<?, ?>) report.asMap().get("memory")).clear())
                 .isInstanceOf(UnsupportedOperationException.class);
     }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.testing.Docs;
@@ -175,15 +176,15 @@ class SettingsTest {
         for (Field field : RdmaChannelOption.class.getFields()) {
             options.put(RdmaChannelOption.settingOf((ChannelOption<?>) field.get(null)), field.getName());
         }
-        assertThat(Wiring.SETTINGS).containsAll(options.keySet());
-        assertThat(Wiring.SETTINGS.stream().map(Setting::key)).doesNotHaveDuplicates();
+        assertThat(RdmaRuntime.SETTINGS).containsAll(options.keySet());
+        assertThat(RdmaRuntime.SETTINGS.stream().map(Setting::key)).doesNotHaveDuplicates();
 
         List<List<String>> rows = Docs.rows("configuration.md", "| Setting |");
         assertThat(rows.stream().map(List::getFirst))
                 .as("the settings in docs/configuration.md")
                 .containsExactlyInAnyOrderElementsOf(
-                        Wiring.SETTINGS.stream().map(Setting::name).toList());
-        for (Setting<?> setting : Wiring.SETTINGS) {
+                        RdmaRuntime.SETTINGS.stream().map(Setting::name).toList());
+        for (Setting<?> setting : RdmaRuntime.SETTINGS) {
             List<String> row = rows.stream()
                     .filter(cells -> cells.getFirst().equals(setting.name()))
                     .findAny()
@@ -215,7 +216,7 @@ class SettingsTest {
 
         public static void main(String[] args) {
             Settings settings = new Settings();
-            for (Setting<?> setting : Wiring.SETTINGS) {
+            for (Setting<?> setting : RdmaRuntime.SETTINGS) {
                 System.out.println(
                         setting.name() + "=" + settings.print(setting) + " from " + settings.source(setting));
             }

@@ -16,10 +16,10 @@ import dev.nettyrdma.internal.onesided.OneSidedOwner;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counters;
 import dev.nettyrdma.internal.stats.TaggedCounter;
+import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.internal.stream.OpReader;
 import dev.nettyrdma.internal.stream.Outbox;
-import dev.nettyrdma.internal.stream.Receiver;
 import dev.nettyrdma.internal.stream.RendezvousSender;
 import dev.nettyrdma.internal.stream.Sender;
 import dev.nettyrdma.internal.trunk.Links;
@@ -50,7 +50,7 @@ final class Carrier implements Stream, OneSidedOwner, OpReader.Handler {
         ENDED
     }
 
-    final Receiver receiver = new Receiver(this);
+    final Inbound receiver = new Inbound(this);
     final Sender sender = new Sender(receiver);
     final Links links;
     final Outbox outbox;

@@ -16,8 +16,8 @@ import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.onesided.Exposure;
 import dev.nettyrdma.internal.onesided.OneSided;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Outbox;
-import dev.nettyrdma.internal.stream.Receiver;
 import dev.nettyrdma.internal.trunk.ClientSwitchHandler;
 import dev.nettyrdma.internal.trunk.Links;
 import dev.nettyrdma.internal.trunk.Refusals;
@@ -59,7 +59,7 @@ public final class Endpoint implements ByteStream {
     private final ControlPath path;
     private final Settings settings;
     private final Carrier carrier;
-    private final Receiver receiver;
+    private final Inbound receiver;
     private final Outbox outbox;
     private final ControlBridge control;
     private final WritePump pump;

@@ -2,7 +2,7 @@ package dev.nettyrdma.internal.connection;
 
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
-import dev.nettyrdma.internal.stream.Receiver;
+import dev.nettyrdma.internal.stream.Inbound;
 
 /** After the socket has ended, waits until the link has given up the frames that were on their way. */
 final class LinkDrain {
@@ -11,14 +11,14 @@ final class LinkDrain {
     private static final int MAX_INTERVALS = 250;
 
     private final Loop loop;
-    private final Receiver receiver;
+    private final Inbound receiver;
     private final Runnable done;
     private final Timer timer = new Timer(this::look);
     private long position = -1;
     private long emptyPolls;
     private int intervals;
 
-    LinkDrain(Loop loop, Receiver receiver, Runnable done) {
+    LinkDrain(Loop loop, Inbound receiver, Runnable done) {
         this.loop = loop;
         this.receiver = receiver;
         this.done = done;

@@ -1,5 +1,7 @@
 package dev.nettyrdma.internal.link;
 
+import dev.nettyrdma.internal.memory.KnownMemory;
+import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.memory.Registrar;
 import io.netty.buffer.ByteBuf;
 import io.netty.util.ReferenceCounted;
@@ -8,6 +10,21 @@ import org.jspecify.annotations.Nullable;
 /** What a link with an adapter can do without copying. */
 public interface DirectAccess {
     Registrar registrar();
+
+    /** Whether the application has any memory that {@link #pin} could succeed on. */
+    default boolean hasKnownMemory() {
+        return !KnownMemory.isEmpty();
+    }
+
+    /** Registers the start of a range with this adapter, or returns null if the memory must be copied. */
+    default @Nullable Pin pin(long address, long length) {
+        return KnownMemory.pin(registrar(), address, length);
+    }
+
+    /** Whether the range's owner lets peers read it. */
+    default boolean isRemotelyReadable(long address, long length) {
+        return KnownMemory.isRemotelyReadable(address, length);
+    }
 
     /** Whether both ends' devices can do RDMA READ. */
     boolean canRead();

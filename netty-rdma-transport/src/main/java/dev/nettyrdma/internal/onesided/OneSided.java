@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.onesided;
 
+import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
-import dev.nettyrdma.internal.stream.Receiver;
 import dev.nettyrdma.internal.stream.Sender;
 import java.net.ProtocolException;
 
@@ -20,12 +20,12 @@ public final class OneSided {
     private final RendezvousReceiver puller;
     private int arrivingCode;
 
-    public OneSided(OneSidedOwner host, Sender sender, Receiver receiver) {
+    public OneSided(OneSidedOwner host, Sender sender, Inbound inbound) {
         this.host = host;
         this.sender = sender;
         initiator = new Initiator(host, sender);
         target = new Target(host, sender);
-        puller = new RendezvousReceiver(host, sender, receiver);
+        puller = new RendezvousReceiver(host, sender, inbound);
     }
 
     public Initiator initiator() {

@@ -8,8 +8,8 @@ import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.MemorySettings;
 import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.memory.SlabPool;
+import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
-import dev.nettyrdma.internal.stream.Receiver;
 import dev.nettyrdma.internal.stream.Sender;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
@@ -29,7 +29,7 @@ final class RendezvousReceiver {
 
     private final OneSidedOwner host;
     private final Sender sender;
-    private final Receiver receiver;
+    private final Inbound inbound;
     private final ArrayDeque<Chunk> chunks = new ArrayDeque<>(MAX_CHUNKS);
     private boolean pulling;
     private int generation;
@@ -39,10 +39,10 @@ final class RendezvousReceiver {
     private long askedBytes;
     private long fetchedBytes;
 
-    RendezvousReceiver(OneSidedOwner host, Sender sender, Receiver receiver) {
+    RendezvousReceiver(OneSidedOwner host, Sender sender, Inbound inbound) {
         this.host = host;
         this.sender = sender;
-        this.receiver = receiver;
+        this.inbound = inbound;
     }
 
     void onOffer(long linkGeneration, long remoteAddress, long remoteKey, long length) throws ProtocolException {
@@ -65,12 +65,12 @@ final class RendezvousReceiver {
             return;
         }
         DirectAccess direct = generation == host.generation() ? host.direct() : null;
-        if (direct == null || !direct.canRead() || receiver.isDiscarding()) {
+        if (direct == null || !direct.canRead() || inbound.isDiscarding()) {
             stop(generation == host.generation() && direct != null);
             return;
         }
         while (pulling && chunks.size() < MAX_CHUNKS) {
-            long room = receiver.credit() - (askedBytes - fetchedBytes);
+            long room = inbound.credit() - (askedBytes - fetchedBytes);
             long wanted = Math.min(offeredBytes - askedBytes, CHUNK_BYTES);
             // A short read is worth it only if nothing else is under way.
             if (wanted == 0 || room <= 0 || (room < wanted && !chunks.isEmpty())) {
@@ -109,11 +109,11 @@ final class RendezvousReceiver {
             ByteBuf buffer = chunks.remove().buffer;
             int length = buffer.readableBytes();
             fetchedBytes += length;
-            if (receiver.takesWholeBuffer(length)) {
-                receiver.append(buffer);
+            if (inbound.takesWholeBuffer(length)) {
+                inbound.append(buffer);
             } else {
                 try {
-                    receiver.append(Buffers.address(buffer), length);
+                    inbound.append(Buffers.address(buffer), length);
                 } finally {
                     buffer.release();
                 }

@@ -3,7 +3,6 @@ package dev.nettyrdma.internal.stream;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.memory.Buffers;
-import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.stats.Counter;
@@ -235,8 +234,8 @@ public final class Outbox {
     }
 
     private boolean takeBytes(ByteBuf bytes, int total) {
-        DirectAccess direct = total >= zeroCopyBytes && !orQueue && !KnownMemory.isEmpty() ? sender.direct() : null;
-        if (direct == null) {
+        DirectAccess direct = total >= zeroCopyBytes && !orQueue ? sender.direct() : null;
+        if (direct == null || !direct.hasKnownMemory()) {
             return copy(bytes, total);
         }
         if (!piecesLoaded) {
@@ -258,7 +257,7 @@ public final class Outbox {
         while (partBytes < end && pieces.bytes() >= zeroCopyBytes && pieces.addressOf((int) partBytes) != 0) {
             long address = pieces.addressOf((int) partBytes);
             int left = end - (int) partBytes;
-            Pin pin = KnownMemory.pin(direct.registrar(), address, left);
+            Pin pin = direct.pin(address, left);
             if (pin == null) {
                 break;
             }

@@ -3,7 +3,6 @@ package dev.nettyrdma.internal.stream;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
-import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.stats.Counter;
 import io.netty.buffer.ByteBuf;
@@ -71,7 +70,7 @@ public final class RendezvousSender {
         if (declined
                 || pieceBytes < thresholdBytes
                 || !direct.canRead()
-                || !KnownMemory.isRemotelyReadable(address, length)) {
+                || !direct.isRemotelyReadable(address, length)) {
             return false;
         }
         keys.retain();

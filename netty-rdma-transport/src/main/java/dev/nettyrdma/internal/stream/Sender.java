@@ -32,7 +32,7 @@ public final class Sender {
     /** No honest limit is further ahead than a window and a message that the peer pulls for itself. */
     private static final long MAX_CREDIT_BYTES = 1L << 32;
 
-    private final Receiver receiver;
+    private final Inbound receiver;
     private final ByteQueue kept = new ByteQueue();
     private final ByteQueue unsent = new ByteQueue();
     private final ByteBuffer opHeader = ByteBuffer.allocate(Op.HEADER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
@@ -61,7 +61,7 @@ public final class Sender {
     private int frameBytes;
     private int frameCapacity;
 
-    public Sender(Receiver receiver) {
+    public Sender(Inbound receiver) {
         this.receiver = receiver;
     }
 

@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
  * The inbound half: drops what it already has, enforces the window, holds bytes until the application reads them, and
  * knows when an acknowledgement is due. Only {@link #read} is called with user code around it.
  */
-public final class Receiver {
+public final class Inbound {
     /** Tiny receive buffers would otherwise cost an object for every few bytes of the window. */
     private static final int MAX_READY_BUFFERS = 64;
 
@@ -44,7 +44,7 @@ public final class Receiver {
     private boolean ended;
     private boolean discarding;
 
-    public Receiver(OpReader.Handler opHandler) {
+    public Inbound(OpReader.Handler opHandler) {
         ops = new OpReader(opHandler);
     }
 
