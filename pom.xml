@@ -183,7 +183,7 @@
             <id>default-compile</id>
             <configuration>
               <compilerArgs combine.children="append">
-                <arg>${lint.errorprone} -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=dev.nettyrdma -XepOpt:NullAway:UnannotatedSubPackages=dev.nettyrdma.bindings -XepOpt:NullAway:JSpecifyMode=true -XepOpt:NullAway:AssertsEnabled=true</arg>
+                <arg>${lint.errorprone} -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=dev.nettyrdma -XepOpt:NullAway:UnannotatedSubPackages=dev.nettyrdma.internal.bindings -XepOpt:NullAway:JSpecifyMode=true -XepOpt:NullAway:AssertsEnabled=true</arg>
               </compilerArgs>
             </configuration>
           </execution>

@@ -139,8 +139,7 @@ class ArchitectureTest {
 
     private static DescribedPredicate<JavaClass> in(String layers) {
         return resideInAnyPackage(Stream.of(layers.strip().split(" "))
-                .map(layer -> ROOT + (List.of((EDGES + " bindings").split(" ")).contains(layer) ? "." : ".internal.")
-                        + layer + "..")
+                .map(layer -> ROOT + (List.of(EDGES.split(" ")).contains(layer) ? "." : ".internal.") + layer + "..")
                 .toArray(String[]::new));
     }
 

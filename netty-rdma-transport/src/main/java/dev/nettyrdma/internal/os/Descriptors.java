@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.os;
 
-import dev.nettyrdma.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.LibC;
 
 /** Calls that work on any file descriptor. */
 public final class Descriptors {

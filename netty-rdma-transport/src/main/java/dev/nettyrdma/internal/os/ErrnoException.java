@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.os;
 
-import dev.nettyrdma.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.LibC;
 import java.io.IOException;
 
 /** A native call failed. */

@@ -3,10 +3,10 @@ package dev.nettyrdma.internal.os;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static java.lang.foreign.ValueLayout.JAVA_INT;
 
-import dev.nettyrdma.bindings.libc.LibC;
-import dev.nettyrdma.bindings.libc.cmsghdr;
-import dev.nettyrdma.bindings.libc.iovec;
-import dev.nettyrdma.bindings.libc.msghdr;
+import dev.nettyrdma.internal.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.cmsghdr;
+import dev.nettyrdma.internal.bindings.libc.iovec;
+import dev.nettyrdma.internal.bindings.libc.msghdr;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;

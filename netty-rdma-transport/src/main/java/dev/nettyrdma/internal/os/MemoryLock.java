@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.os;
 
-import dev.nettyrdma.bindings.libc.LibC;
-import dev.nettyrdma.bindings.libc.rlimit;
+import dev.nettyrdma.internal.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.rlimit;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;

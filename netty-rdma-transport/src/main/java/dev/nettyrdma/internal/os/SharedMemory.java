@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.os;
 
-import dev.nettyrdma.bindings.libc.LibC;
-import dev.nettyrdma.bindings.libc.statfs;
+import dev.nettyrdma.internal.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.statfs;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;

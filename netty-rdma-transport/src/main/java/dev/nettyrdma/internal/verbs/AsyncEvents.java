@@ -1,9 +1,9 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.libc.LibC;
-import dev.nettyrdma.bindings.verbs.LibVerbs;
-import dev.nettyrdma.bindings.verbs.ibv_async_event;
-import dev.nettyrdma.bindings.verbs.ibv_context;
+import dev.nettyrdma.internal.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
+import dev.nettyrdma.internal.bindings.verbs.ibv_async_event;
+import dev.nettyrdma.internal.bindings.verbs.ibv_context;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.Descriptors;

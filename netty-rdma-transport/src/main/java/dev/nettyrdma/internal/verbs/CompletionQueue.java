@@ -1,10 +1,10 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.libc.LibC;
-import dev.nettyrdma.bindings.verbs.LibVerbs;
-import dev.nettyrdma.bindings.verbs.ibv_comp_channel;
-import dev.nettyrdma.bindings.verbs.ibv_context_ops;
-import dev.nettyrdma.bindings.verbs.ibv_wc;
+import dev.nettyrdma.internal.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
+import dev.nettyrdma.internal.bindings.verbs.ibv_comp_channel;
+import dev.nettyrdma.internal.bindings.verbs.ibv_context_ops;
+import dev.nettyrdma.internal.bindings.verbs.ibv_wc;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.Descriptors;

@@ -1,12 +1,12 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.libc.LibC;
-import dev.nettyrdma.bindings.verbs.LibVerbs;
-import dev.nettyrdma.bindings.verbs.ibv_context;
-import dev.nettyrdma.bindings.verbs.ibv_device_attr;
-import dev.nettyrdma.bindings.verbs.ibv_gid_entry;
-import dev.nettyrdma.bindings.verbs.ibv_mr;
-import dev.nettyrdma.bindings.verbs.ibv_port_attr;
+import dev.nettyrdma.internal.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
+import dev.nettyrdma.internal.bindings.verbs.ibv_context;
+import dev.nettyrdma.internal.bindings.verbs.ibv_device_attr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_gid_entry;
+import dev.nettyrdma.internal.bindings.verbs.ibv_mr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_port_attr;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;

@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.verbs.ibv_device_attr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_device_attr;
 import java.lang.foreign.MemorySegment;
 
 /**

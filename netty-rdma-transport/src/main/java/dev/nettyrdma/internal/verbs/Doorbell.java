@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.libc.LibC;
-import dev.nettyrdma.bindings.mlx5.LibMlx5;
+import dev.nettyrdma.internal.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.mlx5.LibMlx5;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
 import java.io.IOException;

@@ -1,8 +1,8 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.verbs.LibVerbs;
-import dev.nettyrdma.bindings.verbs.ibv_ah_attr;
-import dev.nettyrdma.bindings.verbs.ibv_global_route;
+import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
+import dev.nettyrdma.internal.bindings.verbs.ibv_ah_attr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_global_route;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
 import java.lang.foreign.Arena;

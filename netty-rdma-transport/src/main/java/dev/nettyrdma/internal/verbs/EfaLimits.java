@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.efa.LibEfa;
-import dev.nettyrdma.bindings.efa.efadv_device_attr;
+import dev.nettyrdma.internal.bindings.efa.LibEfa;
+import dev.nettyrdma.internal.bindings.efa.efadv_device_attr;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
 import java.lang.foreign.Arena;

@@ -2,13 +2,13 @@ package dev.nettyrdma.internal.verbs;
 
 import static java.lang.foreign.ValueLayout.JAVA_LONG;
 
-import dev.nettyrdma.bindings.efa.LibEfa;
-import dev.nettyrdma.bindings.efa.efadv_qp_init_attr;
-import dev.nettyrdma.bindings.verbs.LibVerbs;
-import dev.nettyrdma.bindings.verbs.ibv_qp_attr;
-import dev.nettyrdma.bindings.verbs.ibv_qp_cap;
-import dev.nettyrdma.bindings.verbs.ibv_qp_ex;
-import dev.nettyrdma.bindings.verbs.ibv_qp_init_attr_ex;
+import dev.nettyrdma.internal.bindings.efa.LibEfa;
+import dev.nettyrdma.internal.bindings.efa.efadv_qp_init_attr;
+import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
+import dev.nettyrdma.internal.bindings.verbs.ibv_qp_attr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_qp_cap;
+import dev.nettyrdma.internal.bindings.verbs.ibv_qp_ex;
+import dev.nettyrdma.internal.bindings.verbs.ibv_qp_init_attr_ex;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;

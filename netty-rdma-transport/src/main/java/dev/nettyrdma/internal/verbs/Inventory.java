@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.os.ErrnoException;
 import java.io.IOException;
 import java.util.ArrayList;

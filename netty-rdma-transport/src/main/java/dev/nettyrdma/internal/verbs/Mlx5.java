@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.mlx5.LibMlx5;
+import dev.nettyrdma.internal.bindings.mlx5.LibMlx5;
 import dev.nettyrdma.internal.os.CFunction;
 import java.io.IOException;
 

@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.verbs.LibVerbs;
-import dev.nettyrdma.bindings.verbs.ibv_port_attr;
+import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
+import dev.nettyrdma.internal.bindings.verbs.ibv_port_attr;
 import java.lang.foreign.MemorySegment;
 import java.nio.file.Path;
 import java.util.List;

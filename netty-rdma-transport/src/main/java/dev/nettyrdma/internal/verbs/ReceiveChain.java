@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.verbs.ibv_context_ops;
-import dev.nettyrdma.bindings.verbs.ibv_recv_wr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_context_ops;
+import dev.nettyrdma.internal.bindings.verbs.ibv_recv_wr;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.verbs.SendChain.Segments;
 import java.lang.foreign.Arena;

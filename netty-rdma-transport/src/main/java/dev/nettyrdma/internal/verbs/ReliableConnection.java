@@ -1,11 +1,11 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.verbs.LibVerbs;
-import dev.nettyrdma.bindings.verbs.ibv_ah_attr;
-import dev.nettyrdma.bindings.verbs.ibv_global_route;
-import dev.nettyrdma.bindings.verbs.ibv_qp_attr;
-import dev.nettyrdma.bindings.verbs.ibv_qp_cap;
-import dev.nettyrdma.bindings.verbs.ibv_qp_init_attr;
+import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
+import dev.nettyrdma.internal.bindings.verbs.ibv_ah_attr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_global_route;
+import dev.nettyrdma.internal.bindings.verbs.ibv_qp_attr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_qp_cap;
+import dev.nettyrdma.internal.bindings.verbs.ibv_qp_init_attr;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
 import java.lang.foreign.Arena;

@@ -1,9 +1,9 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.verbs.LibVerbs;
-import dev.nettyrdma.bindings.verbs.ibv_context_ops;
-import dev.nettyrdma.bindings.verbs.ibv_send_wr;
-import dev.nettyrdma.bindings.verbs.ibv_sge;
+import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
+import dev.nettyrdma.internal.bindings.verbs.ibv_context_ops;
+import dev.nettyrdma.internal.bindings.verbs.ibv_send_wr;
+import dev.nettyrdma.internal.bindings.verbs.ibv_sge;
 import dev.nettyrdma.internal.memory.Mem;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;

@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.verbs;
 
-import dev.nettyrdma.bindings.verbs.ibv_wc;
+import dev.nettyrdma.internal.bindings.verbs.ibv_wc;
 import dev.nettyrdma.internal.memory.Mem;
 import java.util.List;
 

@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.lane.rc;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.lane.nic.Destinations;
 import dev.nettyrdma.internal.lane.nic.Nic;
 import dev.nettyrdma.internal.lane.nic.NicSettings;

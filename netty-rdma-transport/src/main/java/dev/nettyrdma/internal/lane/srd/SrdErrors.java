@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.lane.srd;
 
-import dev.nettyrdma.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.lane.nic.Nic;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
-import dev.nettyrdma.bindings.libc.LibC;
+import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.FdPassing;
