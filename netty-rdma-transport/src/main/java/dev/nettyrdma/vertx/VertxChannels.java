@@ -11,7 +11,6 @@ import io.netty.channel.ChannelFactory;
 import io.netty.channel.IoHandlerFactory;
 import io.netty.channel.ServerChannel;
 import io.netty.channel.socket.DatagramChannel;
-import io.netty.channel.unix.UnixChannelOption;
 import io.vertx.core.datagram.DatagramSocketOptions;
 import io.vertx.core.net.TcpConfig;
 import io.vertx.core.net.TcpOption;
@@ -21,7 +20,10 @@ import java.time.Duration;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Our channels for TCP, and those of Vert.x's epoll transport, on the same loops, for UDP and Unix sockets. */
+/**
+ * Our channels for TCP, and those of Vert.x's epoll transport, on the same loops, for UDP and Unix sockets. That
+ * transport also passes on the socket options, because our channels take epoll's.
+ */
 final class VertxChannels implements Transport {
     /** Null where the transport is not available. */
     private final @Nullable IoHandlerFactory factory;
@@ -99,24 +101,32 @@ final class VertxChannels implements Transport {
 
     @Override
     public void configure(TcpConfig config, boolean domainSocket, Bootstrap bootstrap) {
-        Transport.super.configure(config, domainSocket, bootstrap);
+        TcpConfig effective = withoutZeroTimeout(config);
+        epoll().configure(effective, domainSocket, bootstrap);
         if (!domainSocket) {
-            bootstrap.option(RdmaChannelOption.PEER_TIMEOUT, peerTimeout(config));
+            bootstrap.option(RdmaChannelOption.PEER_TIMEOUT, peerTimeout(effective));
         }
     }
 
     @Override
     public void configure(TcpConfig config, boolean domainSocket, ServerBootstrap bootstrap) {
-        Transport.super.configure(config, domainSocket, bootstrap);
+        TcpConfig effective = withoutZeroTimeout(config);
+        epoll().configure(effective, domainSocket, bootstrap);
         if (!domainSocket) {
-            bootstrap.option(UnixChannelOption.SO_REUSEPORT, config.isSoReusePort());
-            bootstrap.option(RdmaChannelOption.PEER_TIMEOUT, peerTimeout(config));
+            bootstrap.option(RdmaChannelOption.PEER_TIMEOUT, peerTimeout(effective));
         }
     }
 
-    /** Null, which leaves the option alone, unless the user has set TCP's user timeout. */
+    /** A user timeout of zero asks for the default, so it must not switch the default peer timeout off. */
+    private static TcpConfig withoutZeroTimeout(TcpConfig config) {
+        return Objects.equals(config.getOption(TcpOption.USER_TIMEOUT), 0)
+                ? new TcpConfig(config).setOption(TcpOption.USER_TIMEOUT, null)
+                : config;
+    }
+
+    /** The peer timeout also times the probes that an idle connection needs. Null leaves the option alone. */
     private static @Nullable Duration peerTimeout(TcpConfig config) {
         Integer millis = config.getOption(TcpOption.USER_TIMEOUT);
-        return millis == null || millis <= 0 ? null : Duration.ofMillis(millis);
+        return millis == null ? null : Duration.ofMillis(millis);
     }
 }
