@@ -163,6 +163,44 @@ class SettingsTest {
     }
 
     @Test
+    void aPrefixThatIsNearlyOursIsObeyedOrNamed() throws Exception {
+        String output = child(
+                Map.of(
+                        "IO_NETTY_RDMA_SPIN", "20us",
+                        "IO_NETTY_RDMA_LANE", "shm",
+                        "RDMA_GID_INDEX", "3",
+                        "RDMA_DEVICE", "another_programs",
+                        "NETTY_RDMA_DEVICE", "ours",
+                        "NETTY_PORT", "8080",
+                        "RDMA_PORT", "tcp://127.0.0.1:7471"),
+                "-Dio.netty.rdma.lanes=tcp",
+                "-Ddev.nettyrdma.linger=3s",
+                "-Dio.netty.transport.rdma.shm.ringSize=1MiB",
+                "-Dio.netty.rdma.peerTimeout=5s",
+                "-Dnetty.rdma.peerTimeout=7s",
+                "-Dnetty.rmda.peers=none",
+                "-Dspark.netty.rdma.acceptPlain=false",
+                "-Dlogging.level.dev.nettyrdma=DEBUG");
+        assertThat(output.lines())
+                .contains(
+                        "spin=20us from environment variable IO_NETTY_RDMA_SPIN",
+                        "lanes=tcp from system property io.netty.rdma.lanes",
+                        "linger=3s from system property dev.nettyrdma.linger",
+                        "shm.ringSize=1MiB from system property io.netty.transport.rdma.shm.ringSize",
+                        "peerTimeout=7s from system property netty.rdma.peerTimeout",
+                        "gidIndex=auto from default",
+                        "peers=all from default");
+        assertThat(output.lines().filter(line -> line.startsWith("Ignoring")))
+                .containsExactlyInAnyOrder(
+                        "Ignoring unknown setting \"IO_NETTY_RDMA_LANE\"; did you mean NETTY_RDMA_LANES?",
+                        "Ignoring unknown setting \"RDMA_GID_INDEX\"; did you mean NETTY_RDMA_GID_INDEX?",
+                        "Ignoring unknown setting \"netty.rmda.peers\"; did you mean netty.rdma.peers?",
+                        "Ignoring unknown setting \"spark.netty.rdma.acceptPlain\"; did you mean netty.rdma.acceptPlain?",
+                        "Ignoring system property io.netty.rdma.peerTimeout, because system property"
+                                + " netty.rdma.peerTimeout is the same setting");
+    }
+
+    @Test
     void aBadVariableIsNamed() throws Exception {
         assertThat(child(Map.of("NETTY_RDMA_SPIN", "50")))
                 .contains(

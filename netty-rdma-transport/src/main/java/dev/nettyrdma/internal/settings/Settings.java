@@ -14,7 +14,7 @@ public final class Settings {
     private final Map<Setting<?>, Object> values = new ConcurrentHashMap<>();
     private volatile @Nullable Settings fallback;
 
-    /** Sets a value in code, held to the same range as one that is typed. */
+    /** Sets a value in code. Printing and parsing it applies the same range check as typed values get. */
     public <T> Settings set(Setting<T> setting, T value) {
         Objects.requireNonNull(value, setting.property());
         try {
@@ -37,7 +37,7 @@ public final class Settings {
         return this;
     }
 
-    /** Takes over the values set in code on {@code other}, but not its fallback. */
+    /** Copies the values set in code on {@code other}, but not its fallback. */
     public Settings copyFrom(Settings other) {
         values.putAll(other.values);
         return this;

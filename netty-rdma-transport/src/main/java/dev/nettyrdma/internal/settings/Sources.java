@@ -9,17 +9,21 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Function;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
-/** Finds settings in system properties and the environment. In a name, letter case and separators do not matter. */
+/**
+ * Finds settings in system properties and the environment. In a name, letter case and separators do not matter, and the
+ * prefix may also be written as a package name, such as {@code io.netty.rdma}.
+ */
 public final class Sources {
     /** A value as it was typed, and where. */
     record Found(String text, String source) {}
 
-    private static final String PREFIX = "nettyrdma";
+    private static final Pattern PREFIX = Pattern.compile("(io|dev)?netty(transport|channel)?rdma");
     private static final Pattern SEPARATORS = Pattern.compile("[._\\s-]");
-    /** What Kubernetes defines for a service whose name starts with netty-rdma. One of them is NETTY_RDMA_PORT. */
+    /** Variables that Kubernetes sets for each service. For one named netty-rdma they look like ours: NETTY_RDMA_PORT. */
     private static final Pattern SERVICE_LINK = Pattern.compile(
             "\\w+_(SERVICE_(HOST|PORT\\w*)=.*|PORT_\\d+_(TCP|UDP|SCTP)\\w*=.*|PORT=(tcp|udp|sctp)://.*)");
 
@@ -28,7 +32,7 @@ public final class Sources {
             Setting::variable,
             Sources::variable,
             System.getenv().keySet());
-    /** Properties can change, and are too many to search at each look-up, so other spellings are found by a scan. */
+    /** A look-up reads the usual spelling directly. It knows of other spellings only from the last {@link #scan}. */
     private static volatile Source properties = scanProperties();
 
     private Sources() {}
@@ -36,10 +40,11 @@ public final class Sources {
     /** Reduces a name, with or without its prefix, to what identifies it. */
     public static String keyOf(String name) {
         String reduced = reduce(name);
-        return reduced.startsWith(PREFIX) ? reduced.substring(PREFIX.length()) : reduced;
+        Matcher prefix = PREFIX.matcher(reduced);
+        return prefix.lookingAt() ? reduced.substring(prefix.end()) : reduced;
     }
 
-    /** Looks for properties again, and returns a warning for each name of ours that has a value but no effect. */
+    /** Looks for properties again, and returns a warning for each name that seems meant for us but has no effect. */
     public static List<String> scan(List<Setting<?>> known) {
         Source scanned = scanProperties();
         properties = scanned;
@@ -90,10 +95,20 @@ public final class Sources {
                 .orElseThrow();
     }
 
-    /** A name that is part of the other, as gid of gidIndex, is nearer than any but a slip of one or two letters. */
+    /** Ranks typos of up to two letters first, then names of which one contains the other (gid, gidIndex), then the rest. */
     private static int distance(String a, String b) {
         int edits = editDistance(a, b);
         return edits <= 2 || a.contains(b) || b.contains(a) ? edits : edits + 100;
+    }
+
+    /** Whether this is the setting's name behind a prefix that is nearly ours, as in rdma.lanes or netty.rmda.lanes. */
+    private static boolean hasWrongPrefix(String reducedName, Setting<?> setting) {
+        if (!reducedName.endsWith(setting.key())) {
+            return false;
+        }
+        String prefix =
+                reducedName.substring(0, reducedName.length() - setting.key().length());
+        return prefix.endsWith("rdma") || editDistance(prefix.replaceFirst("^io", ""), "nettyrdma") <= 2;
     }
 
     private static int editDistance(String a, String b) {
@@ -118,6 +133,7 @@ public final class Sources {
         private final Function<Setting<?>, String> usualName;
         private final Function<String, @Nullable String> values;
         private final Map<String, List<String>> namesByKey = new TreeMap<>();
+        private final List<String> otherNames = new ArrayList<>();
 
         Source(
                 String kind,
@@ -128,10 +144,12 @@ public final class Sources {
             this.usualName = usualName;
             this.values = values;
             for (String name : new TreeSet<>(names)) {
-                if (reduce(name).startsWith(PREFIX)) {
+                if (PREFIX.matcher(reduce(name)).lookingAt()) {
                     namesByKey
                             .computeIfAbsent(keyOf(name), _ -> new ArrayList<>())
                             .add(name);
+                } else {
+                    otherNames.add(name);
                 }
             }
         }
@@ -159,6 +177,15 @@ public final class Sources {
                     }
                 }
             });
+            for (String name : otherNames) {
+                String reduced = reduce(name);
+                for (Setting<?> setting : known) {
+                    // The name may belong to another program, so it is not obeyed, and setting ours ends the warning.
+                    if (hasWrongPrefix(reduced, setting) && read(name) != null && Sources.find(setting) == null) {
+                        warnings.add(unknown(name, usualName.apply(setting)));
+                    }
+                }
+            }
         }
 
         private @Nullable Found read(String name) {

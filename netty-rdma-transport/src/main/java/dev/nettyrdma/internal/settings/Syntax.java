@@ -17,7 +17,7 @@ import java.util.regex.Pattern;
  * @param parser throws {@link IllegalArgumentException} or {@link ArithmeticException} on bad text
  */
 public record Syntax<T>(String forms, Function<String, T> parser, Function<T, String> printer) {
-    /** What {@link #orAuto} reads {@code auto} as. */
+    /** The value of {@code auto} in a numeric setting; pass it to {@link #orAuto}. */
     public static final int AUTO = -1;
 
     private static final Pattern QUANTITY =
@@ -84,7 +84,7 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
                 Syntax::printDuration);
     }
 
-    /** Also accepts the word {@code auto}, read as {@code auto}. */
+    /** Returns a syntax that also accepts the word "auto", and reads it as the given value. */
     public Syntax<T> orAuto(T auto) {
         return new Syntax<>(
                 "auto, or " + forms,
@@ -149,7 +149,7 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
         String unit = quantity.group(2);
         require(unit.matches("b?|bytes?|[kmgt](i|ib|b)?"));
         int power = unit.isEmpty() ? 0 : "bkmgt".indexOf(unit.charAt(0));
-        // In much of the world 64.000 is sixty-four thousand.
+        // A fraction needs a unit: a bare 64.000 means 64 to some people and 64,000 to others.
         require(power > 0 || !quantity.group(1).contains("."));
         return scale(quantity, 1L << (10 * power));
     }

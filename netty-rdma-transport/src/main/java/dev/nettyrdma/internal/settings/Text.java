@@ -9,7 +9,7 @@ public final class Text {
     private static final int MAX_CHARS = 1024;
     private static final String QUOTES = "\"'\u2018\u2019\u201c\u201d\u201e";
     private static final Pattern INVISIBLE = Pattern.compile("\\p{Cf}");
-    /** Not all of Unicode's compatibility forms, which would turn a superscript into one more digit. */
+    /** Spaces and full-width ASCII. Normalizing all of Unicode would also turn a superscript into a digit. */
     private static final Pattern ODD_FORMS = Pattern.compile("[\\p{Zs}\\uff01-\\uff5e]");
 
     private Text() {}
@@ -40,7 +40,7 @@ public final class Text {
 
     private static String withoutTail(String text) {
         String stripped = text.strip();
-        // A lone comma is a list with nothing in it, not an empty value.
+        // A lone comma stays, so that it is refused as an empty list and not taken for an unset value.
         boolean tail = stripped.length() > 1 && (stripped.endsWith(",") || stripped.endsWith(";"));
         return tail ? stripped.substring(0, stripped.length() - 1).strip() : stripped;
     }

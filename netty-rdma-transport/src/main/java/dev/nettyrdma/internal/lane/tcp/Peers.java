@@ -1,18 +1,20 @@
 package dev.nettyrdma.internal.lane.tcp;
 
 import dev.nettyrdma.internal.settings.Syntax;
+import java.net.Inet4Address;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
-/** The addresses that a client sends its hello to. It speaks plain TCP to all others. */
+/** The addresses that run netty-rdma. A client sends its hello only to these, and speaks plain TCP to all others. */
 public final class Peers {
-    /** Values stay as they were typed, once they are known to parse. */
+    /** Checks that the text parses, and keeps it as it was typed. */
     public static final Syntax<String> SYNTAX = new Syntax<>(
-            "all, none, or a list of IP addresses or CIDR blocks with optional ports, such as"
+            "all, none, or a list of IP addresses or CIDR blocks (no host names but localhost) with optional ports, such as"
                     + " 10.0.0.0/8, 192.168.1.7:9000, 10.1.0.0/16:9000-9010, [fd00::]/8:50051 or *:9000",
             text -> {
                 Syntax.require(!parse(text).isEmpty());
@@ -20,51 +22,75 @@ public final class Peers {
             },
             text -> text);
 
-    /** An IPv6 address needs brackets only to tell it from a port that follows it directly. */
-    private static final Pattern BLOCK =
-            Pattern.compile("(?:(\\*)|\\[([0-9a-f:.]+)]|(\\d+(?:\\.\\d+){3})|([0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*)(?=/|$))"
-                    + "(?:/(\\d{1,3}))?(?::(\\d{1,5})(?:-(\\d{1,5}))?)?");
+    /** A host, then an optional mask and optional ports. An IPv6 address needs brackets only directly before a port. */
+    private static final Pattern BLOCK = Pattern.compile(
+            "(?<host>\\*|(?=:)|\\[[0-9a-f:.]+]|\\d+(?:\\.\\d+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*(?=/|$))"
+                    + "(?:/(?<bits>\\d{1,3}))?(?::(?<first>\\d{1,5})(?:-(?<last>\\d{1,5}))?)?");
 
+    /** Text such as ::1:9000, which is a valid IPv6 address and also a shorter address with a port. */
+    private static final Pattern AMBIGUOUS = Pattern.compile("([0-9a-f:]*::[0-9a-f:]*[0-9a-f]):(\\d{1,4})");
+
+    private static final byte[] ANY_ADDRESS = {};
     private static final int MAX_PORT = 65535;
 
     private Peers() {}
 
     public static boolean contains(String peers, InetSocketAddress address) {
-        return peers.equals("all") || parse(peers).stream().anyMatch(block -> block.contains(address));
+        if (peers.equals("all")) {
+            return true;
+        }
+        // A connect to the wildcard address reaches this host's loopback.
+        InetAddress host = address.getAddress().isAnyLocalAddress()
+                ? InetAddress.ofLiteral(address.getAddress() instanceof Inet4Address ? "127.0.0.1" : "::1")
+                : address.getAddress();
+        return parse(peers).stream().anyMatch(block -> block.contains(host.getAddress(), address.getPort()));
     }
 
     private static List<Block> parse(String text) {
         return Syntax.items(text.toLowerCase(Locale.ROOT)).stream()
+                .flatMap(Peers::meanings)
                 .map(Peers::parseBlock)
                 .toList();
     }
 
+    /** Spells out an item that stands for two blocks. */
+    private static Stream<String> meanings(String item) {
+        if (item.equals("localhost") || item.startsWith("localhost:")) {
+            return Stream.of(item.replace("localhost", "127.0.0.0/8"), item.replace("localhost", "[::1]"));
+        }
+        Matcher ambiguous = AMBIGUOUS.matcher(item);
+        return ambiguous.matches() ? Stream.of(item, ambiguous.replaceFirst("[$1]:$2")) : Stream.of(item);
+    }
+
     private static Block parseBlock(String item) {
         if (item.equals("all") || item.equals("none")) {
-            return new Block(new byte[0], 0, 0, item.equals("all") ? MAX_PORT : -1);
+            return new Block(ANY_ADDRESS, 0, 0, item.equals("all") ? MAX_PORT : -1);
         }
         Matcher parts = BLOCK.matcher(item);
         Syntax.require(parts.matches());
-        byte[] network = new byte[0];
-        for (int group = 2; group <= 4; group++) {
-            network = parts.group(group) == null
-                    ? network
-                    : InetAddress.ofLiteral(parts.group(group)).getAddress();
+        byte[] network = ANY_ADDRESS;
+        if (!parts.group("host").matches("\\*?")) {
+            InetAddress host = InetAddress.ofLiteral(parts.group("host").replaceAll("[\\[\\]]", ""));
+            // 0.0.0.0 and :: mean any address, as they do when a server binds.
+            network = host.isAnyLocalAddress() && parts.group("bits") == null ? ANY_ADDRESS : host.getAddress();
         }
-        int bits = parts.group(5) == null ? 8 * network.length : Integer.parseInt(parts.group(5));
-        int firstPort = parts.group(6) == null ? 0 : Integer.parseInt(parts.group(6));
-        int lastPort = parts.group(6) == null ? MAX_PORT : firstPort;
-        lastPort = parts.group(7) == null ? lastPort : Integer.parseInt(parts.group(7));
+        int bits = number(parts, "bits", 8 * network.length);
+        int firstPort = number(parts, "first", 0);
+        // Port 0 likewise means any port.
+        int lastPort = number(parts, "last", firstPort == 0 ? MAX_PORT : firstPort);
         Syntax.require(bits <= 8 * network.length && firstPort <= lastPort && lastPort <= MAX_PORT);
         return new Block(network, bits, firstPort, lastPort);
+    }
+
+    private static int number(Matcher parts, String group, int ifAbsent) {
+        return parts.group(group) == null ? ifAbsent : Integer.parseInt(parts.group(group));
     }
 
     /** An empty network stands for any address. */
     @SuppressWarnings("ArrayRecordComponent") // Never compared or shared.
     private record Block(byte[] network, int bits, int firstPort, int lastPort) {
-        boolean contains(InetSocketAddress peer) {
-            byte[] address = peer.getAddress().getAddress();
-            if (peer.getPort() < firstPort || peer.getPort() > lastPort) {
+        boolean contains(byte[] address, int port) {
+            if (port < firstPort || port > lastPort) {
                 return false;
             }
             if (network.length != 0 && network.length != address.length) {

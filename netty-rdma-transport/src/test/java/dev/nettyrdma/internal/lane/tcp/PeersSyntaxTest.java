@@ -36,6 +36,30 @@ class PeersSyntaxTest {
             192.168.0.0/16 , 10.1.2.3,   | 10.1.2.3 | 1    | true
             "192.168.0.0/16", "10.1.2.3" | 10.1.2.3 | 1    | true
             [192.168.0.0/16, 10.1.2.3:1] | 10.1.2.3 | 1    | true
+            0.0.0.0:9000                 | 10.1.2.3 | 9000 | true
+            0.0.0.0:9000                 | fd00::1  | 9000 | true
+            0.0.0.0:9000                 | 10.1.2.3 | 9001 | false
+            0.0.0.0                      | 10.1.2.3 | 1    | true
+            [::]:9000-9010               | 10.1.2.3 | 9005 | true
+            [0:0:0:0:0:0:0:0]:9000       | fd00::1  | 9000 | true
+            ::                           | fd00::1  | 1    | true
+            :9000                        | 10.1.2.3 | 9000 | true
+            :9000                        | 10.1.2.3 | 9001 | false
+            0.0.0.0/0                    | 10.1.2.3 | 1    | true
+            0.0.0.0/0                    | fd00::1  | 1    | false
+            0.0.0.0/8                    | 10.1.2.3 | 1    | false
+            10.1.2.3:0                   | 10.1.2.3 | 9000 | true
+            LocalHost                    | 127.0.0.1| 1    | true
+            localhost:9000               | ::1      | 9000 | true
+            localhost:9000               | 127.0.0.1| 9001 | false
+            localhost                    | 10.1.2.3 | 1    | false
+            localhost                    | ::       | 1    | true
+            127.0.0.1:9000               | 0.0.0.0  | 9000 | true
+            0.0.0.0:9000                 | 0.0.0.0  | 9000 | true
+            ::1:9000                     | ::1      | 9000 | true
+            ::1:9000                     | ::1      | 9001 | false
+            fd00::1:9000                 | fd00::1:9000 | 1 | true
+            [fd00::1:9000]               | fd00::1  | 9000 | false
             """)
     void matches(String typed, String address, int port, boolean expected) {
         String peers = SocketSettings.PEERS.parse(typed, "test");
@@ -46,8 +70,28 @@ class PeersSyntaxTest {
     @ParameterizedTest
     @ValueSource(
             strings = {
-                ",", "localhost", "10.0.0", "10.0.0.256", "10.0.0.0/33", "10.0.0.0/", "10.0.0.*", "10.0.0.0 / 8",
-                "10.0.0.1:65536", "10.0.0.1:9-1", "10.0.0.1: 9000", "9000", "*/8", "fd00::/129", "[::1", ":::"
+                ",",
+                "example.com",
+                "localhost.example",
+                "localhost/8",
+                "localhost:x",
+                "tcp://10.0.0.1:9000",
+                "/0",
+                ":",
+                "10.0.0",
+                "10.0.0.256",
+                "10.0.0.0/33",
+                "10.0.0.0/",
+                "10.0.0.*",
+                "10.0.0.0 / 8",
+                "10.0.0.1:65536",
+                "10.0.0.1:9-1",
+                "10.0.0.1: 9000",
+                "9000",
+                "*/8",
+                "fd00::/129",
+                "[::1",
+                ":::"
             })
     void refuses(String typed) {
         assertThatIllegalArgumentException()
