@@ -1,14 +1,14 @@
 package dev.nettyrdma;
 
 import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.runtime.NettyCheck;
 import dev.nettyrdma.internal.settings.Settings;
-import io.netty.channel.epoll.Epoll;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Tells whether the transport and each of its lanes can work here, and why not. No method but {@link #ensureAvailability()} throws. */
 public final class Rdma {
-    @SuppressWarnings("StaticAssignmentOfThrowable") // It is the answer to a question, as in Netty's Epoll.
+    @SuppressWarnings("StaticAssignmentOfThrowable") // Kept for unavailabilityCause(), as in Netty's Epoll.
     private static final @Nullable Throwable UNAVAILABILITY_CAUSE = findUnavailabilityCause();
 
     /** The kind of doorbell page that an mlx5 adapter can map. */
@@ -35,7 +35,10 @@ public final class Rdma {
         return unavailabilityCause(lane) == null;
     }
 
-    /** Returns why the transport is not {@linkplain #isAvailable() available}, or null if it is. */
+    /**
+     * Returns why the transport is not {@linkplain #isAvailable() available}, or null if it is. It needs Linux, native
+     * access, and Netty 4.2.5 or later with its epoll library. If a mix of Netty versions is at fault, this names them.
+     */
     public static @Nullable Throwable unavailabilityCause() {
         return UNAVAILABILITY_CAUSE;
     }
@@ -43,7 +46,7 @@ public final class Rdma {
     /**
      * Returns why this end cannot build the lane, with the remedy, or null if it can. System properties and the
      * environment count, except {@code netty.rdma.lanes}. Each call asks the devices again, so it may block. The peer
-     * and the network have their say too: see {@link RdmaSocketChannel#laneRefusals()}.
+     * or the network may still refuse the lane: see {@link RdmaSocketChannel#laneRefusals()}.
      */
     public static @Nullable Throwable unavailabilityCause(Lane lane) {
         return isAvailable() ? new Diagnosis(new Settings()).check(lane).cause() : UNAVAILABILITY_CAUSE;
@@ -70,9 +73,9 @@ public final class Rdma {
     }
 
     /**
-     * Insists that the transport is {@linkplain #isAvailable() available}.
+     * Throws unless the transport is {@linkplain #isAvailable() available}.
      *
-     * @throws UnsatisfiedLinkError if it is not
+     * @throws UnsatisfiedLinkError with the {@linkplain #unavailabilityCause() cause}
      */
     public static void ensureAvailability() {
         if (UNAVAILABILITY_CAUSE != null) {
@@ -90,22 +93,13 @@ public final class Rdma {
                     "netty-rdma needs Linux on x86-64 or arm64, not " + os + " on " + arch);
         }
         try {
+            // Loading Mem makes the first restricted call.
             Mem.segment(0, 0);
         } catch (LinkageError e) {
             String module = Rdma.class.getModule().isNamed() ? "dev.nettyrdma,io.netty.common" : "ALL-UNNAMED";
             return new UnsupportedOperationException(
                     "netty-rdma is denied native access; start the JVM with --enable-native-access=" + module, e);
         }
-        Throwable epoll;
-        try {
-            epoll = Epoll.unavailabilityCause();
-        } catch (LinkageError e) {
-            epoll = e;
-        }
-        return epoll == null
-                ? null
-                : new UnsupportedOperationException(
-                        "netty-rdma needs netty-transport-native-epoll for this platform, which did not load: " + epoll,
-                        epoll);
+        return NettyCheck.unavailabilityCause();
     }
 }
