@@ -41,6 +41,9 @@
     <lint.errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/native/generated/.* -Xep:FutureReturnValueIgnored:OFF -Xep:ReferenceEquality:OFF -Xep:EnumOrdinal:OFF -Xep:AddressSelection:OFF -Xep:InlineMeSuggester:OFF -Xep:DoNotCallSuggester:OFF</lint.errorprone>
 
     <test.jvm.args>-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid</test.jvm.args>
+    <!-- -Dtest.full=true also runs the tests tagged "full", and raises the counts of those that read the property. -->
+    <test.full>false</test.full>
+    <test.excluded.tags>full,guest-full</test.excluded.tags>
     <skipTests>false</skipTests>
     <skipHostTests>${skipTests}</skipHostTests>
     <skipSimTests>${skipTests}</skipSimTests>
@@ -232,20 +235,20 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <version>3.5.6</version>
         <configuration>
-          <argLine>${test.jvm.args}</argLine>
+          <argLine>${test.jvm.args} -Dtest.full=${test.full}</argLine>
           <useModulePath>false</useModulePath>
           <!-- Tests start further JVMs from java.class.path. -->
           <useManifestOnlyJar>false</useManifestOnlyJar>
           <failIfNoSpecifiedTests>false</failIfNoSpecifiedTests>
           <redirectTestOutputToFile>true</redirectTestOutputToFile>
-          <forkedProcessTimeoutInSeconds>900</forkedProcessTimeoutInSeconds>
+          <forkedProcessTimeoutInSeconds>1500</forkedProcessTimeoutInSeconds>
         </configuration>
         <executions>
           <execution>
             <id>default-test</id>
             <configuration>
               <skipTests>${skipHostTests}</skipTests>
-              <excludedGroups>sim,guest,guest-full,hardware</excludedGroups>
+              <excludedGroups>sim,guest,hardware,${test.excluded.tags}</excludedGroups>
               <reportsDirectory>${project.build.directory}/test-reports/host</reportsDirectory>
             </configuration>
           </execution>
@@ -257,7 +260,7 @@
             <configuration>
               <skipTests>${skipSimTests}</skipTests>
               <groups>sim</groups>
-              <excludedGroups>guest-full</excludedGroups>
+              <excludedGroups>${test.excluded.tags}</excludedGroups>
               <reportsDirectory>${project.build.directory}/test-reports/sim</reportsDirectory>
               <environmentVariables>
                 <LD_LIBRARY_PATH>${maven.multiModuleProjectDirectory}/native/simnic/target</LD_LIBRARY_PATH>
@@ -270,6 +273,32 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>full</id>
+      <activation>
+        <property>
+          <name>test.full</name>
+          <value>true</value>
+        </property>
+      </activation>
+      <properties>
+        <test.excluded.tags>guest-full</test.excluded.tags>
+      </properties>
+    </profile>
+
+    <!-- A test that is asked for by name runs even if it is tagged "full". -->
+    <profile>
+      <id>named-tests</id>
+      <activation>
+        <property>
+          <name>test</name>
+        </property>
+      </activation>
+      <properties>
+        <test.excluded.tags>guest-full</test.excluded.tags>
+      </properties>
+    </profile>
+
     <!-- No formatting check, warnings, Error Prone or NullAway. -->
     <profile>
       <id>quick</id>

@@ -14,9 +14,27 @@
   <description>Netty channels over RDMA verbs and shared memory, with fallback to TCP</description>
 
   <dependencies>
+    <!-- Netty's jars are all listed, though the last two would bring the rest. Maven picks the version that is nearest
+         to the user's pom, so a jar that came indirectly would often get another library's version. -->
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-common</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-buffer</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-resolver</artifactId>
+    </dependency>
     <dependency>
       <groupId>io.netty</groupId>
       <artifactId>netty-transport</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.netty</groupId>
+      <artifactId>netty-transport-native-unix-common</artifactId>
     </dependency>
     <dependency>
       <groupId>io.netty</groupId>
@@ -149,4 +167,73 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- Fails if a program built for the last release could no longer link or compile. scripts/build-release prints the jar. -->
+    <profile>
+      <id>api-check</id>
+      <activation>
+        <property>
+          <name>release.jar</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>com.github.siom79.japicmp</groupId>
+            <artifactId>japicmp-maven-plugin</artifactId>
+            <version>0.27.0</version>
+            <configuration>
+              <oldVersion>
+                <file>
+                  <path>${release.jar}</path>
+                </file>
+              </oldVersion>
+              <newVersion>
+                <file>
+                  <path>${project.build.directory}/${project.build.finalName}.jar</path>
+                </file>
+              </newVersion>
+              <parameter>
+                <!-- The packages that module-info.java exports, without those below them. -->
+                <includes>
+                  <include>dev.nettyrdma</include>
+                  <include>dev.nettyrdma.metrics</include>
+                  <include>dev.nettyrdma.reactor</include>
+                  <include>dev.nettyrdma.vertx</include>
+                </includes>
+                <includeExclusively>true</includeExclusively>
+                <!-- A public method that comes from a package-private superclass is a synthetic bridge. -->
+                <includeSynthetic>true</includeSynthetic>
+                <!-- Package-private superclasses may be renamed. Losing a method or an interface that way still fails. -->
+                <overrideCompatibilityChangeParameters>
+                  <overrideCompatibilityChangeParameter>
+                    <compatibilityChange>SUPERCLASS_REMOVED</compatibilityChange>
+                    <binaryCompatible>true</binaryCompatible>
+                    <sourceCompatible>true</sourceCompatible>
+                    <semanticVersionLevel>PATCH</semanticVersionLevel>
+                  </overrideCompatibilityChangeParameter>
+                </overrideCompatibilityChangeParameters>
+                <!-- Package-private classes of the release implement these internal types, which have moved. -->
+                <ignoreMissingClassesByRegularExpressions>
+                  <ignoreMissingClassesByRegularExpression>dev\.nettyrdma\.[a-z]+\..*</ignoreMissingClassesByRegularExpression>
+                </ignoreMissingClassesByRegularExpressions>
+                <onlyModified>true</onlyModified>
+                <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+                <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+              </parameter>
+            </configuration>
+            <executions>
+              <execution>
+                <id>api-check</id>
+                <goals>
+                  <goal>cmp</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

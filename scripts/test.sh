@@ -1,21 +1,30 @@
 # ./run test: one function per tier, and the summary. Sourced by ./run.
+# Without --full, tests tagged "full" are left out, and those that read the property test.full use smaller counts.
 # prepare_TIER prints a reason and fails if the tier cannot run here; test_TIER leaves JUnit XML reports.
 
 MODULES=(netty-rdma-transport examples)
 TEST_JVM_FLAGS=(-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid)
 
 prepare_host() { install_packages "${HOST_PACKAGES[@]}"; }
-test_host() { maven test -DskipSimTests; }
+test_host() { maven_test -DskipSimTests; }
 
 prepare_sim() { install_packages "${SIM_PACKAGES[@]}"; }
-test_sim() { make -s -j"$(nproc)" -C native/simnic all check && maven test -DskipHostTests; }
+test_sim() { make -s -j"$(nproc)" -C native/simnic all check && maven_test -DskipHostTests; }
 
 prepare_guest_tests() { prepare_guest "${GUEST_TEST_PACKAGES[@]}"; }
-test_guest() { junit_in_guest guest 'guest & !guest-full' 900; }
+test_guest() {
+  if [[ $full == true ]]; then
+    # ReleaseInteropTest would build the release itself, which takes minutes in the guest.
+    scripts/build-release >/dev/null
+    junit_in_guest guest 'guest & !guest-full' 1500
+  else
+    junit_in_guest guest 'guest & !guest-full & !full' 900
+  fi
+}
 test_guest_suite() { junit_in_guest guest_suite guest-full 14400; }
 
 prepare_package() { :; }
-test_package() { scripts/check-packaging target/test-reports/package; }
+test_package() { TEST_FULL=$full scripts/check-packaging target/test-reports/package; }
 
 prepare_hardware() {
   if ! compgen -G '/dev/infiniband/uverbs*' >/dev/null; then
@@ -26,6 +35,11 @@ prepare_hardware() {
 }
 test_hardware() {
   stage_tests && junit hardware hardware "$JAVA_HOME/bin/java"
+}
+
+# run_tests has checked the formatting already.
+maven_test() {
+  maven test -Dspotless.check.skip "-Dtest.full=$full" "$@"
 }
 
 stage_tests() {
@@ -41,7 +55,8 @@ stage_tests() {
 
 # junit TIER TAG_EXPRESSION JAVA_COMMAND...
 junit() {
-  "${@:3}" "${TEST_JVM_FLAGS[@]}" -cp "$staged_class_path" org.junit.platform.console.ConsoleLauncher execute \
+  "${@:3}" "${TEST_JVM_FLAGS[@]}" "-Dtest.full=$full" -cp "$staged_class_path" \
+    org.junit.platform.console.ConsoleLauncher execute \
     "${staged_tests[@]}" --include-classname '.*Test' --include-tag "$2" --reports-dir "target/test-reports/$1" \
     --fail-if-no-tests --disable-banner --disable-ansi-colors --details testfeed --details-theme ascii
 }
@@ -61,15 +76,28 @@ count_tests() {
     END { print tests - failed - skipped, failed + 0, skipped + 0 }'
 }
 
+# Prints the test classes that took longest, with those nested in them.
+slowest_classes() {
+  find target "${MODULES[@]/%//target}" -path '*/test-reports/*/TEST-*.xml' -exec awk '
+    /^ *<testcase / && match($0, / classname="[^"$]*/) {
+      class = substr($0, RSTART, RLENGTH); sub(/.*[".]/, "", class)
+      tier = FILENAME; sub(/.*test-reports\//, "", tier); sub(/\/.*/, "", tier)
+      if (match($0, / time="[^"]*/)) seconds[tier " " class] += substr($0, RSTART + 7, RLENGTH - 7)
+    }
+    END { for (name in seconds) printf "%5d s  %s\n", seconds[name], name }' {} + | sort -rn | sed -n 1,15p
+}
+
 run_tests() {
-  local argument tier tiers=() named= suite=() summary=() status=0 reason verdict started prepare
+  local argument tier tiers=() named= full=false suite=() summary=() status=0 reason verdict started prepare
   local passed failed skipped all_passed=0 all_failed=0 all_skipped=0
   for argument; do
     case $argument in
-      host | sim | guest | package | --hardware) tiers+=("${argument#--}") named=1 ;;
-      --guest-suite) suite=(guest_suite) ;;
+      host | sim | guest | package) tiers+=("$argument") named=1 ;;
+      --full) full=true ;;
+      --hardware) tiers+=(hardware) named=1 full=true ;;
+      --guest-suite) suite=(guest_suite) full=true ;;
       -h | --help) usage && return ;;
-      *) die "unknown tier '$argument': expected host, sim, guest, package, --guest-suite or --hardware" 2 ;;
+      *) die "unknown tier '$argument': expected host, sim, guest, package, --full, --guest-suite or --hardware" 2 ;;
     esac
   done
   [[ $named ]] || tiers=(host sim guest package)
@@ -78,7 +106,9 @@ run_tests() {
   cd "$root"
   trap 'exit 130' INT
   # From clean, because classes left by a -Pquick build would escape the lint.
-  maven --quiet clean test-compile || die "the build failed; './mvnw spotless:apply' mends formatting"
+  # The release's jar and the package tier's downloads, which are under target/ too, do not depend on the sources.
+  rm -rf "${MODULES[@]/%//target}" target/test-reports target/staged
+  maven --quiet test-compile || die "the build failed; './mvnw spotless:apply' mends formatting"
 
   for tier in "${tiers[@]}" "${suite[@]}"; do
     printf '\n=== %s ===\n' "$tier"
@@ -99,8 +129,11 @@ run_tests() {
       "$tier" "$verdict" "$passed" "$failed" "$skipped" $((SECONDS - started)))")
   done
 
+  printf '\n=== slowest classes ===\n'
+  slowest_classes
   printf '\n=== summary, after %d s ===\n' "$SECONDS"
   printf '%s\n' "${summary[@]}"
   echo "total: $all_passed passed, $all_failed failed, $all_skipped skipped"
+  [[ $full == true ]] || echo "./run test --full adds the soaks and the remaining permutations."
   return "$status"
 }
