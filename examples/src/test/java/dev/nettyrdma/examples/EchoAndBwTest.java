@@ -103,6 +103,7 @@ class EchoAndBwTest {
     @Test
     @Tag("guest")
     @Timeout(600)
+    @Tag("full")
     void demoRunsOverRcInTheGuest() {
         assertThat(succeed("demo --soft-roce -d=100ms")).containsPattern("rdma +RC +[\\d.]+ us");
     }

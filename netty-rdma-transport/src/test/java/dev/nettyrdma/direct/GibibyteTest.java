@@ -18,6 +18,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @ExtendWith(SimNicExtension.class)
 @ParameterizedClass
 @EnumSource(names = {"RC", "SRD"})
+@Tag("full")
 class GibibyteTest extends BulkFromTheAllocator {
     private static final long GIB = 1L << 30;
 

@@ -14,6 +14,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** From rxe0 to rxe1. */
 @Tag("guest")
+@Tag("full")
 class SoftRoceDirectTest extends Contracts {
     SoftRoceDirectTest() {
         super(new Fabric(Lane.RC, true, true));

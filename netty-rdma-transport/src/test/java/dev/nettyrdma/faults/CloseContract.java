@@ -9,6 +9,7 @@ import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Bystander;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Rig;
+import dev.nettyrdma.testing.Scale;
 import dev.nettyrdma.testing.ScriptedPeer;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.channel.Channel;
@@ -146,7 +147,7 @@ abstract class CloseContract {
         SplittableRandom random = new SplittableRandom(32);
         BlockingQueue<Life> children = new LinkedBlockingQueue<>();
         Channel listener = rig.listen(child -> children.add(new Life().addTo(child)));
-        for (int round = 0; round < 300; round++) {
+        for (int round = 0; round < Scale.of(50, 300); round++) {
             ChannelFuture dialled = rig.dial(listener.localAddress());
             LockSupport.parkNanos(random.nextInt(1 << random.nextInt(22)));
             if (random.nextBoolean() || !dialled.cancel(false)) {

@@ -35,11 +35,13 @@ import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Real peers, each in a JVM of its own, get SIGKILL at seeded points between their connect and their close. */
+@Tag("full")
 class KilledPeerTest {
     private static final int KILLS = 200;
     private static final int SIGKILL_STATUS = 128 + 9;

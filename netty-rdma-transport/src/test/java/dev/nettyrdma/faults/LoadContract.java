@@ -23,6 +23,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import javax.management.ObjectName;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Many connections: all at once, and one after another. */
@@ -68,6 +69,7 @@ abstract class LoadContract {
     }
 
     @Test
+    @Tag("full")
     void tenThousandCyclesNeedNoCollectorToGiveEverythingBack() throws Exception {
         // Without a pool, the allocator's count is exactly what is in use.
         List<String> flags = List.of(

@@ -24,6 +24,7 @@ import java.util.concurrent.Callable;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
@@ -72,6 +73,7 @@ class StoppedPeerTest {
     }
 
     @Test
+    @Tag("full")
     void isNotTakenForADeadHostAndLosesNothing() throws Exception {
         List<String> settings = List.of("lanes=" + lane.label(), "peerTimeout=1s");
         try (Rig rig = new Rig(settings, settings);

@@ -8,6 +8,7 @@ import dev.nettyrdma.RdmaIoHandler;
 import dev.nettyrdma.RdmaServerSocketChannel;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.testing.Await;
+import dev.nettyrdma.testing.Scale;
 import io.grpc.CallOptions;
 import io.grpc.ClientCall;
 import io.grpc.Grpc;
@@ -39,7 +40,6 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 abstract class GrpcContract extends FrameworkContract {
@@ -67,9 +67,10 @@ abstract class GrpcContract extends FrameworkContract {
         Await.result(group.shutdownGracefully(0, 0, TimeUnit.SECONDS));
     }
 
-    @ParameterizedTest(name = "tls={0}, {1} MiB")
-    @CsvSource({"false, 64", "true, 64"})
-    void unaryCallsCarrySmallAndLargeMessages(boolean tls, int largestMib) throws IOException {
+    @ParameterizedTest(name = "tls={0}")
+    @ValueSource(booleans = {false, true})
+    void unaryCallsCarrySmallAndLargeMessages(boolean tls) throws IOException {
+        int largestMib = Scale.of(8, 64);
         start(tls);
         for (int size : List.of(0, 1, 70_000, largestMib * MIB)) {
             byte[] message = random(size);

@@ -14,6 +14,7 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 @Tag("guest")
+@Tag("full")
 class SoftRoceMetricsTest {
     @Test
     void thePortsCountRetransmissionsAndAReceiverThatIsNotReady() throws Exception {

@@ -10,6 +10,7 @@ import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Guest;
 import dev.nettyrdma.testing.Peer;
 import dev.nettyrdma.testing.Rig;
+import dev.nettyrdma.testing.Scale;
 import io.netty.channel.Channel;
 import java.io.File;
 import java.nio.file.Files;
@@ -31,7 +32,7 @@ class ReleaseInteropTest {
     @ParameterizedTest(name = "the release is the {0}")
     @ValueSource(strings = {"server", "client"})
     void onSharedMemoryAndTcp(String releaseRole) throws Exception {
-        exchange(releaseRole, 64, Lane.SHM, Lane.TCP);
+        exchange(releaseRole, Scale.of(16, 64), Lane.SHM, Lane.TCP);
     }
 
     @Tag("guest")

@@ -1,6 +1,7 @@
 package dev.nettyrdma.suite;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.testing.Scale;
 
 class ShmSuiteTest extends StreamSuite {
     @Override
@@ -10,6 +11,6 @@ class ShmSuiteTest extends StreamSuite {
 
     @Override
     boolean isExhaustive() {
-        return true;
+        return Scale.FULL;
     }
 }

@@ -7,6 +7,7 @@ import org.junit.jupiter.api.extension.ExtendWith;
 
 @Tag("sim")
 @ExtendWith(SimNicExtension.class)
+@Tag("full")
 class SimulatedSrdSuiteTest extends StreamSuite {
     @Override
     Lane lane() {

@@ -8,6 +8,7 @@ import java.util.List;
 import org.junit.jupiter.api.Tag;
 
 @Tag("guest")
+@Tag("full")
 class SoftRoceCoreSuiteTest extends CoreSuite {
     /** The sockets stay on loopback; each end has a device of its own. */
     static List<String> acrossTheCable(boolean server) {

@@ -48,7 +48,8 @@ public abstract class StreamContract {
 
     @Test
     void writesOfEverySizeAndKindArriveIntactBothWaysAtOnce() throws Exception {
-        exchange(11, 72L * MIB, 64 * MIB, false);
+        int largestBytes = Scale.of(4, 64) * MIB;
+        exchange(11, largestBytes + 8L * MIB, largestBytes, false);
     }
 
     @Test

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import javax.xml.parsers.DocumentBuilderFactory;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -61,6 +62,7 @@ class BenchTest {
 
     @Test
     @Timeout(240)
+    @Tag("full")
     void everyScenarioRunsAndIsReported(@TempDir Path out) throws Exception {
         Outcome outcome = Outcome.of(
                 "bench",

@@ -12,6 +12,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -63,6 +64,7 @@ class MetricsPortTest {
     }
 
     @Test
+    @Tag("full")
     void theLivePageDrawsTheDemo() throws Exception {
         try (Program demo = new Program("demo", "--dashboard", "--metrics-port", "0")) {
             String url = demo.awaitLine(Tools.ANNOUNCEMENT).group(1);

@@ -25,6 +25,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** On the simulated NIC, so that the adapters' panels have data too. It has no sysfs, so the test makes one. */
 @Tag("sim")
 @Timeout(180)
+@Tag("full")
 class PrometheusTest {
     private static final ObjectMapper JSON = new ObjectMapper();
 

@@ -24,6 +24,7 @@ import net.jqwik.api.Example;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.Provide;
+import net.jqwik.api.Tag;
 import net.jqwik.api.constraints.IntRange;
 
 /** Netty publishes no test jar for its buffer contract, so its own buffers are the reference. */
@@ -47,6 +48,7 @@ class BufferContractTest {
     }
 
     @Example
+    @Tag("full")
     void behavesLikeNettysBufferWithUnsafe() throws Exception {
         runAlone(WithUnsafe.class, "--sun-misc-unsafe-memory-access=allow", "-Dio.netty.noUnsafe=false");
     }

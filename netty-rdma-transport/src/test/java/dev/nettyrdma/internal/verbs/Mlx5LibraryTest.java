@@ -33,6 +33,7 @@ class Mlx5LibraryTest {
     Path directory;
 
     @Test
+    @Tag("full")
     void withoutABaseOnlyTheDoorbellProbeLoadsIt() throws Exception {
         assertThat(run(SIMULATOR))
                 .containsExactly(
@@ -53,11 +54,13 @@ class Mlx5LibraryTest {
     }
 
     @Test
+    @Tag("full")
     void aLibraryWithoutTheNewerCallsWarnsOnce() throws Exception {
         assertGoesOn(stub("mlx5-old"), true, "lacks mlx5dv_modify_qp_udp_sport", "lacks mlx5dv_devx_alloc_uar");
     }
 
     @Test
+    @Tag("full")
     void aLibraryWithoutAnyCallWarnsOnce() throws Exception {
         assertGoesOn(stub("mlx5-empty"), true, "lacks mlx5dv_is_supported", "lacks mlx5dv_is_supported");
     }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.LoopStats;
+import dev.nettyrdma.testing.Scale;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Consumer;
@@ -19,7 +20,7 @@ import org.junit.jupiter.api.Test;
 /** {@code -Dsimulation.first=N -Dsimulation.seeds=M} picks other seeds, such as the one that a failure names. */
 class SimulationTest {
     private static final long FIRST = Long.getLong("simulation.first", 0);
-    private static final int SEEDS = Integer.getInteger("simulation.seeds", 3000);
+    private static final int SEEDS = Integer.getInteger("simulation.seeds", Scale.of(300, 3000));
 
     private final Logger log = Logger.getLogger("dev.nettyrdma");
     private final List<Throwable> logged = new ArrayList<>();

@@ -117,6 +117,7 @@ class SimulatedRcFaultTest {
     }
 
     @Test
+    @Tag("full")
     void everyVerbsCallOfTheSetUpMayFail() throws Exception {
         Set<String> failed = new HashSet<>();
         // Set-up ends with the posts of the probes, so go on until those have failed too.

@@ -30,6 +30,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** What tcpdump sees on the guest's cable. */
 @Tag("guest")
 @ExtendWith(Guest.class)
+@Tag("full")
 class SoftRoceCaptureTest {
     @Test
     void theStreamCrossesTheCableInRoceSends(@TempDir Path directory) throws Exception {

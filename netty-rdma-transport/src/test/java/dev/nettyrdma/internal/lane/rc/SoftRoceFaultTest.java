@@ -33,6 +33,7 @@ class SoftRoceFaultTest {
     }
 
     @Test
+    @Tag("full")
     void twoPercentLossIsSurvivedOnRc() throws Exception {
         try (FaultRig rig = rig()) {
             EchoStream stream = rig.stream(1);
@@ -47,6 +48,7 @@ class SoftRoceFaultTest {
     }
 
     @Test
+    @Tag("full")
     void totalLossMovesToTcpAndBack() throws Exception {
         try (FaultRig rig = rig()) {
             EchoStream stream = rig.stream(2);
@@ -77,6 +79,7 @@ class SoftRoceFaultTest {
     }
 
     @Test
+    @Tag("full")
     void anUnprivilegedUserIsToldOf64KiBOfMemlockAndWorksWith8MiB() throws Exception {
         ProcessBuilder builder = Peer.java(MemlockUser.class, List.of()).redirectErrorStream(true);
         // The one capability lets it read root's class path; it has nothing to do with pinning.

@@ -7,6 +7,7 @@ import org.junit.jupiter.api.extension.ExtendWith;
 
 @Tag("guest")
 @ExtendWith(Guest.class)
+@Tag("full")
 class SoftRoceLinkTest extends RcLinkContract {
     @Override
     List<String> devices() {

@@ -145,6 +145,7 @@ class SrdChannelTest {
     }
 
     @Test
+    @Tag("full")
     void connectionWorksWhicheverCallFails() throws Exception {
         Set<String> failed = new HashSet<>();
         for (int nth = 1; ; nth++) {

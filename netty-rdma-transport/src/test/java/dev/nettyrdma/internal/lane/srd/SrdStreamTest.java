@@ -3,6 +3,7 @@ package dev.nettyrdma.internal.lane.srd;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.testing.Scale;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
 import dev.nettyrdma.testing.SimNicDevice.Property;
@@ -54,6 +55,6 @@ class SrdStreamTest extends StreamContract {
     }
 
     static IntStream seeds() {
-        return IntStream.range(100, 140);
+        return IntStream.range(100, Scale.of(104, 140));
     }
 }
