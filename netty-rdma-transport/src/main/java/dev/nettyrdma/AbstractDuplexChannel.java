@@ -1,6 +1,8 @@
 package dev.nettyrdma;
 
 import dev.nettyrdma.internal.link.ByteStream;
+import dev.nettyrdma.internal.netty.ChannelHandle;
+import dev.nettyrdma.internal.netty.NativeSocket;
 import io.netty.channel.AbstractChannel;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -25,7 +27,7 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
 
     enum State {
         UNCONNECTED,
-        /** Dialling, or waiting for the first lane. Flushed writes wait too. */
+        /** Connecting, or waiting for the first lane. Flushed writes wait too. */
         CONNECTING,
         ACTIVE,
         /** Closed to the application, while the peer confirms the last bytes. */
@@ -35,7 +37,7 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
 
     final ChannelHandle handle = new ChannelHandle(this);
     volatile State state = State.UNCONNECTED;
-    volatile @Nullable ByteStream connection;
+    volatile @Nullable ByteStream stream;
     volatile @Nullable InetSocketAddress local;
     volatile @Nullable InetSocketAddress remote;
 
@@ -48,8 +50,9 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
         super(parent);
     }
 
-    final @Nullable ByteStream connection() {
-        return connection;
+    static NativeSocket newSocket() {
+        Rdma.ensureAvailability();
+        return NativeSocket.tcp();
     }
 
     final void markInputShutdown() {
@@ -119,7 +122,7 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
 
     @Override
     public ChannelFuture shutdownInput(ChannelPromise promise) {
-        withConnection(
+        withStream(
                 open -> {
                     try {
                         open.shutdownInput();
@@ -140,19 +143,25 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
 
     @Override
     public ChannelFuture shutdownOutput(ChannelPromise promise) {
-        withConnection(
-                open -> {
-                    try {
-                        endOutput(open, () -> failWritesAndShutdownOutput(promise));
-                    } catch (IOException e) {
-                        promise.tryFailure(e);
-                    }
-                },
-                promise::tryFailure);
+        withStream(open -> shutdownOutput(open, promise), promise::tryFailure);
         return promise;
     }
 
-    /** Netty's half of the shutdown, once the connection has taken what it can. */
+    private void shutdownOutput(ByteStream open, ChannelPromise promise) {
+        if (!promise.setUncancellable()) {
+            return;
+        }
+        // The listeners of the last writes may close the channel, or shut its output down first.
+        open.finishWrites();
+        if (isOutputShutdown()) {
+            promise.tryFailure(new ClosedChannelException());
+        } else {
+            outputShutdown = true;
+            open.afterWrites(() -> failWritesAndShutdownOutput(promise));
+        }
+    }
+
+    /** Netty's half of the shutdown, which calls {@link #doShutdownOutput}. */
     abstract void failWritesAndShutdownOutput(ChannelPromise promise);
 
     @Override
@@ -174,32 +183,27 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
         return promise;
     }
 
+    /** Netty also calls it by itself, after a write has thrown. */
     @Override
     protected void doShutdownOutput() throws IOException {
-        ByteStream open = connection;
-        if (open != null && !outputShutdown) {
-            endOutput(open, () -> {});
-        }
-    }
-
-    private void endOutput(ByteStream open, Runnable done) throws IOException {
-        if (outputShutdown) {
-            throw new ClosedChannelException();
-        }
         outputShutdown = true;
-        open.shutdownOutput(done);
+        ByteStream open = stream;
+        if (open != null) {
+            open.finishWrites();
+            open.shutdownOutput();
+        }
     }
 
     /** Runs {@code action} on the loop if the channel is active then, and otherwise {@code refused}. */
-    final void withConnection(Consumer<ByteStream> action, Consumer<Throwable> refused) {
-        ByteStream open = connection;
+    final void withStream(Consumer<ByteStream> action, Consumer<Throwable> refused) {
+        ByteStream open = stream;
         if (state != State.ACTIVE || open == null) {
             refused.accept(isOpen() ? new NotYetConnectedException() : new ClosedChannelException());
         } else if (handle.isOnThisThread()) {
             action.accept(open);
-        } else if (!eventLoop().inEventLoop() || !postpone(() -> withConnection(action, refused))) {
+        } else if (!eventLoop().inEventLoop() || !postpone(() -> withStream(action, refused))) {
             try {
-                eventLoop().execute(() -> withConnection(action, refused));
+                eventLoop().execute(() -> withStream(action, refused));
             } catch (RejectedExecutionException e) {
                 refused.accept(e);
             }

@@ -1,21 +1,28 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.channel.PendingConnect;
+import dev.nettyrdma.internal.channel.RdmaSocketChannelConfig;
+import dev.nettyrdma.internal.channel.ReadLoop;
+import dev.nettyrdma.internal.connection.Connection;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
-import dev.nettyrdma.internal.lane.tcp.TcpSocket;
 import dev.nettyrdma.internal.link.ByteStream;
 import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.netty.ChannelUnsafe;
+import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.netty.NettyInternals;
+import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufAllocator;
+import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelException;
 import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.ConnectTimeoutException;
 import io.netty.channel.FileRegion;
 import io.netty.channel.socket.SocketChannelConfig;
-import io.netty.channel.unix.Socket;
-import io.netty.channel.unix.UnixChannelUtil;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
@@ -28,26 +35,26 @@ import org.jspecify.annotations.Nullable;
 
 /** The side of a stream channel that runs on its loop: Netty's contract, kept on behalf of a {@link ByteStream}. */
 abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
-    private final Socket socket;
+    private final NativeSocket socket;
     private final RdmaSocketChannelConfig config;
-    private final Reader reader;
-    private @Nullable PendingConnect dialer;
+    private final ReadLoop readLoop;
+    private @Nullable PendingConnect connecting;
     /** An accepted channel's registration completes when it has its lane, so handlers find it active, as with TCP. */
     private @Nullable ChannelPromise registering;
 
-    AbstractRdmaStreamChannel(@Nullable Channel parent, Socket socket, Settings settings) {
+    AbstractRdmaStreamChannel(@Nullable Channel parent, NativeSocket socket, Settings settings) {
         super(parent);
         this.socket = socket;
-        config = new RdmaSocketChannelConfig(this, socket, settings);
-        reader = new Reader(this, config);
+        config = new RdmaSocketChannelConfig(
+                this, socket, settings, RdmaChannelOption.SETTINGS, this::onSettingChanged, this::onAutoReadCleared);
+        readLoop = new ReadLoop(this, config, this::markInputShutdown);
     }
 
-    final void adopt(ByteStream adopted, @Nullable InetSocketAddress localEnd, @Nullable InetSocketAddress remoteEnd) {
-        connection = adopted;
+    final void adopt(ByteStream adopted, @Nullable InetSocketAddress localEnd, InetSocketAddress remoteEnd) {
+        stream = adopted;
         local = localEnd;
         remote = remoteEnd;
         state = State.CONNECTING;
-        config.onConnected(adopted.lane() == Lane.PLAIN);
     }
 
     @Override
@@ -55,13 +62,13 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         return config;
     }
 
-    final void settingsChanged() {
-        if (connection instanceof Endpoint endpoint) {
-            withConnection(_ -> endpoint.settingsChanged(), _ -> {});
+    private void onSettingChanged() {
+        if (stream instanceof Connection connection) {
+            withStream(_ -> connection.settingsChanged(), _ -> {});
         }
     }
 
-    final void autoReadCleared() {
+    private void onAutoReadCleared() {
         if (!isRegistered() || eventLoop().inEventLoop()) {
             setReadPending(false);
         } else {
@@ -70,8 +77,8 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     }
 
     private void setReadPending(boolean pending) {
-        reader.readPending(pending);
-        ByteStream open = connection;
+        readLoop.readPending(pending);
+        ByteStream open = stream;
         if (open != null && state == State.ACTIVE && isRegistered()) {
             open.readInterestChanged();
         }
@@ -85,7 +92,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     // Not final, so that javac gives the public subclass a bridge which reflection may call.
     @Override
     public Unsafe unsafe() {
-        return streamUnsafe().shortcut;
+        return streamUnsafe().wrapper;
     }
 
     private StreamUnsafe streamUnsafe() {
@@ -94,7 +101,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
     @Override
     final void failWritesAndShutdownOutput(ChannelPromise promise) {
-        streamUnsafe().shortcut.spill();
+        streamUnsafe().writes.spill();
         streamUnsafe().shutdownOutput(promise);
     }
 
@@ -107,15 +114,15 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             promise.setFailure(e);
             return;
         }
-        config.settings.fallBackOn(loop.settings());
-        ByteStream open = connection;
+        config.settings().fallBackOn(loop.settings());
+        ByteStream open = stream;
         if (open != null && state == State.CONNECTING) {
             registering = promise;
-            open.attach(loop, streamUnsafe());
+            streamUnsafe().attach(open, loop);
             return;
         }
         if (open != null) {
-            open.attach(loop, streamUnsafe());
+            streamUnsafe().attach(open, loop);
         }
         promise.setSuccess();
         runPostponed();
@@ -123,23 +130,20 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
     @Override
     protected void doDeregister() {
-        ByteStream open = connection;
+        ByteStream open = stream;
         if (state == State.CONNECTING) {
-            streamUnsafe().failConnect(new ClosedChannelException());
+            streamUnsafe().onConnectFailed(new ClosedChannelException());
         } else if (state == State.ACTIVE && open != null) {
             open.detach();
         }
-        if (state == State.LINGERING) {
-            // Netty is about to empty the pipeline, which would then never hear of the close.
-            pipeline().fireChannelInactive();
-        } else {
+        if (state != State.LINGERING) {
             handle.leave();
         }
     }
 
     @Override
     protected void doBind(SocketAddress address) throws IOException {
-        Sockets.bind(socket, address);
+        socket.bind(NativeSocket.resolved(address));
         local = socket.localAddress();
     }
 
@@ -150,21 +154,23 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
     @Override
     protected void doClose() {
-        boolean reset = config.getSoLinger() == 0;
+        // A stream that has lingered releases itself, and may have to outlive the channel for that.
+        boolean lingered = state == State.LINGERING;
         state = State.CLOSED;
-        PendingConnect dialling = dialer;
-        dialer = null;
-        if (dialling != null) {
-            dialling.stop();
+        PendingConnect pending = connecting;
+        connecting = null;
+        if (pending != null) {
+            pending.stop();
         }
-        ByteStream open = connection;
-        if (open != null) {
-            open.abort(reset);
+        ByteStream open = stream;
+        if (open == null) {
+            socket.close(config.getSoLinger() == 0 ? 0 : -1);
+        } else if (!lingered) {
+            open.abort(open.isResetOnClose(config.getSoLinger()));
         }
-        TcpSocket.close(socket, reset);
         handle.leave();
-        if (dialling != null) {
-            dialling.promise.tryFailure(new ClosedChannelException());
+        if (pending != null) {
+            pending.promise.tryFailure(new ClosedChannelException());
         }
         runPostponed();
     }
@@ -176,23 +182,55 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
     @Override
     protected void doWrite(ChannelOutboundBuffer buffer) {
-        ByteStream open = connection;
-        if (open != null) {
-            open.flush(buffer);
-        }
+        streamUnsafe().send();
     }
 
     @Override
-    protected Object filterOutboundMessage(Object message) {
-        if (message instanceof ByteBuf || message instanceof FileRegion) {
+    protected Object filterOutboundMessage(Object message) throws ClosedChannelException {
+        if (isOpen() && isOutputShutdown()) {
+            throw new ClosedChannelException();
+        }
+        if (message instanceof ByteBuf bytes) {
+            return NettyInternals.isCopiedOnWrite(bytes) ? copyToDirect(bytes) : bytes;
+        }
+        if (message instanceof FileRegion) {
             return message;
         }
         throw new UnsupportedOperationException(
                 "unsupported message type: " + message.getClass().getSimpleName() + " (expected: ByteBuf, FileRegion)");
     }
 
-    private final class StreamUnsafe extends AbstractUnsafe implements StreamListener {
-        final WriteShortcut shortcut = new WriteShortcut(AbstractRdmaStreamChannel.this, this);
+    private ByteBuf copyToDirect(ByteBuf heap) {
+        // An unpooled buffer for each write is slow, and registered memory would make the promise wait for the peer.
+        ByteBufAllocator own = alloc();
+        boolean suits = own.isDirectBufferPooled() && !(own instanceof RdmaByteBufAllocator);
+        int length = heap.readableBytes();
+        ByteBuf direct =
+                length == 0 ? Unpooled.EMPTY_BUFFER : (suits ? own : ByteBufAllocator.DEFAULT).directBuffer(length);
+        try {
+            direct.writeBytes(heap, heap.readerIndex(), length);
+            heap.release();
+            return direct;
+        } catch (RuntimeException | Error e) {
+            direct.release();
+            throw e;
+        }
+    }
+
+    private final class StreamUnsafe extends AbstractUnsafe implements StreamListener, PendingConnect.Listener {
+        final WriteQueue writes = new WriteQueue(AbstractRdmaStreamChannel.this, this);
+        final Unsafe wrapper = new ChannelUnsafe(this, writes, () -> handle.isOnThisThread(), this::send);
+
+        void attach(ByteStream open, Loop loop) {
+            if (state == State.CONNECTING) {
+                try {
+                    config.apply(open.lane() == Lane.PLAIN);
+                } catch (ChannelException e) {
+                    // Only a socket that has been closed or reset refuses these, and the first read reports that.
+                }
+            }
+            open.attach(loop, this, writes);
+        }
 
         @Override
         public void connect(SocketAddress remoteEnd, @Nullable SocketAddress localEnd, ChannelPromise promise) {
@@ -208,7 +246,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                 if (loop == null) {
                     throw new IllegalStateException("the channel is not registered to an event loop");
                 }
-                target = Sockets.resolved(remoteEnd);
+                target = NativeSocket.resolved(remoteEnd);
                 if (localEnd != null) {
                     doBind(localEnd);
                 }
@@ -216,15 +254,14 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                 promise.tryFailure(e);
                 return;
             }
-            if (Sockets.isDnsQuery(AbstractRdmaStreamChannel.this)) {
-                config.settings.set(SocketSettings.PEERS, "none");
+            if (NettyInternals.isDnsQuery(AbstractRdmaStreamChannel.this)) {
+                // No name server speaks our protocol.
+                config.settings().set(SocketSettings.PEERS, "none");
             }
             state = State.CONNECTING;
-            PendingConnect started = new PendingConnect(
-                    socket, config.settings, target, promise, made -> onDialled(made, target, loop), this::failConnect);
-            dialer = started;
-            // First: a promise that was just cancelled closes the socket at once, and its number may be reused.
-            started.start(loop, config.getConnectTimeoutMillis());
+            connecting = new PendingConnect(socket, config.settings(), target, promise, loop, this);
+            // Before the listener is added: if the promise was just cancelled, that closes the socket at once.
+            connecting.start(config.getConnectTimeoutMillis());
             if (!promise.isVoid()) {
                 promise.addListener(future -> {
                     if (future.isCancelled()) {
@@ -234,19 +271,21 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             }
         }
 
-        private void onDialled(ByteStream made, InetSocketAddress target, Loop loop) {
-            adopt(made, socket.localAddress(), UnixChannelUtil.computeRemoteAddr(target, socket.remoteAddress()));
-            made.attach(loop, this);
+        @Override
+        public void onConnected(ByteStream made, InetSocketAddress remoteEnd, Loop loop) {
+            adopt(made, socket.localAddress(), remoteEnd);
+            attach(made, loop);
         }
 
-        void failConnect(Throwable cause) {
-            PendingConnect failed = dialer;
+        @Override
+        public void onConnectFailed(Throwable cause) {
+            PendingConnect failed = connecting;
             if (failed != null) {
-                dialer = null;
+                connecting = null;
                 failed.stop();
                 state = State.CLOSED;
-                boolean worded = cause instanceof ConnectTimeoutException;
-                failed.promise.tryFailure(worded ? cause : annotateConnectException(cause, failed.remote));
+                boolean namesAddress = cause instanceof ConnectTimeoutException;
+                failed.promise.tryFailure(namesAddress ? cause : annotateConnectException(cause, failed.remote));
             }
             close(voidPromise());
         }
@@ -256,9 +295,9 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             if (state != State.CONNECTING) {
                 return;
             }
-            PendingConnect dialled = dialer;
-            if (dialled != null && failure != null) {
-                failConnect(dialled.explain(failure));
+            PendingConnect pending = connecting;
+            if (pending != null && failure != null) {
+                onConnectFailed(pending.explain(failure));
                 return;
             }
             state = State.ACTIVE;
@@ -267,93 +306,108 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                 // A connection that has failed already is reported by its first read, as TCP would.
                 registering = null;
                 registered.setSuccess();
-            } else if (dialled != null) {
-                dialer = null;
-                dialled.stop();
-                boolean wanted = dialled.promise.trySuccess() || dialled.promise.isVoid();
+            } else if (pending != null) {
+                connecting = null;
+                pending.stop();
+                boolean wanted = pending.promise.trySuccess() || pending.promise.isVoid();
                 pipeline().fireChannelActive();
                 if (!wanted) {
                     close(voidPromise());
                 }
             }
-            flush0();
+            send();
         }
 
         @Override
         protected void flush0() {
-            ChannelOutboundBuffer buffer = outboundBuffer();
             if (state == State.ACTIVE) {
-                if (buffer != null && !buffer.isEmpty()) {
-                    doWrite(buffer);
-                }
+                send();
             } else if (state != State.CONNECTING) {
                 super.flush0();
             }
         }
 
+        void send() {
+            ByteStream open = stream;
+            if (open != null && state == State.ACTIVE && !writes.isEmpty()) {
+                open.flush();
+            }
+        }
+
         @Override
         protected void close(ChannelPromise promise, Throwable cause, ClosedChannelException closeCause) {
+            if (!promise.setUncancellable()) {
+                return;
+            }
             if (registering != null) {
                 onSettled(null);
             }
-            ByteStream open = connection;
-            if (state == State.ACTIVE && open != null && handle.loop() == null) {
-                // Even a deregistered channel needs a loop to see its last bytes across.
-                try {
-                    open.attach(handle.join(), this);
-                    flush0();
-                } catch (RejectedExecutionException e) {
-                    // The loop is ending, so the peer will see a reset.
-                }
+            ByteStream open = stream;
+            int soLinger = config.getSoLinger();
+            boolean orderly =
+                    open != null && state == State.ACTIVE && !open.isResetOnClose(soLinger) && ensureLoop(open);
+            if (open != null && orderly) {
+                open.finishWrites();
             }
-            shortcut.spill();
-            super.close(promise, cause, closeCause);
+            writes.spill();
+            IOException gone = open == null ? null : open.writeFailure();
+            Throwable writeCause = gone != null && cause == closeCause ? gone : cause;
+            // A listener of one of the last writes may have closed the channel meanwhile.
+            if (open == null || !orderly || state != State.ACTIVE || !open.mustLinger(soLinger)) {
+                super.close(promise, writeCause, closeCause);
+                return;
+            }
+            // Netty holds the writes and channelInactive back until the close future completes. Epoll's come at once,
+            // so they are fired here. Netty does not repeat them, because it finds the channel inactive already.
+            state = State.LINGERING;
+            super.close(promise, writeCause, closeCause);
+            open.afterWrites(() -> writes.failAll(writeCause, closeCause));
+            if (isRegistered() && !eventLoop().isShutdown()) {
+                eventLoop().execute(pipeline()::fireChannelInactive);
+            }
+        }
+
+        /** Even a deregistered channel needs a loop to send its last bytes. */
+        private boolean ensureLoop(ByteStream open) {
+            try {
+                if (handle.loop() == null) {
+                    attach(open, handle.join());
+                }
+                return true;
+            } catch (RejectedExecutionException e) {
+                // The loop is ending, so the peer will see a reset.
+                return false;
+            }
         }
 
         @Override
         protected @Nullable Executor prepareToClose() {
-            ByteStream open = connection;
-            if (state != State.ACTIVE || open == null || handle.loop() == null) {
-                return null;
-            }
-            if (open.lane() == Lane.PLAIN && config.getSoLinger() <= 0) {
-                // The kernel sends the rest, and the user has not asked to wait for that.
-                return null;
-            }
-            state = State.LINGERING;
-            return done -> open.close(config.lingerNs(), done);
+            ByteStream open = stream;
+            return open != null && state == State.LINGERING ? done -> open.close(config.getSoLinger(), done) : null;
         }
 
         @Override
         public boolean wantsToRead() {
-            return reader.wantsToRead();
+            return readLoop.wantsToRead();
         }
 
         @Override
-        public ByteBuf allocate() {
-            return reader.allocate();
+        public @Nullable ByteBuf newReceiveBuffer(boolean first) {
+            return readLoop.newReceiveBuffer(first);
         }
 
         @Override
         public void onReadable() {
-            ByteStream open = connection;
+            ByteStream open = stream;
             if (open != null) {
-                reader.read(open);
+                readLoop.read(open);
             }
         }
 
         @Override
         public void onWriteFailed(Throwable cause) {
-            ChannelOutboundBuffer buffer = outboundBuffer();
-            if (buffer != null && connection instanceof Endpoint && config.isAutoClose()) {
-                // The pipeline hears how the input ended before the failed write closes the channel.
-                for (int left = buffer.size(); left > 0; left--) {
-                    buffer.remove(cause);
-                }
-                onReadable();
-            }
             if (state == State.ACTIVE && outboundBuffer() != null) {
-                shortcut.spill();
+                writes.spill();
                 handleWriteError(cause);
             }
         }

@@ -1,7 +1,7 @@
 package dev.nettyrdma;
 
 import dev.nettyrdma.internal.memory.Mem;
-import dev.nettyrdma.internal.runtime.NettyCheck;
+import dev.nettyrdma.internal.netty.NettyCheck;
 import dev.nettyrdma.internal.settings.Settings;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;

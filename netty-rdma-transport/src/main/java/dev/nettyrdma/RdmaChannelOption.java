@@ -19,7 +19,8 @@ import org.jspecify.annotations.Nullable;
  * {@link ChannelOption#SO_RCVBUF} sets the window, and {@link ChannelOption#SO_SNDBUF} the send buffer.
  */
 public final class RdmaChannelOption {
-    private static final Map<ChannelOption<?>, Setting<?>> SETTINGS = new LinkedHashMap<>();
+    /** The setting behind each option. */
+    static final Map<ChannelOption<?>, Setting<?>> SETTINGS = new LinkedHashMap<>();
 
     /** The lanes allowed, best first. The client's order counts. Without TCP, payload never goes on the socket. */
     public static final ChannelOption<List<Lane>> LANES = of("LANES", ConnectionSettings.LANES);
@@ -37,7 +38,7 @@ public final class RdmaChannelOption {
     /** How long a channel waits for its best lane before it becomes active anyway, to switch later. */
     public static final ChannelOption<Duration> ACTIVATION_TIMEOUT =
             of("ACTIVATION_TIMEOUT", ConnectionSettings.ACTIVATION_TIMEOUT);
-    /** How long a close waits for the peer to confirm the last bytes, unless {@code SO_LINGER} is set. */
+    /** How long the close future waits for a peer that takes no bytes, unless {@code SO_LINGER} is set. */
     public static final ChannelOption<Duration> LINGER = of("LINGER", ConnectionSettings.LINGER);
     /** How long the peer's host may be silent before the connection fails; zero for ever. */
     public static final ChannelOption<Duration> PEER_TIMEOUT = of("PEER_TIMEOUT", SocketSettings.PEER_TIMEOUT);
@@ -91,10 +92,6 @@ public final class RdmaChannelOption {
     @SuppressWarnings("unchecked") // of() pairs only equal types.
     static <T> @Nullable Setting<T> settingOf(ChannelOption<T> option) {
         return (Setting<T>) SETTINGS.get(option);
-    }
-
-    static ChannelOption<?>[] all() {
-        return SETTINGS.keySet().toArray(new ChannelOption<?>[0]);
     }
 
     private static <T> ChannelOption<T> of(String name, Setting<T> setting) {

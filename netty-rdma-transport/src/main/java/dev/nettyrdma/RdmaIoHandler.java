@@ -1,10 +1,13 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.internal.loop.EpollSelector;
+import dev.nettyrdma.internal.connection.ConnectionSet;
+import dev.nettyrdma.internal.connection.ExitHook;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.memory.ForeignMemory;
 import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.netty.ChannelHandle;
+import dev.nettyrdma.internal.netty.EpollSelector;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandle;
@@ -22,6 +25,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The event loop half of the transport. It polls completion queues and shared-memory rings while there is traffic, and
@@ -41,6 +45,8 @@ public final class RdmaIoHandler implements IoHandler {
     private final LoopDriver driver;
     private final Set<Registration> registrations = ConcurrentHashMap.newKeySet();
     private final Executor executor;
+    private final ConnectionSet connections;
+    private @Nullable ExitHook exitHook;
     private boolean finishQueued;
 
     private RdmaIoHandler(Executor executor, IoHandler epoll, Settings settings) {
@@ -48,6 +54,7 @@ public final class RdmaIoHandler implements IoHandler {
         this.epoll = epoll;
         loop = new Loop(new EpollSelector(epoll), System::nanoTime, settings);
         driver = new LoopDriver(loop);
+        connections = ConnectionSet.of(loop);
     }
 
     /** Returns a factory whose settings come from system properties and the environment. */
@@ -85,6 +92,10 @@ public final class RdmaIoHandler implements IoHandler {
         ForeignMemory.neverBlockThisThread();
         epoll.initialize();
         driver.resume();
+        if (exitHook == null) {
+            exitHook = new ExitHook(loop, driver);
+        }
+        exitHook.onThreadChanged();
     }
 
     @Override
@@ -92,7 +103,7 @@ public final class RdmaIoHandler implements IoHandler {
         return driver.run(context);
     }
 
-    /** Closes every channel, and gives them their linger time to get their last bytes across. */
+    /** Closes every channel, and waits while their peers take the last bytes. */
     @Override
     public void prepareToDestroy() {
         List.copyOf(registrations).forEach(registration -> registration.handle.close());
@@ -130,7 +141,9 @@ public final class RdmaIoHandler implements IoHandler {
 
     /** Netty suspends a loop that has no channel and no task, but knows nothing of what a closed channel left to do. */
     private void stayAwakeForCleanup() {
-        if ((loop.isHeld() || loop.hasTasks()) && executor instanceof EventExecutor tasks && !tasks.isShuttingDown()) {
+        if ((loop.isHeld() || loop.hasTasks() || !connections.isEmpty())
+                && executor instanceof EventExecutor tasks
+                && !tasks.isShuttingDown()) {
             tasks.schedule(this::stayAwakeForCleanup, CLEANUP_CHECK_MILLIS, TimeUnit.MILLISECONDS);
         }
     }
@@ -139,9 +152,14 @@ public final class RdmaIoHandler implements IoHandler {
     public void destroy() {
         try {
             driver.drain();
+            connections.close();
+            driver.drain();
             epoll.prepareToDestroy();
             loop.close();
         } finally {
+            if (exitHook != null) {
+                exitHook.close();
+            }
             epoll.destroy();
         }
     }
@@ -166,7 +184,7 @@ public final class RdmaIoHandler implements IoHandler {
         return handleType == ChannelHandle.class || epoll.isCompatible(handleType);
     }
 
-    /** A turn that sleeps too briefly to hold up the tasks that it cannot see. */
+    /** Lets a turn sleep for a millisecond at most, because it cannot see Netty's task queue. */
     private record BriefWait(long startNs) implements IoHandlerContext {
         private static final long WAIT_NS = 1_000_000;
 

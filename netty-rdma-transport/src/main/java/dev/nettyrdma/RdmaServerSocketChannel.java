@@ -1,13 +1,15 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.internal.lane.tcp.TcpSocket;
+import dev.nettyrdma.internal.channel.Acceptor;
+import dev.nettyrdma.internal.channel.RdmaServerSocketChannelConfig;
 import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.netty.ChannelHandle;
+import dev.nettyrdma.internal.netty.NativeSocket;
 import io.netty.channel.AbstractServerChannel;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.EventLoop;
 import io.netty.channel.socket.ServerSocketChannel;
 import io.netty.channel.socket.ServerSocketChannelConfig;
-import io.netty.channel.unix.Socket;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
@@ -18,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * can use the same port.
  */
 public final class RdmaServerSocketChannel extends AbstractServerChannel implements ServerSocketChannel {
-    private final Socket socket = Sockets.open();
+    private final NativeSocket socket = AbstractDuplexChannel.newSocket();
     private final ChannelHandle handle = new ChannelHandle(this);
     private final RdmaServerSocketChannelConfig config;
     private final Acceptor acceptor;
@@ -26,8 +28,13 @@ public final class RdmaServerSocketChannel extends AbstractServerChannel impleme
 
     /** Creates an unbound channel. */
     public RdmaServerSocketChannel() {
-        config = new RdmaServerSocketChannelConfig(this, socket, this::autoReadCleared);
-        acceptor = new Acceptor(this, socket, config);
+        config = new RdmaServerSocketChannelConfig(this, socket, RdmaChannelOption.SETTINGS, this::autoReadCleared);
+        acceptor = new Acceptor(
+                this,
+                socket,
+                config,
+                (child, settings, stream, local, remote) ->
+                        new RdmaSocketChannel(this, child, settings, stream, local, remote));
     }
 
     @Override
@@ -69,7 +76,7 @@ public final class RdmaServerSocketChannel extends AbstractServerChannel impleme
     protected void doRegister(ChannelPromise promise) {
         try {
             Loop loop = handle.join();
-            config.settings.fallBackOn(loop.settings());
+            config.settings().fallBackOn(loop.settings());
             if (bound != null) {
                 acceptor.start(loop);
             }
@@ -89,12 +96,7 @@ public final class RdmaServerSocketChannel extends AbstractServerChannel impleme
 
     @Override
     protected void doBind(SocketAddress address) throws IOException {
-        Sockets.bind(socket, address);
-        try {
-            socket.listen(config.getBacklog());
-        } catch (IOException e) {
-            throw Sockets.bindFailure(address, e);
-        }
+        socket.listen(NativeSocket.resolved(address), config.getBacklog());
         Loop loop = handle.loop();
         if (loop != null) {
             acceptor.start(loop);
@@ -110,7 +112,7 @@ public final class RdmaServerSocketChannel extends AbstractServerChannel impleme
     @Override
     protected void doClose() {
         acceptor.close();
-        TcpSocket.close(socket, false);
+        socket.close();
     }
 
     private void autoReadCleared() {

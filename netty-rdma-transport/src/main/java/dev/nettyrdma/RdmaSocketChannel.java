@@ -1,14 +1,14 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.connection.Connection;
 import dev.nettyrdma.internal.link.ByteStream;
+import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.onesided.Request;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.socket.ServerSocketChannel;
 import io.netty.channel.socket.SocketChannel;
-import io.netty.channel.unix.Socket;
 import java.lang.foreign.MemorySegment;
 import java.net.InetSocketAddress;
 import java.util.Map;
@@ -22,18 +22,18 @@ import org.jspecify.annotations.Nullable;
 public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implements SocketChannel {
     /** Creates an unconnected channel. */
     public RdmaSocketChannel() {
-        super(null, Sockets.open(), new Settings());
+        super(null, newSocket(), new Settings());
     }
 
     RdmaSocketChannel(
             RdmaServerSocketChannel parent,
-            Socket socket,
+            NativeSocket socket,
             Settings settings,
-            ByteStream connection,
+            ByteStream stream,
             @Nullable InetSocketAddress local,
             InetSocketAddress remote) {
         super(parent, socket, settings);
-        adopt(connection, local, remote);
+        adopt(stream, local, remote);
     }
 
     @Override
@@ -43,8 +43,8 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
 
     /** Returns the lane that carries the stream now, or last did. Before the first lane is built it is TCP. */
     public Lane lane() {
-        ByteStream connection = connection();
-        return connection == null ? Lane.TCP : connection.lane();
+        ByteStream current = stream;
+        return current == null ? Lane.TCP : current.lane();
     }
 
     /**
@@ -52,12 +52,12 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
      * udpSourcePortSetBy}.
      */
     public Map<String, String> laneDetails() {
-        return connection() instanceof Endpoint endpoint ? endpoint.laneDetails() : Map.of();
+        return stream instanceof Connection connection ? connection.laneDetails() : Map.of();
     }
 
     /** Returns why each lane that was tried, or that has failed, is not in use. */
     public Map<Lane, String> laneRefusals() {
-        return connection() instanceof Endpoint endpoint ? endpoint.laneRefusals() : Map.of();
+        return stream instanceof Connection connection ? connection.laneRefusals() : Map.of();
     }
 
     /**
@@ -69,7 +69,7 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
             return newFailedFuture(new IllegalArgumentException("a connection is PLAIN from its start or never"));
         }
         ChannelPromise promise = newPromise();
-        withEndpoint(endpoint -> endpoint.switchLane(lane, promise), promise::tryFailure);
+        withEndpoint(connection -> connection.switchLane(lane, promise), promise::tryFailure);
         return promise;
     }
 
@@ -115,11 +115,11 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
     }
 
     /** Runs one of the two on the event loop, or {@code refused} here if there is no loop to run on. */
-    void withEndpoint(Consumer<Endpoint> action, Consumer<Throwable> refused) {
-        withConnection(
-                connection -> {
-                    if (connection instanceof Endpoint endpoint) {
-                        action.accept(endpoint);
+    void withEndpoint(Consumer<Connection> action, Consumer<Throwable> refused) {
+        withStream(
+                open -> {
+                    if (open instanceof Connection connection) {
+                        action.accept(connection);
                     } else {
                         refused.accept(needsProtocol());
                     }

@@ -1,6 +1,6 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.connection.Connection;
 import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Lease;
 import dev.nettyrdma.internal.onesided.Exposure;
@@ -73,7 +73,7 @@ final class RemoteMemory {
     private static void withOneSided(
             RdmaSocketChannel channel, Consumer<OneSided> action, Consumer<Throwable> refused) {
         channel.withEndpoint(
-                (Endpoint endpoint) -> {
+                (Connection endpoint) -> {
                     OneSided oneSided = endpoint.oneSided();
                     if (oneSided != null) {
                         action.accept(oneSided);

@@ -22,7 +22,7 @@ import org.junit.jupiter.params.provider.FieldSource;
 class ArchitectureTest {
     private static final String ROOT = "dev.nettyrdma";
     private static final String BASE = "settings stats";
-    private static final String LANE = BASE + " link loop memory os";
+    private static final String LANE = BASE + " link loop memory netty os";
     private static final String VERBS_LANE = LANE + " lane.nic verbs bindings";
 
     /** Everything below the root package, lowest first. A layer may also use the root package's value types. */
@@ -32,20 +32,22 @@ class ArchitectureTest {
             new Layer("stats", ""),
             new Layer("os", "bindings"),
             new Layer("loop", BASE),
-            new Layer("memory", BASE + " os"),
+            new Layer("netty", "loop"),
+            new Layer("memory", BASE + " netty os"),
             new Layer("verbs", BASE + " bindings memory os"),
-            new Layer("link", BASE + " loop memory"),
+            new Layer("link", BASE + " loop memory netty"),
             new Layer("control", BASE + " link"),
-            new Layer("stream", BASE + " link loop memory"),
+            new Layer("stream", BASE + " link loop memory netty"),
             new Layer("onesided", BASE + " link loop memory stream"),
-            new Layer("trunk", BASE + " control link loop"),
-            new Layer("connection", BASE + " control link loop memory onesided stream trunk"),
+            new Layer("trunk", BASE + " control link loop stream"),
+            new Layer("connection", BASE + " control link loop memory netty onesided stream trunk"),
             new Layer("lane.tcp", LANE),
             new Layer("lane.shm", LANE),
             new Layer("lane.nic", VERBS_LANE),
             new Layer("lane.rc", VERBS_LANE),
             new Layer("lane.srd", VERBS_LANE),
-            new Layer("runtime", VERBS_LANE + " lane"));
+            new Layer("runtime", VERBS_LANE + " lane"),
+            new Layer("channel", LANE + " connection lane.nic lane.tcp runtime"));
 
     private static final String EDGES = "metrics reactor vertx";
 
@@ -129,11 +131,17 @@ class ArchitectureTest {
                 .isEmpty();
     }
 
+    /** The socket channel and its superclasses are the exception: Netty's {@code AbstractUnsafe} is visible to subclasses only. */
     @Test
-    void nettysInternalsAreLeftAlone() {
+    void onePackageKnowsNettysInternals() {
         noClasses()
+                .that(DescribedPredicate.not(in("netty")))
+                .and()
+                .haveNameNotMatching("dev.nettyrdma.(Abstract.*Channel.*|RdmaSocketChannel)")
                 .should()
-                .dependOnClassesThat(resideInAnyPackage("io.netty.util.internal.."))
+                .dependOnClassesThat()
+                .haveNameMatching("io.netty.(util.internal..*|channel.(Channel.Unsafe|ChannelOutboundBuffer.*"
+                        + "|epoll.EpollIo(Handle|Ops|Event)|unix.(?!UnixChannelOption).*))")
                 .check(MAIN);
     }
 

@@ -5,9 +5,9 @@ import static org.junit.jupiter.api.Assertions.fail;
 
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneProvider;
-import dev.nettyrdma.internal.loop.EpollSelector;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.LoopDriver;
+import dev.nettyrdma.internal.netty.EpollSelector;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandler;
 import io.netty.channel.IoHandlerContext;

@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.LaneSwitchEvent;
 import dev.nettyrdma.RdmaSocketChannel;
+import dev.nettyrdma.internal.memory.BufferBudget;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.LoopStats;
 import io.netty.channel.ChannelFuture;
@@ -85,13 +87,21 @@ public abstract class StreamContract {
         List<String> settings = allSettings("lanes=" + lane().label() + (tcpAllowed ? ",tcp" : ""));
         long totalBytes = 8L * MIB;
         long onTcp = LoopStats.total(Lane.TCP, Counter.BYTES_SENT);
+        BufferBudget budget = RdmaRuntime.get().bufferBudget();
+        long buffered = budget.usedBytes();
         try (Rig rig = rig(settings);
                 Peer peer = startPeer(settings)) {
             Checker checker = new Checker(new Traffic(14));
             RdmaSocketChannel channel =
                     rig.connect(peer.listen("exchange 13 " + totalBytes + " " + MIB + " late"), checker);
             ChannelFuture written = new Traffic(13).write(channel, totalBytes, MIB);
-            Await.until("a window is written", () -> LoopStats.total(Lane.TCP, Counter.BYTES_SENT) - onTcp >= 2 * MIB);
+            // Without tcp, the bytes wait in the connection's send buffer.
+            Await.until(
+                    "a window is written",
+                    () -> 2 * MIB
+                            <= (tcpAllowed
+                                    ? LoopStats.total(Lane.TCP, Counter.BYTES_SENT) - onTcp
+                                    : budget.usedBytes() - buffered));
             assertThat(channel.lane()).isEqualTo(Lane.TCP);
             assertThat(written.isDone()).isFalse();
 

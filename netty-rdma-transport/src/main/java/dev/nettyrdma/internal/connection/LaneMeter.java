@@ -9,17 +9,20 @@ final class LaneMeter {
     private @Nullable Counters counters;
     private boolean counting;
     private boolean fallenBack;
+    private boolean wiredUp;
     private long startNs;
 
     void onConnected(long nowNs) {
         startNs = nowNs;
     }
 
-    void onWiredUp(long nowNs) {
-        if (counters != null) {
+    void onCommitted(boolean nowFallenBack, long nowNs) {
+        if (counters != null && !wiredUp) {
+            wiredUp = true;
             counters.increment(Counter.WIREUPS);
             counters.add(Counter.WIREUP_NS, nowNs - startNs);
         }
+        update(counters, counting, nowFallenBack);
     }
 
     void start() {
@@ -32,10 +35,6 @@ final class LaneMeter {
 
     void moveTo(Counters next) {
         update(next, counting, fallenBack);
-    }
-
-    void fallenBack(boolean now) {
-        update(counters, counting, now);
     }
 
     private void update(@Nullable Counters next, boolean nowCounting, boolean nowFallenBack) {

@@ -4,24 +4,24 @@ import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.stream.Inbound;
 
-/** After the socket has ended, waits until the link has given up the frames that were on their way. */
+/** After the socket has ended, waits until an adapter has handed over the frames that were on their way. */
 final class LinkDrain {
     private static final long QUIET_NS = 1_000_000;
-    /** A loop that other connections keep busy never finds its shared completion queue empty. */
+    /** A peer that has closed its socket but keeps sending is not waited for. */
     private static final int MAX_INTERVALS = 250;
 
     private final Loop loop;
-    private final Inbound receiver;
+    private final Inbound inbound;
     private final Runnable done;
-    private final Timer timer = new Timer(this::look);
-    private long position = -1;
-    private long emptyPolls;
+    private final Timer timer = new Timer(this::check);
+    private long position;
     private int intervals;
 
-    LinkDrain(Loop loop, Inbound receiver, Runnable done) {
+    LinkDrain(Loop loop, Inbound inbound, Runnable done) {
         this.loop = loop;
-        this.receiver = receiver;
+        this.inbound = inbound;
         this.done = done;
+        position = inbound.position();
         loop.schedule(timer, QUIET_NS);
     }
 
@@ -29,13 +29,12 @@ final class LinkDrain {
         timer.cancel();
     }
 
-    private void look() {
-        boolean quiet = position == receiver.position() && emptyPolls != loop.emptyPolls();
-        if (quiet || ++intervals == MAX_INTERVALS) {
+    private void check() {
+        loop.drainPollers();
+        if (position == inbound.position() || ++intervals == MAX_INTERVALS) {
             done.run();
         } else {
-            position = receiver.position();
-            emptyPolls = loop.emptyPolls();
+            position = inbound.position();
             loop.schedule(timer, QUIET_NS);
         }
     }

@@ -1,4 +1,4 @@
-/** The protocol: one ordered stream over lanes that come and go. It knows no lane and no native call. */
+/** One end of a connection, from its handshake to its release. */
 @NullMarked
 package dev.nettyrdma.internal.connection;
 

@@ -39,6 +39,12 @@ public sealed interface Control {
     /** Answers a request, after the commit if there was one. {@code failure} is empty on success. */
     record Outcome(String failure) implements Control {}
 
+    /** The sender has closed its output, and asks for credit up to this final offset so that it need not wait. */
+    record Closing(long offset) implements Control {}
+
+    /** The sender's JVM is exiting. If the socket ends with the stream at this offset, that is a clean end. */
+    record Exiting(long offset) implements Control {}
+
     /** Why a lane is not in use. */
     record Refusal(Lane lane, Reason reason, String text) {}
 

@@ -2,59 +2,78 @@ package dev.nettyrdma.internal.link;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.netty.WriteQueue;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.ChannelOutboundBuffer;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
-/** A byte stream, as a channel sees it. Only the thread of the loop it is attached to may call it. */
+/**
+ * A connected socket, as a channel sees it: a {@code Connection} on one of our lanes, or a bare TCP socket. Only the
+ * thread of the loop that it is attached to may call it.
+ */
 public interface ByteStream {
-    /** Whether and how the inbound stream has ended, once everything before the end is read. */
-    enum Input {
-        OPEN,
-        ENDED,
-        FAILED
-    }
-
     /** Thread-safe. */
     Lane lane();
 
-    /** Starts or resumes work on a loop. {@link StreamListener#onSettled} follows the first time. */
-    void attach(Loop loop, StreamListener application);
+    /** Starts or resumes work on a loop. {@link StreamListener#onSettled} follows. */
+    void attach(Loop loop, StreamListener listener, WriteQueue writes);
 
     /** Leaves the loop, keeping the stream for the next {@link #attach}. */
     void detach();
 
-    /** Takes flushed writes, now or later, and completes their promises. */
-    void flush(ChannelOutboundBuffer buffer);
+    /** Sends the flushed writes, now or when there is room, and completes their promises. */
+    void flush();
 
-    /** The application wants to read, or no longer does: see {@link StreamListener#wantsToRead}. */
+    /** {@link StreamListener#wantsToRead} may have changed. */
     void readInterestChanged();
 
-    /** Whether {@link #read} may return something. */
+    /** Whether {@link #read} may do anything but return 0. */
     boolean isReadable();
 
-    /** Whether the peer is gone, so that what it sent must be read even by a paused application. */
-    boolean mustDrain();
+    /** Whether the input has ended or failed, so that even a paused application must read to the end (EPOLLRDHUP). */
+    boolean isHungUp();
 
-    /** Returns the next bytes, or null if there are none now. */
-    @Nullable
-    ByteBuf read();
+    /** Returns the next bytes if they are in a buffer already. If not, {@link #read} has them. */
+    default @Nullable ByteBuf pollBuffer() {
+        return null;
+    }
 
-    Input input();
-
-    /** Returns why {@link #input()} is {@link Input#FAILED}. */
-    IOException failure();
+    /** Appends to the buffer, and returns the count: 0 if there is nothing now, and -1 at a clean end. */
+    int read(ByteBuf into) throws IOException;
 
     /** Stops receiving. What has arrived can still be read, and the end of the stream follows it. */
     void shutdownInput() throws IOException;
 
-    /** Takes the flushed writes that it can, ends the stream, and calls back when it is done with the buffer. */
-    void shutdownOutput(Runnable done) throws IOException;
+    /**
+     * The first step of a close or a shutdown: takes all the flushed writes that a socket's send buffer would, and
+     * completes their promises. Listeners may write more, or close the channel.
+     */
+    void finishWrites();
 
-    /** As {@link #shutdownOutput}, but calls back, and lets go of everything, once the peer is sure of every byte. */
-    void close(long lingerNs, Runnable done);
+    /** Runs {@code action}, usually at once, when the writes that are left after {@link #finishWrites} may be failed. */
+    default void afterWrites(Runnable action) {
+        action.run();
+    }
 
-    /** Lets go of everything now. Unless the connection is attached, any thread may call it. */
+    /** Ends the output, after {@link #finishWrites}. */
+    default void shutdownOutput() throws IOException {}
+
+    /** Whether a close resets the connection. {@code soLinger} is the option's value in seconds, or -1. */
+    default boolean isResetOnClose(int soLinger) {
+        return soLinger == 0;
+    }
+
+    /** Whether a close that is no reset has to wait for the peer. */
+    boolean mustLinger(int soLinger);
+
+    /** Closes a stream that {@link #mustLinger}, and calls back when the wait is over. It releases itself. */
+    void close(int soLinger, Runnable done);
+
+    /** Releases everything now. Unless the stream is attached, any thread may call it. */
     void abort(boolean reset);
+
+    /** Returns why nothing more can be sent, if the peer is known to be gone. */
+    default @Nullable IOException writeFailure() {
+        return null;
+    }
 }

@@ -2,7 +2,7 @@ package dev.nettyrdma.internal.link;
 
 /**
  * Carries frames to the peer, in order and at most once. A burst is any number of claim-and-commit pairs followed by
- * {@link #flush()}, with no other connection's burst in between.
+ * {@link #flush()}, with no other burst and no user code in between.
  */
 public interface FrameSink {
     /**

@@ -5,13 +5,13 @@ import dev.nettyrdma.internal.settings.Settings;
 import java.net.InetAddress;
 
 /**
- * A connection, as its link sees it. No callback runs a user's handler or listener, closes a link or throws, so a link
+ * A trunk, as its link sees it. No callback runs a user's handler or listener, closes a link or throws, so a link
  * may call any of them in the middle of a poll or a burst. Only {@link #onWritable} starts a burst.
  */
 public interface LinkOwner {
     Loop loop();
 
-    /** Returns the channel's settings. */
+    /** Returns the settings to build links with. */
     Settings settings();
 
     /** Returns this end's address on the wireup socket. */
@@ -31,6 +31,6 @@ public interface LinkOwner {
     /** The link saw for itself that the peer has every byte before {@code position}. */
     void onPeerReceived(long position);
 
-    /** Copies a sent frame's payload to the connection's own memory, so the link may forget it. Oldest first. */
+    /** Copies a sent frame's payload to the owner's memory, so the link may forget it. Oldest first. */
     void keep(int type, long position, long payload, int length);
 }

@@ -8,13 +8,18 @@ import org.jspecify.annotations.Nullable;
 public interface StreamListener {
     boolean wantsToRead();
 
-    /** Returns an empty buffer for inbound bytes, of the size and kind that the channel's configuration asks for. */
-    ByteBuf allocate();
+    /**
+     * Returns an empty buffer to receive into before the read loop runs, or null if the read loop must allocate it.
+     *
+     * @param first false if the buffer would wait behind another
+     */
+    @Nullable
+    ByteBuf newReceiveBuffer(boolean first);
 
-    /** The channel may become active; or, with a cause, the connection ended before that. */
+    /** The channel may become active; or, with a cause, the connection ended before that. Repeats are ignored. */
     void onSettled(@Nullable IOException failure);
 
-    /** There are bytes to read, or the inbound stream has ended. */
+    /** There are bytes to read, or the input has ended. */
     void onReadable();
 
     /** The flushed writes that remain cannot be sent. */

@@ -1,4 +1,4 @@
-/** What a lane implements, and what it may ask of its connection. */
+/** The interfaces between channels, connections and lanes, and the frame header. */
 @NullMarked
 package dev.nettyrdma.internal.link;
 

@@ -22,6 +22,11 @@ import java.util.function.LongSupplier;
 public final class Loop {
     private static final Logger LOG = System.getLogger(Loop.class.getName());
 
+    /** More flushes than this in one turn are a dense burst. */
+    private static final int DENSE_FLUSHES = 64;
+    /** Enough polls to empty a full completion queue. */
+    private static final int MAX_DRAIN_POLLS = 64;
+
     private final Selector selector;
     private final LongSupplier clock;
     private final Settings settings;
@@ -32,7 +37,8 @@ public final class Loop {
     private final TimerQueue timers = new TimerQueue();
     private final Map<Class<?>, AutoCloseable> locals = new LinkedHashMap<>();
     private long turn;
-    private long emptyPolls;
+    private int flushes;
+    private int lastTurnFlushes;
     private long selectedNs;
     private int holds;
 
@@ -59,12 +65,17 @@ public final class Loop {
         return turn;
     }
 
-    /** Returns a number that changes whenever the loop has polled everything and found nothing. */
-    public long emptyPolls() {
-        return emptyPolls;
+    /** Counts a flush, and returns whether the loop is in a dense burst of them, in which flushes may be coalesced. */
+    public boolean countFlush() {
+        return ++flushes > DENSE_FLUSHES || lastTurnFlushes > DENSE_FLUSHES;
     }
 
-    /** Returns when descriptors were last looked at. */
+    /** Polls until all that had arrived is handled, even if more keeps coming. Not from inside a poll. */
+    public void drainPollers() {
+        for (int polls = 0; polls < MAX_DRAIN_POLLS && poll() > 0; polls++) {}
+    }
+
+    /** Returns when descriptors were last looked at, which also serves as a coarse clock that costs nothing to read. */
     public long selectedNs() {
         return selectedNs;
     }
@@ -159,6 +170,13 @@ public final class Loop {
 
     void nextTurn() {
         turn++;
+        lastTurnFlushes = flushes;
+        flushes = 0;
+    }
+
+    /** A burst of flushes is over once the loop has had time to sleep. */
+    void onSleep() {
+        lastTurnFlushes = 0;
     }
 
     void selectedAt(long nowNs) {
@@ -183,9 +201,7 @@ public final class Loop {
                 work += done;
             }
         }
-        if (work == 0) {
-            emptyPolls++;
-        }
+
         return work;
     }
 

@@ -50,9 +50,13 @@ public final class LoopDriver {
         idleNs = 0;
         count(Counter.WORK_NS);
         loop.nextTurn();
-        loop.runDue(nowNs);
-
         int events = 0;
+        if (loop.timerDelayNs(startNs) == 0) {
+            // After a stall, what a timer waits for may have come long ago. Look before timing it out.
+            events += selectIfDue() + loop.poll();
+            loop.runDeferred();
+        }
+        loop.runDue(startNs);
         if (loop.hasHotPollers() || loop.hasTasks()) {
             events += selectIfDue();
             loop.runDeferred();
@@ -78,6 +82,13 @@ public final class LoopDriver {
         while (loop.isHeld() || loop.hasTasks()) {
             run(drainContext);
         }
+    }
+
+    /** Runs a turn that leaves the selector alone, for a thread that stands in for the loop's own. */
+    public void runWithoutSelector() {
+        loop.runDue(loop.nanoTime());
+        loop.poll();
+        loop.runDeferred();
     }
 
     private int awaitEvents() {
@@ -136,6 +147,7 @@ public final class LoopDriver {
     private int select(boolean mayBlock) {
         boolean blocks = mayBlock && canWait();
         if (blocks) {
+            loop.onSleep();
             nowNs = loop.nanoTime();
             count(Counter.WORK_NS);
         }

@@ -59,6 +59,8 @@ final class Piece extends Shared implements Pin {
     @Override
     void deallocate() {
         table.pieces.compareAndSet(index, this, null);
-        registration.deregister().thenRun(table.region::release);
+        // If this throws, the device may still reach the memory, which then must stay.
+        registration.close();
+        table.region.release();
     }
 }

@@ -6,7 +6,7 @@ import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
-/** Walks, forwards only, the stretches of one buffer that lie together in memory. */
+/** Walks, forwards only, the components of one buffer: the parts that are contiguous in memory. */
 final class ComponentCursor {
     private ByteBuffer @Nullable [] parts;
     private MemorySegment.@Nullable Scope scope;
@@ -31,7 +31,7 @@ final class ComponentCursor {
         }
     }
 
-    /** Moves to the piece that holds {@code offset}, counted from the reader index. */
+    /** Moves to the component that holds {@code offset}, counted from the reader index. */
     void seek(int offset) {
         while (offset >= end && parts != null) {
             ByteBuffer part = parts[nextPart++];
@@ -43,12 +43,12 @@ final class ComponentCursor {
         }
     }
 
-    /** Returns 0 in a piece on the heap. */
+    /** Returns 0 in a component on the heap. */
     long addressOf(int offset) {
         return address == 0 ? 0 : address + offset - start;
     }
 
-    /** Whether the piece's arena has closed. Its address may then belong to other memory. */
+    /** Whether the component's arena has closed. Its address may then belong to other memory. */
     boolean isStale() {
         return scope != null && !scope.isAlive();
     }

@@ -5,8 +5,11 @@ import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.StreamListener;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.ByteQueue;
+import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.buffer.ByteBuf;
@@ -15,60 +18,81 @@ import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The inbound half: drops what it already has, enforces the window, holds bytes until the application reads them, and
- * knows when an acknowledgement is due. Only {@link #read} is called with user code around it.
+ * The receiving half of a connection. It drops what it already has, enforces the window, holds bytes until the
+ * application reads them, and knows when an acknowledgement is due.
  */
 public final class Inbound {
     /** Tiny receive buffers would otherwise cost an object for every few bytes of the window. */
     private static final int MAX_READY_BUFFERS = 64;
 
+    private static final int FIRST_WINDOW_BYTES = 16 * 1024;
+    /** Bytes that trickle in are acknowledged this often, so that a closing peer can tell slow from stuck. */
+    private static final long ACK_INTERVAL_NS = 100_000_000;
+
+    private enum State {
+        OPEN,
+        /** The application has shut its input down or closed. New bytes are acknowledged and dropped. */
+        DISCARDING,
+        /** The peer's end mark has come. */
+        ENDED
+    }
+
     /** Buffers as the application will get them. The bytes of {@link #waiting} come after them. */
     private final ArrayDeque<ByteBuf> ready = new ArrayDeque<>(2);
 
     private final ByteQueue waiting = new ByteQueue();
-    private final OpReader ops;
+    private final ReceiveWindow window;
+    private final OpReader ops = new OpReader();
+    private State state = State.OPEN;
     private Counters counters = new Counters(Lane.TCP, Counters.NO_DEVICE);
-    private @Nullable StreamListener application;
+    private @Nullable Loop loop;
+    private @Nullable StreamListener listener;
     /** The last of {@link #ready}, if bytes may be added to it. */
     private @Nullable ByteBuf filling;
 
     private int zeroCopyBytes = Integer.MAX_VALUE;
-    private int windowBytes;
     private long position;
-    private long arrivedOffset;
-    private long deliveredOffset;
-    private long limitOffset;
-    private long toldPosition;
-    private long toldLimitOffset;
-    private boolean ackNow;
-    private boolean ended;
-    private boolean discarding;
+    private long ackedPosition;
+    /** The value of {@link #ackedPosition} since {@link #ackedSinceNs}. */
+    private long timedPosition = -1;
 
-    public Inbound(OpReader.Handler opHandler) {
-        ops = new OpReader(opHandler);
+    private long ackedSinceNs;
+    private long exitOffset = -1;
+    private boolean ackNow;
+
+    public Inbound(BufferBudget budget) {
+        window = new ReceiveWindow(budget);
+    }
+
+    public void attach(@Nullable Loop current, @Nullable StreamListener reader) {
+        loop = current;
+        listener = reader;
     }
 
     public void use(Counters laneCounters) {
         counters = laneCounters;
     }
 
-    public void deliverTo(@Nullable StreamListener reader) {
-        application = reader;
+    public void configure(Settings settings) {
+        boolean zeroCopy = settings.get(ConnectionSettings.ZERO_COPY_RECEIVE);
+        zeroCopyBytes = zeroCopy ? settings.get(ConnectionSettings.ZERO_COPY_THRESHOLD) : Integer.MAX_VALUE;
+        window.configure(
+                settings.get(ConnectionSettings.WINDOW), ConnectionSettings.isSet(settings, ConnectionSettings.WINDOW));
     }
 
-    /** Frames with at least this much payload go to the application in the memory they arrived in. */
-    public void zeroCopyFrom(int payloadBytes) {
-        zeroCopyBytes = payloadBytes;
-    }
-
-    /** Credit that was granted stays granted, so a smaller window takes effect as bytes are delivered. */
-    public void window(int bytes) {
-        windowBytes = bytes;
-        delivered(0);
+    /**
+     * Grants a server's first window, before there is a channel with settings of its own. That is small, unless the
+     * application is not accepting and the client may have to make do with it for long.
+     */
+    public void configureFirstWindow(Settings settings, boolean accepting) {
+        int bytes = settings.get(ConnectionSettings.WINDOW);
+        window.configure(accepting ? Math.min(bytes, FIRST_WINDOW_BYTES) : bytes, false);
+        window.lend(bytes);
     }
 
     /** Takes a sequenced frame's payload. {@code direct} belongs to the link that it came on. */
-    public void accept(int type, long start, long payload, int length, @Nullable DirectAccess direct)
+    public void accept(
+            int type, long start, long payload, int length, @Nullable DirectAccess direct, OpReader.Handler opHandler)
             throws ProtocolException {
         if (start < 0 || start > position) {
             throw new ProtocolException("a frame starts at position " + start + ", but " + position + " is next");
@@ -81,7 +105,7 @@ public final class Inbound {
             return;
         }
         if (type == Frame.OPS) {
-            ops.read(payload + repeated, fresh);
+            ops.read(payload + repeated, fresh, opHandler);
         } else {
             ByteBuf taken = direct != null && repeated == 0 && takesWholeBuffer(fresh) ? direct.takePayload() : null;
             if (taken != null) {
@@ -95,30 +119,30 @@ public final class Inbound {
 
     /** Whether {@link #append(ByteBuf)} may be called. Not while paused: slow readers must not tie up pinned memory. */
     public boolean takesWholeBuffer(int bytes) {
-        return bytes >= zeroCopyBytes
-                && !discarding
-                && waiting.isEmpty()
-                && ready.size() < MAX_READY_BUFFERS
-                && wantsToRead();
+        return bytes >= zeroCopyBytes && state == State.OPEN && waiting.isEmpty() && hasRoomForBuffer();
+    }
+
+    private boolean hasRoomForBuffer() {
+        return ready.size() < MAX_READY_BUFFERS && listener != null && listener.wantsToRead();
     }
 
     /** Adds stream bytes without copying them, and takes over the buffer. */
     public void append(ByteBuf buffer) throws ProtocolException {
-        ready.add(buffer);
-        filling = null;
         try {
             arrive(buffer.readableBytes());
         } catch (ProtocolException e) {
-            ready.removeLast().release();
+            buffer.release();
             throw e;
         }
+        ready.add(buffer);
+        filling = null;
         counters.add(Counter.ZERO_COPY_BYTES_RECEIVED, buffer.readableBytes());
     }
 
-    /** Adds a copy of stream bytes. */
+    /** Adds a copy of stream bytes: straight into the application's buffers if it is reading, to save a second copy. */
     public void append(long from, int length) throws ProtocolException {
         arrive(length);
-        if (discarding) {
+        if (state == State.DISCARDING) {
             delivered(length);
             return;
         }
@@ -139,48 +163,70 @@ public final class Inbound {
     }
 
     private void arrive(int length) throws ProtocolException {
-        if (ended) {
+        if (state == State.ENDED) {
             throw new ProtocolException("data came after the end of the stream");
         }
-        if (length > credit()) {
-            throw new ProtocolException(
-                    "data up to offset " + (arrivedOffset + length) + " came with credit only up to " + limitOffset);
-        }
-        arrivedOffset += length;
+        window.onArrived(length);
         counters.add(Counter.BYTES_RECEIVED, length);
     }
 
     private @Nullable ByteBuf nextBuffer() {
-        if (application == null || ready.size() >= MAX_READY_BUFFERS || !application.wantsToRead()) {
-            return null;
+        filling = listener != null && hasRoomForBuffer() ? listener.newReceiveBuffer(ready.isEmpty()) : null;
+        if (filling != null) {
+            ready.add(filling);
         }
-        ByteBuf buffer;
-        try {
-            buffer = application.allocate();
-        } catch (RuntimeException | OutOfMemoryError e) {
-            // The bytes wait, and the read that asks for them raises the allocator's failure in the pipeline.
-            return null;
-        }
-        ready.add(buffer);
-        filling = buffer;
-        return buffer;
-    }
-
-    private boolean wantsToRead() {
-        return application != null && application.wantsToRead();
+        return filling;
     }
 
     /** Takes the mark that ends the stream. */
-    public void end(long finalOffset) throws ProtocolException {
-        if (ended || finalOffset != arrivedOffset) {
+    public void onEnd(long finalOffset) throws ProtocolException {
+        if (state == State.ENDED || finalOffset != window.arrivedOffset()) {
             throw new ProtocolException(
-                    "the stream ends at offset " + finalOffset + ", but " + arrivedOffset + " bytes came");
+                    "the stream ends at offset " + finalOffset + ", but " + window.arrivedOffset() + " bytes came");
         }
-        ended = true;
+        state = State.ENDED;
+        ackNow = true;
+        window.close();
+    }
+
+    /** The peer has closed its output, but still has bytes up to {@code finalOffset}. */
+    public void onPeerClosing(long finalOffset) {
+        window.extendTo(finalOffset);
+        ackNow = true;
+    }
+
+    public void onPeerExiting(long offset) {
+        exitOffset = offset;
+    }
+
+    /** The socket and the links have ended. That is a clean end if the peer said that it exits, and all its bytes came. */
+    public void onDisconnected() {
+        if (exitOffset == window.arrivedOffset()) {
+            state = State.ENDED;
+        }
+    }
+
+    /** Nothing more can arrive. What is unread stays readable. */
+    public void release() {
+        window.close();
     }
 
     public boolean hasEnded() {
-        return ended;
+        return state == State.ENDED;
+    }
+
+    /** Whether no more bytes will be added to those that are readable. */
+    public boolean isShutDown() {
+        return state != State.OPEN;
+    }
+
+    /** Whether a TCP socket would report the end now: on TCP, the end waits behind bytes that do not fit the buffer. */
+    public boolean isEndVisible() {
+        return state != State.OPEN && window.fitsSocketBuffer();
+    }
+
+    public boolean isDiscarding() {
+        return state == State.DISCARDING;
     }
 
     public long position() {
@@ -189,57 +235,63 @@ public final class Inbound {
 
     /** Returns how many more stream bytes the window admits. */
     public long credit() {
-        return limitOffset - arrivedOffset;
+        return window.limitOffset() - window.arrivedOffset();
     }
 
     public boolean isReadable() {
         return !ready.isEmpty() || !waiting.isEmpty();
     }
 
-    public @Nullable ByteBuf read() {
+    /** Returns the next bytes if they are in a buffer already. */
+    public @Nullable ByteBuf pollBuffer() {
         ByteBuf buffer = ready.poll();
         if (ready.isEmpty()) {
             filling = null;
         }
-        if (buffer == null) {
-            if (waiting.isEmpty() || application == null) {
-                return null;
-            }
-            buffer = application.allocate();
-            while (buffer.isWritable() && !waiting.isEmpty()) {
-                int count = Math.min(waiting.headBytes(), buffer.writableBytes());
-                Buffers.append(waiting.headAddress(), buffer, count);
-                waiting.consume(count);
-            }
+        if (buffer != null) {
+            counters.increment(Counter.MESSAGES_RECEIVED);
+            delivered(buffer.readableBytes());
         }
-        delivered(buffer.readableBytes());
-        counters.increment(Counter.MESSAGES_RECEIVED);
         return buffer;
+    }
+
+    /** Copies the next bytes, once {@link #pollBuffer} has returned null, and returns how many. */
+    public int read(ByteBuf into) {
+        int total = 0;
+        while (into.isWritable() && !waiting.isEmpty()) {
+            int count = Math.min(waiting.headBytes(), into.writableBytes());
+            Buffers.append(waiting.headAddress(), into, count);
+            waiting.consume(count);
+            total += count;
+        }
+        counters.increment(Counter.MESSAGES_RECEIVED);
+        delivered(total);
+        return total;
     }
 
     /** From now on stream bytes are acknowledged and dropped. */
     public void discardNew() {
-        discarding = true;
-    }
-
-    public boolean isDiscarding() {
-        return discarding;
+        if (state == State.OPEN) {
+            state = State.DISCARDING;
+        }
+        window.close();
     }
 
     /** Drops what has not been read, too. */
     public void discardAll() {
-        discarding = true;
+        discardNew();
         filling = null;
         while (!ready.isEmpty()) {
             ready.remove().release();
         }
         waiting.clear();
-        delivered(arrivedOffset - deliveredOffset);
+        if (window.unreadBytes() > 0) {
+            delivered(window.unreadBytes());
+        }
     }
 
     private void delivered(long bytes) {
-        deliveredOffset += bytes;
-        limitOffset = Math.max(limitOffset, deliveredOffset + windowBytes);
+        window.onDelivered(bytes, loop == null ? 0 : loop.selectedNs());
     }
 
     public void ackNow() {
@@ -248,7 +300,7 @@ public final class Inbound {
 
     /** The lane changed, and acknowledgements may have been lost with the old one. */
     public void ackAgain() {
-        ackNow |= position > 0 || arrivedOffset > 0;
+        ackNow |= position > 0 || window.arrivedOffset() > 0;
     }
 
     public boolean isAckUrgent() {
@@ -256,22 +308,27 @@ public final class Inbound {
     }
 
     /** {@code keptByPeer} says that bytes come on a link, which holds memory until it hears of them. */
-    public boolean isAckDue(boolean keptByPeer) {
+    public boolean isAckDue(boolean keptByPeer, long nowNs) {
+        if (timedPosition != ackedPosition) {
+            timedPosition = ackedPosition;
+            ackedSinceNs = nowNs;
+        }
+        long unackedBytes = position - ackedPosition;
         return ackNow
-                || (keptByPeer && position - toldPosition >= ConnectionSettings.ACK_EVERY_BYTES)
-                || limitOffset - toldLimitOffset >= Math.max(1, windowBytes / 4);
+                || (keptByPeer && unackedBytes >= ConnectionSettings.ACK_EVERY_BYTES)
+                || (unackedBytes > 0 && nowNs - ackedSinceNs >= ACK_INTERVAL_NS)
+                || window.isUpdateDue();
     }
 
     /** Writes a frame's header, which acknowledges. */
     public void writeHeader(long frame, int type, int flags, int length, long start) {
-        Frame.write(frame, type, flags, length, start, position, limitOffset);
-        toldPosition = position;
-        toldLimitOffset = limitOffset;
+        Frame.write(frame, type, flags, length, start, position, window.advertise());
+        ackedPosition = position;
         ackNow = false;
     }
 
     /** Writes a header for a link that may never be used, so the acknowledgement is still owed. */
     public void writeProbe(long frame) {
-        Frame.write(frame, Frame.PROBE, 0, 0, 0, position, limitOffset);
+        Frame.write(frame, Frame.PROBE, 0, 0, 0, position, window.limitOffset());
     }
 }

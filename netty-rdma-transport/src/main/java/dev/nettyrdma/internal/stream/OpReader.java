@@ -17,30 +17,26 @@ public final class OpReader {
 
     private final byte[] header = new byte[Op.HEADER_BYTES];
     private final ByteBuffer fields = ByteBuffer.wrap(header).order(ByteOrder.LITTLE_ENDIAN);
-    private final Handler handler;
+
     private int headerBytes;
     private int payloadLeft;
 
-    public OpReader(Handler handler) {
-        this.handler = handler;
-    }
-
-    void read(long address, int length) throws ProtocolException {
+    void read(long address, int length, Handler handler) throws ProtocolException {
         for (int done = 0; done < length; ) {
             done += payloadLeft > 0
-                    ? readPayload(address + done, length - done)
-                    : readHeader(address + done, length - done);
+                    ? readPayload(address + done, length - done, handler)
+                    : readHeader(address + done, length - done, handler);
         }
     }
 
-    private int readPayload(long address, int available) throws ProtocolException {
+    private int readPayload(long address, int available, Handler handler) throws ProtocolException {
         int count = Math.min(payloadLeft, available);
         payloadLeft -= count;
         handler.onPayload(address, count);
         return count;
     }
 
-    private int readHeader(long address, int available) throws ProtocolException {
+    private int readHeader(long address, int available, Handler handler) throws ProtocolException {
         int count = Math.min(Op.HEADER_BYTES - headerBytes, available);
         Mem.copy(address, header, headerBytes, count);
         headerBytes += count;

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * The sending half of a rendezvous: it tells the peer where the next stream bytes lie, and holds them there until the
  * peer says how many it fetched. The stream waits meanwhile, which keeps it in order.
  */
-public final class RendezvousSender {
+final class RendezvousSender {
     /** A peer that has not yet seen the connection end may still read, and must not find someone else's bytes. */
     private static final long QUARANTINE_NS = 1_000_000_000;
 
@@ -34,26 +34,29 @@ public final class RendezvousSender {
     private boolean whole;
     private boolean declined;
 
-    public RendezvousSender(Sender sender) {
+    RendezvousSender(Sender sender) {
         this.sender = sender;
     }
 
-    public void configure(@Nullable Loop current, int rendezvousBytes) {
+    void attach(@Nullable Loop current) {
         loop = current;
-        thresholdBytes = rendezvousBytes;
     }
 
-    public void onLaneChange(int linkGeneration) {
+    void threshold(int bytes) {
+        thresholdBytes = bytes;
+    }
+
+    void onLinkChange(int linkGeneration) {
         generation = linkGeneration;
         declined = false;
     }
 
-    public boolean isPending() {
+    boolean isPending() {
         return state != State.IDLE;
     }
 
     /** Asks the peer to stop early, so that the stream can end even if the peer is not reading. */
-    public void cancel() {
+    void cancel() {
         if (state == State.OFFERED) {
             state = State.CANCELLED;
             sender.op(Op.PULL_CANCEL, 0, 0, 0, 0);
@@ -65,10 +68,10 @@ public final class RendezvousSender {
         return whole;
     }
 
-    /** Offers {@code length} bytes of a piece of {@code pieceBytes}, if a rendezvous suits it. */
-    boolean offer(DirectAccess direct, long address, int length, int pieceBytes, Pin keys, ByteBuf bytes) {
+    /** Offers {@code length} bytes of a component of {@code componentBytes}, if a rendezvous suits it. */
+    boolean offer(DirectAccess direct, long address, int length, int componentBytes, Pin keys, ByteBuf bytes) {
         if (declined
-                || pieceBytes < thresholdBytes
+                || componentBytes < thresholdBytes
                 || !direct.canRead()
                 || !direct.isRemotelyReadable(address, length)) {
             return false;
@@ -91,14 +94,14 @@ public final class RendezvousSender {
         if (bytes > 0) {
             sender.counters().increment(Counter.RENDEZVOUS_SENDS);
         }
-        letGo().run();
+        takeRelease().run();
     }
 
     void abandon() {
         if (state == State.IDLE) {
             return;
         }
-        Runnable release = letGo();
+        Runnable release = takeRelease();
         Loop current = loop;
         if (current == null) {
             release.run();
@@ -113,7 +116,7 @@ public final class RendezvousSender {
                 QUARANTINE_NS);
     }
 
-    private Runnable letGo() {
+    private Runnable takeRelease() {
         Pin keys = pin;
         ByteBuf bytes = buffer;
         pin = null;

@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.stream;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.internal.link.ControlPath;
+import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.FrameSink;
@@ -18,7 +18,7 @@ import java.nio.ByteOrder;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The outbound half: cuts bytes into frames for the current lane, and loses none when that lane goes. It runs no user
+ * Cuts bytes into frames for the current lane, and sends them again if that lane fails. It runs no user
  * code. A byte that has a position is in exactly one place:
  *
  * <pre>
@@ -32,7 +32,7 @@ public final class Sender {
     /** No honest limit is further ahead than a window and a message that the peer pulls for itself. */
     private static final long MAX_CREDIT_BYTES = 1L << 32;
 
-    private final Inbound receiver;
+    private final Inbound inbound;
     private final ByteQueue kept = new ByteQueue();
     private final ByteQueue unsent = new ByteQueue();
     private final ByteBuffer opHeader = ByteBuffer.allocate(Op.HEADER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
@@ -61,8 +61,8 @@ public final class Sender {
     private int frameBytes;
     private int frameCapacity;
 
-    public Sender(Inbound receiver) {
-        this.receiver = receiver;
+    public Sender(Inbound inbound) {
+        this.inbound = inbound;
     }
 
     /** Bounds the connection's own memory: it takes no new bytes while it holds this many. */
@@ -107,23 +107,23 @@ public final class Sender {
         unsent.prepend(kept);
     }
 
-    /** Takes the two offsets of a frame's header, and returns whether either was news. */
-    public boolean onAck(long received, long limit) throws ProtocolException {
+    /** Takes the two offsets of a frame's header. */
+    public void onAck(long received, long limit) throws ProtocolException {
         if (limit < 0 || limit - offset > MAX_CREDIT_BYTES) {
             throw new ProtocolException("credit up to offset " + limit + " came when " + offset + " bytes were sent");
         }
-        boolean moreCredit = limit > limitOffset;
+
         limitOffset = Math.max(limitOffset, limit);
-        return onReceived(received) || moreCredit;
+        onReceived(received);
     }
 
-    public boolean onReceived(long received) throws ProtocolException {
+    public void onReceived(long received) throws ProtocolException {
         if (received < 0 || received > highestSent) {
             throw new ProtocolException(
                     "position " + received + " was acknowledged, but only " + highestSent + " sent");
         }
         if (received <= acked) {
-            return false;
+            return;
         }
         if (!kept.isEmpty()) {
             kept.consume(Math.min(kept.bytes(), received - acked));
@@ -136,7 +136,6 @@ public final class Sender {
         if (link != null) {
             link.onPeerReceived(received);
         }
-        return true;
     }
 
     public long position() {
@@ -161,8 +160,8 @@ public final class Sender {
         return !unsent.isEmpty();
     }
 
-    public long unsentBytes() {
-        return unsent.bytes();
+    public boolean hasLink() {
+        return link != null;
     }
 
     public boolean hasSink() {
@@ -182,9 +181,19 @@ public final class Sender {
         return kept.bytes() + unsent.bytes() > bufferBytes + slackBytes;
     }
 
-    /** Asks the peer to acknowledge, without delay, everything taken so far. Call it before the burst ends. */
-    public void wantAck() {
-        ackWantedAt = position;
+    /** Asks the peer to acknowledge at once the frame that reaches {@code end}. Call it before that frame is sent. */
+    public void wantAck(long end) {
+        ackWantedAt = end;
+    }
+
+    /** Whether all that the peer lacks is in a ring that the peer can read even after this process has ended. */
+    public boolean isAllInSharedMemory() {
+        return link != null && !link.needsAcks() && unsent.isEmpty() && acked >= socketEnd;
+    }
+
+    /** Returns a number that grows whenever the peer acknowledges bytes or grants credit. */
+    public long peerProgress() {
+        return acked + limitOffset;
     }
 
     /** Starts a burst by sending what waits in the connection's own memory. */
@@ -206,16 +215,15 @@ public final class Sender {
         return !sinkBusy;
     }
 
-    /**
-     * Makes room for new bytes at {@link #address()} and returns how much, which is 0 if the lane is busy.
-     *
-     * @param orQueue use the connection's own memory if the lane is busy
-     */
-    public int room(int type, int wantedBytes, boolean orQueue) {
-        if (openFrame(type)) {
-            return Math.min(wantedBytes, frameCapacity - frameBytes);
-        }
-        return orQueue ? Math.min(wantedBytes, unsent.reserve(type, wantedBytes)) : 0;
+    /** Makes room for new bytes at {@link #address()} and returns how much, which is 0 if the lane is busy. */
+    int room(int type, int wantedBytes) {
+        return openFrame(type) ? Math.min(wantedBytes, frameCapacity - frameBytes) : 0;
+    }
+
+    /** As {@link #room}, but an operation waits in the connection's own memory if the lane is busy. */
+    private int opRoom(int wantedBytes) {
+        int count = room(Frame.OPS, wantedBytes);
+        return count > 0 ? count : Math.min(wantedBytes, unsent.reserve(Frame.OPS, wantedBytes));
     }
 
     public long address() {
@@ -256,7 +264,7 @@ public final class Sender {
         position += count;
         offset += count;
         if (count == lastBytes) {
-            wantAck();
+            wantAck(position);
         }
         writeHeader(count);
         direct.commitByReference(address, count, key, pin, buffer);
@@ -272,7 +280,7 @@ public final class Sender {
     /** While {@link #isOnSocket}, has the kernel copy stream bytes from where they are. Returns 0 if it is busy. */
     public int sendOnSocket(long address, int length) {
         closeFrame();
-        if (!(sink instanceof ControlPath socket) || !openFrame(Frame.DATA)) {
+        if (!(sink instanceof ControlSocket socket) || !openFrame(Frame.DATA)) {
             return 0;
         }
         int count = Math.min(length, frameCapacity);
@@ -295,7 +303,7 @@ public final class Sender {
         opHeader(code, a, b, c, d, payloadBytes);
         boolean intact = true;
         for (int done = 0; done < payloadBytes; ) {
-            int count = room(Frame.OPS, payloadBytes - done, true);
+            int count = opRoom(payloadBytes - done);
             try {
                 Mem.copy(payload, done, address(), count);
             } catch (IllegalStateException | InternalError e) {
@@ -318,7 +326,7 @@ public final class Sender {
                 .putLong(c)
                 .putLong(d);
         for (int done = 0; done < Op.HEADER_BYTES; ) {
-            int count = room(Frame.OPS, Op.HEADER_BYTES - done, true);
+            int count = opRoom(Op.HEADER_BYTES - done);
             Mem.copy(opHeader.array(), done, address(), count);
             advance(Frame.OPS, count);
             done += count;
@@ -333,6 +341,19 @@ public final class Sender {
             sink.flush();
         }
         mustFlush = false;
+    }
+
+    /** Sends an acknowledgement, if one is due, on the link or else on {@code socket}. Not inside a burst. */
+    public void acknowledgeIfDue(FrameSink socket, long nowNs) {
+        if (inbound.isAckDue(link != null && link.needsAcks(), nowNs)) {
+            FrameSink to = link != null ? link : socket;
+            long header = to.claimHeader();
+            if (header != 0) {
+                inbound.writeHeader(header, Frame.ACK, 0, 0, 0);
+                to.commit(0);
+            }
+            to.flush();
+        }
     }
 
     public void clear() {
@@ -380,6 +401,6 @@ public final class Sender {
             socketEnd = cursor;
         }
         int flags = start < ackWantedAt && ackWantedAt <= cursor ? Frame.ACK_NOW : 0;
-        receiver.writeHeader(frame, frameType, flags, length, start);
+        inbound.writeHeader(frame, frameType, flags, length, start);
     }
 }

@@ -1,4 +1,4 @@
-/** Sending and receiving the sequence of bytes: framing, credit, acknowledgement and replay. */
+/** The two directions of a connection: frames, credit and retransmission. */
 @NullMarked
 package dev.nettyrdma.internal.stream;
 

@@ -19,8 +19,8 @@ public final class ClientSwitchHandler extends SwitchHandler {
     private boolean requestSent;
     private int lastGeneration;
 
-    public ClientSwitchHandler(Stream stream, Links links, Refusals refusals, List<Lane> lanes) {
-        super(stream, links, refusals, lanes, false);
+    public ClientSwitchHandler(Trunk trunk, Refusals refusals, List<Lane> lanes) {
+        super(trunk, refusals, lanes, false);
     }
 
     @Override
@@ -72,7 +72,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
                 throw new LaneException(Reason.NOT_ALLOWED, "netty.rdma.lanes does not allow it");
             }
             byte[] address = bytesOf(offer.address());
-            links.openCandidate(offer.lane(), offer.generation(), address).connect(address);
+            trunk.openCandidate(offer.lane(), offer.generation(), address).connect(address);
         } catch (LaneException e) {
             failCandidate(offer.generation(), e);
         }
@@ -85,7 +85,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
         }
         lastGeneration = commit.generation();
         commit.refusals().forEach(this::record);
-        if (commit.lane() != Lane.TCP && links.candidate(commit.generation()) == null) {
+        if (commit.lane() != Lane.TCP && trunk.candidate(commit.generation()) == null) {
             // This end dropped the candidate, perhaps without a word as it left its loop.
             send(new Control.Down(commit.generation(), Reason.MOVED, "the link was dropped before its commit"));
         }
@@ -96,7 +96,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
         Request request = requests.remove();
         requestSent = false;
         if (request.promise() != null) {
-            boolean lost = failure.isEmpty() && stream.lane() != request.lane();
+            boolean lost = failure.isEmpty() && trunk.lane() != request.lane();
             complete(request, request.promise(), lost ? "it failed as soon as it was built" : failure);
         }
         sendNextRequest();
@@ -110,12 +110,12 @@ public final class ClientSwitchHandler extends SwitchHandler {
     }
 
     @Override
-    void onCandidateEvent(Links.Event event, Link candidate) {
+    void onCandidateEvent(Trunk.Event event, Link candidate) {
         switch (event) {
-            case Links.Connected(int generation) ->
+            case Trunk.Connected(int generation) ->
                 send(new Control.Answer(generation, ByteBuffer.wrap(candidate.address())));
-            case Links.Probed _ -> links.probe();
-            case Links.Failed(int generation, LaneException cause) -> failCandidate(generation, cause);
+            case Trunk.Probed _ -> trunk.probe();
+            case Trunk.Failed(int generation, LaneException cause) -> failCandidate(generation, cause);
         }
     }
 

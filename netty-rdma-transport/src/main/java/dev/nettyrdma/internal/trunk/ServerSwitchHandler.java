@@ -27,7 +27,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
     /** A link that fails sooner than this counts against its lane. */
     private static final long STABLE_NS = 10_000_000_000L;
     /** Without TCP to wait on, a lane is rebuilt at once this many times running before the connection gives up. */
-    private static final int MAX_STRIKES_WITHOUT_TCP = 8;
+    private static final int MAX_FAILURES_WITHOUT_TCP = 8;
 
     private enum State {
         IDLE,
@@ -44,18 +44,18 @@ public final class ServerSwitchHandler extends SwitchHandler {
     /** Why the next round is needed, if it is. */
     private @Nullable Motive wanted = Motive.WIREUP;
     /** A lane that fails too often for the next round to try it. */
-    private @Nullable Lane resting;
+    private @Nullable Lane skipped;
 
     private boolean present;
     private boolean peerPresent = true;
     private boolean sameHost;
     private int generation;
-    private int strikes;
+    private int failures;
     private long committedNs;
     private long backoffNs;
 
-    public ServerSwitchHandler(Stream stream, Links links, Refusals refusals, List<Lane> lanes) {
-        super(stream, links, refusals, lanes, true);
+    public ServerSwitchHandler(Trunk trunk, Refusals refusals, List<Lane> lanes) {
+        super(trunk, refusals, lanes, true);
     }
 
     @Override
@@ -121,7 +121,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
     }
 
     private void onAnswer(Control.Answer answer) {
-        Link candidate = links.candidate(answer.generation());
+        Link candidate = trunk.candidate(answer.generation());
         if (candidate != null && state == State.OFFERED) {
             state = State.JOINING;
             try {
@@ -133,13 +133,13 @@ public final class ServerSwitchHandler extends SwitchHandler {
     }
 
     @Override
-    void onCandidateEvent(Links.Event event, Link candidate) {
-        if (event instanceof Links.Failed failed) {
+    void onCandidateEvent(Trunk.Event event, Link candidate) {
+        if (event instanceof Trunk.Failed failed) {
             giveUp(candidate, failed.cause());
-        } else if (event instanceof Links.Connected && state == State.JOINING && candidate.needsProof()) {
+        } else if (event instanceof Trunk.Connected && state == State.JOINING && candidate.needsProof()) {
             state = State.PROVING;
-            links.probe();
-        } else if (state == (event instanceof Links.Connected ? State.JOINING : State.PROVING)) {
+            trunk.probe();
+        } else if (state == (event instanceof Trunk.Connected ? State.JOINING : State.PROVING)) {
             commitTo(candidate.lane());
         }
     }
@@ -153,10 +153,10 @@ public final class ServerSwitchHandler extends SwitchHandler {
     @Override
     void onCurrentLost(Refusal refusal) {
         if (refusal.reason() != Reason.MOVED) {
-            boolean stable = stream.loop().nanoTime() - committedNs >= STABLE_NS;
-            strikes = stable ? 1 : strikes + 1;
+            boolean stable = trunk.loop().nanoTime() - committedNs >= STABLE_NS;
+            failures = stable ? 1 : failures + 1;
             backoffNs = stable ? 0 : backoffNs;
-            resting = strikes > (isCommon(Lane.TCP) ? 1 : MAX_STRIKES_WITHOUT_TCP) ? refusal.lane() : null;
+            skipped = failures > (isCommon(Lane.TCP) ? 1 : MAX_FAILURES_WITHOUT_TCP) ? refusal.lane() : null;
         }
         want(refusal.reason() == Reason.MOVED ? Motive.RECOVERY : Motive.FAILOVER);
     }
@@ -174,12 +174,12 @@ public final class ServerSwitchHandler extends SwitchHandler {
         if (wanted != null) {
             motive = wanted;
             wanted = null;
-            Link current = links.current();
+            Link current = trunk.current();
             peerLanes.stream()
                     .takeWhile(lane -> current == null || lane != current.lane())
-                    .filter(lane -> lane != resting && isWorthTrying(lane))
+                    .filter(lane -> lane != skipped && isWorthTrying(lane))
                     .forEach(round::add);
-            resting = null;
+            skipped = null;
         } else if (!requests.isEmpty()) {
             motive = Motive.REQUEST;
             round.add(requests.getFirst().lane());
@@ -210,7 +210,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
                 return;
             }
         }
-        if (links.current() == null && !isCommon(Lane.TCP) && wanted == null) {
+        if (trunk.current() == null && !isCommon(Lane.TCP) && wanted == null) {
             present = false;
             fail(noLane());
         } else {
@@ -220,9 +220,9 @@ public final class ServerSwitchHandler extends SwitchHandler {
 
     private boolean offer(Lane lane) {
         try {
-            Link link = links.openCandidate(lane, ++generation, null);
+            Link link = trunk.openCandidate(lane, ++generation, null);
             state = State.OFFERED;
-            stream.loop().schedule(attemptTimer, stream.settings().nanos(ConnectionSettings.HANDSHAKE_TIMEOUT));
+            trunk.loop().schedule(attemptTimer, trunk.settings().nanos(ConnectionSettings.HANDSHAKE_TIMEOUT));
             send(new Control.Offer(generation, lane, ByteBuffer.wrap(link.address())));
             return true;
         } catch (LaneException e) {
@@ -232,7 +232,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
     }
 
     private void onAttemptTimeout() {
-        Link candidate = links.candidate(generation);
+        Link candidate = trunk.candidate(generation);
         if (candidate != null) {
             String what = state == State.OFFERED
                     ? "the client did not answer the offer"
@@ -253,7 +253,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         send(commit);
         commit(commit, peerLanes);
         if (lane != Lane.TCP) {
-            committedNs = stream.loop().nanoTime();
+            committedNs = trunk.loop().nanoTime();
             // If the link before failed during this round, it now has its successor.
             wanted = null;
         }
@@ -267,17 +267,17 @@ public final class ServerSwitchHandler extends SwitchHandler {
         }
         // A lane that was asked for stays until it fails.
         if (!(committed && motive == Motive.REQUEST) && isBetterLanePossible()) {
-            long maxNs = stream.settings().nanos(ConnectionSettings.MAX_RETRY_BACKOFF);
+            long maxNs = trunk.settings().nanos(ConnectionSettings.MAX_RETRY_BACKOFF);
             backoffNs =
-                    Math.min(maxNs, Math.max(2 * backoffNs, stream.settings().nanos(ConnectionSettings.RETRY_BACKOFF)));
-            stream.loop().schedule(retryTimer, backoffNs);
+                    Math.min(maxNs, Math.max(2 * backoffNs, trunk.settings().nanos(ConnectionSettings.RETRY_BACKOFF)));
+            trunk.loop().schedule(retryTimer, backoffNs);
         }
         startRound();
     }
 
     private boolean isBetterLanePossible() {
         return peerLanes.stream()
-                .takeWhile(lane -> lane != stream.lane())
+                .takeWhile(lane -> lane != trunk.lane())
                 .anyMatch(lane -> refusals.get(lane) != null && isWorthTrying(lane));
     }
 

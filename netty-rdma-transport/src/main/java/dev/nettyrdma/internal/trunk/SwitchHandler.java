@@ -28,8 +28,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     /** A switch that an application asked for. The promise is null if it is the peer's. */
     record Request(Lane lane, @Nullable ChannelPromise promise) {}
 
-    final Stream stream;
-    final Links links;
+    final Trunk trunk;
     final Refusals refusals;
     final ArrayDeque<Request> requests = new ArrayDeque<>(0);
     List<Lane> ownLanes;
@@ -39,9 +38,8 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     private final String peer;
     private @Nullable ChannelHandlerContext context;
 
-    SwitchHandler(Stream stream, Links links, Refusals refusals, List<Lane> ownLanes, boolean server) {
-        this.stream = stream;
-        this.links = links;
+    SwitchHandler(Trunk trunk, Refusals refusals, List<Lane> ownLanes, boolean server) {
+        this.trunk = trunk;
         this.refusals = refusals;
         this.ownLanes = ownLanes;
         self = server ? "server" : "client";
@@ -53,7 +51,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     /** The channel is about to leave its loop, and links cannot go with it. */
     public void onDetaching() {
-        links.dropCandidate();
+        trunk.dropCandidate();
         failCurrent(new LaneException(Reason.MOVED, "the channel left its event loop"));
     }
 
@@ -64,7 +62,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     abstract void onGreeted(Greeted greeted) throws IOException;
 
     /** {@code event} is about the candidate. */
-    abstract void onCandidateEvent(Links.Event event, Link candidate);
+    abstract void onCandidateEvent(Trunk.Event event, Link candidate);
 
     /** The peer has dropped the candidate. */
     abstract void onCandidateDown(Refusal refusal);
@@ -82,7 +80,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         for (Request request = requests.poll(); request != null; request = requests.poll()) {
             ChannelPromise promise = request.promise();
             if (promise != null) {
-                stream.later(() -> promise.tryFailure(new ClosedChannelException()));
+                trunk.later(() -> promise.tryFailure(new ClosedChannelException()));
             }
         }
     }
@@ -93,12 +91,12 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
             onControl((Control) message);
             return;
         }
-        Link candidate = links.candidate(generation);
-        Link current = links.current();
+        Link candidate = trunk.candidate(generation);
+        Link current = trunk.current();
         if (candidate != null) {
-            links.dropCandidate();
+            trunk.dropCandidate();
             onCandidateDown(new Refusal(candidate.lane(), reason, "on the " + peer + ", " + text));
-        } else if (current != null && links.isCurrent(generation)) {
+        } else if (current != null && trunk.isCurrent(generation)) {
             loseCurrent(new Refusal(current.lane(), reason, "on the " + peer + ", " + text));
         }
     }
@@ -109,14 +107,14 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
             usePeerLanes(greeted.peerLanes());
             onGreeted(greeted);
             ctx.fireUserEventTriggered(event);
-        } else if (event instanceof Links.Event linkEvent) {
-            if (linkEvent instanceof Links.Failed failed && failed.cause().reason() == Reason.PROTOCOL) {
+        } else if (event instanceof Trunk.Event linkEvent) {
+            if (linkEvent instanceof Trunk.Failed failed && failed.cause().reason() == Reason.PROTOCOL) {
                 throw new ProtocolException(failed.cause().getMessage());
             }
-            Link candidate = links.candidate(linkEvent.generation());
+            Link candidate = trunk.candidate(linkEvent.generation());
             if (candidate != null) {
                 onCandidateEvent(linkEvent, candidate);
-            } else if (linkEvent instanceof Links.Failed failed && links.isCurrent(failed.generation())) {
+            } else if (linkEvent instanceof Trunk.Failed failed && trunk.isCurrent(failed.generation())) {
                 failCurrent(failed.cause());
             }
         }
@@ -124,7 +122,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     final void usePeerLanes(List<Lane> lanes) {
         peerLanes = lanes;
-        stream.allowSocket(isCommon(Lane.TCP));
+        trunk.allowSocket(isCommon(Lane.TCP));
     }
 
     final boolean isCommon(Lane lane) {
@@ -134,7 +132,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     /** Drops the candidate, if it got as far as existing, and tells the peer. */
     final void failCandidate(int generation, LaneException cause) {
         send(new Control.Down(generation, cause.reason(), cause.getMessage()));
-        links.dropCandidate();
+        trunk.dropCandidate();
     }
 
     final Refusal ownRefusal(Lane lane, LaneException cause) {
@@ -143,7 +141,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     final void record(Refusal refusal) {
         if (refusal.reason() != Reason.MOVED) {
-            refusals.record(refusal, stream.loop().stats());
+            refusals.record(refusal, trunk.loop().stats());
         }
     }
 
@@ -155,14 +153,15 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
             case RECOVERY -> "a better lane works again";
             case REQUEST -> "an application asked for it";
         };
-        links.commit(commit.generation(), commit.motive().label(), reason);
+
         Lane best = clientLanes.stream().filter(this::isCommon).findFirst().orElse(Lane.TCP);
-        stream.onCommitted(commit.lane() == Lane.TCP && best != Lane.TCP && commit.motive() != Control.Motive.REQUEST);
+        boolean fallenBack = commit.lane() == Lane.TCP && best != Lane.TCP && commit.motive() != Control.Motive.REQUEST;
+        trunk.commit(commit.generation(), commit.motive().label(), reason, fallenBack);
     }
 
     /** Completes this end's request. {@code failure} is empty on success. */
     final void complete(Request request, ChannelPromise promise, String failure) {
-        stream.later(() -> {
+        trunk.later(() -> {
             if (failure.isEmpty()) {
                 promise.trySuccess();
             } else {
@@ -187,17 +186,17 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     }
 
     private void failCurrent(LaneException cause) {
-        Link current = links.current();
+        Link current = trunk.current();
         if (current != null) {
             // Sent before the link closes, so that the peer hears the cause before it notices the effect.
-            send(new Control.Down(links.generation(), cause.reason(), cause.getMessage()));
+            send(new Control.Down(trunk.generation(), cause.reason(), cause.getMessage()));
             loseCurrent(ownRefusal(current.lane(), cause));
         }
     }
 
     private void loseCurrent(Refusal refusal) {
         record(refusal);
-        links.dropCurrent(refusal.reason().label(), refusal.text());
+        trunk.dropCurrent(refusal.reason().label(), refusal.text());
         onCurrentLost(refusal);
     }
 

@@ -1,4 +1,4 @@
-/** Building links, proving them, and moving the stream from one to the next. */
+/** The links between two event loops, and the handlers that switch from one to the next. */
 @NullMarked
 package dev.nettyrdma.internal.trunk;
 

@@ -4,8 +4,7 @@ import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
 import dev.nettyrdma.internal.bindings.verbs.ibv_device;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.os.CFunction;
-import dev.nettyrdma.internal.os.Shortage;
-import java.io.IOException;
+import dev.nettyrdma.internal.os.ErrnoException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -17,9 +16,7 @@ final class DeviceList implements AutoCloseable {
     /** {@code infiniBandTransport} also holds for RoCE, but not for iWARP or EFA. */
     record Entry(long handle, String name, boolean infiniBandTransport, Path sysfs) {}
 
-    DeviceList() throws IOException {
-        Library.VERBS.load();
-        Shortage.check();
+    DeviceList() throws ErrnoException {
         list = CFunction.call(LibVerbs.ibv_get_device_list$address(), 0).pointerOrThrow("ibv_get_device_list");
     }
 

@@ -31,7 +31,10 @@ public final class Mlx5 {
         if (!device.limits().isMellanox()) {
             return false;
         }
-        Library.MLX5.load();
+        String problem = Library.MLX5.problem();
+        if (problem != null) {
+            throw new IOException(problem);
+        }
         // A C bool fills one byte of its register.
         return (byte) CFunction.call(LibMlx5.mlx5dv_is_supported$address(), device.handle())
                         .value()

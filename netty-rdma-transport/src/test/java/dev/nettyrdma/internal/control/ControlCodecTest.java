@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.control.Control.Motive;
 import dev.nettyrdma.internal.control.Control.Refusal;
-import dev.nettyrdma.internal.link.ControlPath;
+import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
@@ -104,7 +104,7 @@ class ControlCodecTest {
 
         byte[] bytes = ControlCodec.encode(new Control.Commit(1, Lane.TCP, Motive.WIREUP, refusals));
 
-        assertThat(bytes.length).isLessThanOrEqualTo(ControlPath.MAX_CONTROL_BYTES);
+        assertThat(bytes.length).isLessThanOrEqualTo(ControlSocket.MAX_CONTROL_BYTES);
         assertThat(((Control.Commit) ControlCodec.decode(bytes)).refusals()).hasSize(4);
     }
 

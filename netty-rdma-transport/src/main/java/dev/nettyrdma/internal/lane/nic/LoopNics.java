@@ -8,7 +8,6 @@ import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.memory.PinnedBudget;
-import dev.nettyrdma.internal.os.Shortage;
 import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.Inventory;
 import java.io.IOException;
@@ -56,13 +55,13 @@ public final class LoopNics implements AutoCloseable {
     }
 
     /** Words a failure to set something up on a device. */
-    public static LaneException setupFailure(String device, Throwable cause) {
+    public static LaneException setupFailure(String device, IOException cause) {
         if (cause instanceof LaneException worded) {
             return worded;
         }
         return cause instanceof PinnedBudget.ExceededException
                 ? new LaneException(Reason.MEMLOCK, device + " " + cause.getMessage(), cause)
-                : new LaneException(Reason.SETUP, device + ": " + Shortage.describe(cause), cause);
+                : new LaneException(Reason.SETUP, device + ": " + cause.getMessage(), cause);
     }
 
     /** Returns the paths for a connection's next link, the best first. Devices that failed it lately come last. */
@@ -103,12 +102,12 @@ public final class LoopNics implements AutoCloseable {
             }
         }
         try {
-
+            PinnedBudget.adopt(loop.settings());
             D driver = start(open(deviceName, factory), factory);
             // The device's events are heard only from now on.
             SharedInventory.PROCESS.doubt();
             return driver;
-        } catch (IOException | OutOfMemoryError e) {
+        } catch (IOException e) {
             LaneException failure = setupFailure(deviceName, e);
             noteSetupFailure(deviceName, failure);
             throw failure;
@@ -174,7 +173,7 @@ public final class LoopNics implements AutoCloseable {
         NicSizes sizes;
         try {
             sizes = factory.sizes(loop, device);
-        } catch (Throwable e) {
+        } catch (IOException | RuntimeException e) {
             device.close();
             throw e;
         }
@@ -187,7 +186,7 @@ public final class LoopNics implements AutoCloseable {
             nic.start(driver);
             nics.add(nic);
             return driver;
-        } catch (Throwable e) {
+        } catch (IOException | RuntimeException e) {
             nic.close();
             throw e;
         }

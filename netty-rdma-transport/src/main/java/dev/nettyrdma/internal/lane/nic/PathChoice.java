@@ -80,7 +80,7 @@ public final class PathChoice {
         }
         Refusals refusals = new Refusals();
         List<Path> paths = new ArrayList<>();
-        String wanted = NicSettings.deviceName(settings);
+        String wanted = settings.get(NicSettings.DEVICE);
         inventory.unusable().forEach((name, why) -> {
             if (wanted.isEmpty() || wanted.equalsIgnoreCase(name)) {
                 refusals.add(Reason.SETUP, name + ": " + why);
@@ -110,19 +110,18 @@ public final class PathChoice {
         return paths;
     }
 
-    private void collect(DeviceInfo device, List<Path> paths, Refusals refusals) throws LaneException {
+    private void collect(DeviceInfo device, List<Path> paths, Refusals refusals) {
         String unfit = objection.apply(device);
         if (unfit != null) {
             refusals.add(Reason.NO_DEVICE, device.name() + " " + unfit);
             return;
         }
-        int wanted = NicSettings.port(settings);
+        int wanted = settings.get(NicSettings.PORT);
         List<PortInfo> ports = device.ports().stream()
                 .filter(port -> wanted == Syntax.AUTO || wanted == port.number())
                 .toList();
         if (ports.isEmpty()) {
-            Setting<?> source = settings.get(NicSettings.PORT) == wanted ? NicSettings.PORT : NicSettings.DEVICE;
-            refusals.add(Reason.NO_DEVICE, device.name() + " has no port " + wanted + change(source));
+            refusals.add(Reason.NO_DEVICE, device.name() + " has no port " + wanted + change(NicSettings.PORT));
         }
         for (PortInfo port : ports) {
             collect(device, port, paths, refusals);

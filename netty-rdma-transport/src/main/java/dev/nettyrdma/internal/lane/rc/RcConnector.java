@@ -47,12 +47,7 @@ record RcConnector(
     /** Returns the job, for {@link #cancel}. */
     Runnable start() {
         Runnable job = this::run;
-        try {
-            THREADS.execute(job);
-        } catch (OutOfMemoryError noThread) {
-            THREADS.remove(job);
-            throw noThread;
-        }
+        THREADS.execute(job);
         return job;
     }
 

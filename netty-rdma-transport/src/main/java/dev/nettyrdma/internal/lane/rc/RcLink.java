@@ -3,19 +3,17 @@ package dev.nettyrdma.internal.lane.rc;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.lane.nic.Destinations;
-import dev.nettyrdma.internal.lane.nic.LoopNics;
 import dev.nettyrdma.internal.lane.nic.Nic;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.link.DirectAccess;
-import dev.nettyrdma.internal.link.DirectAccess.Transfer;
 import dev.nettyrdma.internal.link.Frame;
-import dev.nettyrdma.internal.link.InternalChannel;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counters;
@@ -158,12 +156,7 @@ final class RcLink implements Link, DirectAccess {
                 settings.get(NicSettings.RC_RNR_RETRY_COUNT));
         peer = other;
         peerProcess.join(new PeerProcess(other.gid(), other.process()));
-        try {
-            connectJob =
-                    new RcConnector(nic, queuePair, route, responder, requester, e -> onConnectDone(other, e)).start();
-        } catch (OutOfMemoryError e) {
-            throw LoopNics.setupFailure(nic.name(), e);
-        }
+        connectJob = new RcConnector(nic, queuePair, route, responder, requester, e -> onConnectDone(other, e)).start();
     }
 
     @Override
@@ -297,11 +290,7 @@ final class RcLink implements Link, DirectAccess {
         }
         currentFrame = frame;
         currentLength = length;
-        try {
-            owner.onFrame(this, frame, length);
-        } catch (RuntimeException | Error e) {
-            fail(new LaneException(Reason.OTHER, nic.name() + ": " + e, e));
-        }
+        owner.onFrame(this, frame, length);
     }
 
     void onSent(long id) {

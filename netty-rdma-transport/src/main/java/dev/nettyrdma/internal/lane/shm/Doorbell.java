@@ -2,9 +2,10 @@ package dev.nettyrdma.internal.lane.shm;
 
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
-import io.netty.channel.unix.Socket;
+import dev.nettyrdma.internal.netty.NativeSocket;
 import java.io.IOException;
-import java.nio.ByteBuffer;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -12,20 +13,20 @@ import org.jspecify.annotations.Nullable;
  * closed its end, and the wireup socket will say why.
  */
 final class Doorbell {
-    /** Shared by all, since what the bytes are does not matter. */
-    private static final ByteBuffer ZERO = ByteBuffer.allocateDirect(1);
+    /** Shared by all: a zero byte to send, and further on room for the bytes that are read and ignored. */
+    private static final MemorySegment BYTES = Arena.global().allocate(128);
 
-    private static final ByteBuffer DISCARD = ByteBuffer.allocateDirect(64);
+    private static final int READ_OFFSET = 64;
 
-    private final Socket socket;
+    private final NativeSocket socket;
     private Selector.@Nullable Watch watch;
 
-    Doorbell(Socket socket) {
+    Doorbell(NativeSocket socket) {
         this.socket = socket;
     }
 
     void listen(Loop loop, Runnable onRing) throws IOException {
-        watch = loop.watch(socket.intValue(), _ -> {
+        watch = loop.watch(socket.fd(), _ -> {
             drain();
             onRing.run();
         });
@@ -34,7 +35,7 @@ final class Doorbell {
 
     void ring() {
         try {
-            socket.send(ZERO, 0, 1);
+            socket.write(BYTES.address(), 1);
         } catch (IOException e) {
             stopListening();
         }
@@ -42,7 +43,7 @@ final class Doorbell {
 
     private void drain() {
         try {
-            if (socket.recv(DISCARD, 0, DISCARD.capacity()) < 0) {
+            if (socket.read(BYTES.address() + READ_OFFSET, (int) BYTES.byteSize() - READ_OFFSET) < 0) {
                 stopListening();
             }
         } catch (IOException e) {
@@ -59,6 +60,6 @@ final class Doorbell {
 
     void close() {
         stopListening();
-        ShmHandshake.close(socket);
+        socket.close();
     }
 }

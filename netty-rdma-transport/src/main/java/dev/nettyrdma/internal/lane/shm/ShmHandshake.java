@@ -2,14 +2,12 @@ package dev.nettyrdma.internal.lane.shm;
 
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.os.FdPassing;
 import dev.nettyrdma.internal.os.SharedMemory;
-import io.netty.channel.ChannelException;
-import io.netty.channel.unix.DomainSocketAddress;
-import io.netty.channel.unix.Socket;
 import java.io.IOException;
-import java.lang.System.Logger.Level;
 import java.net.ConnectException;
+import java.net.SocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.security.MessageDigest;
@@ -25,22 +23,20 @@ import org.jspecify.annotations.Nullable;
  */
 final class ShmHandshake {
     /** A mapping and a connected socket, which the receiver owns. */
-    record Shared(long mapping, Socket socket) {}
+    record Result(long mapping, NativeSocket socket) {}
 
     private static final int NAME_BYTES = 16;
     private static final int SECRET_BYTES = 16;
     private static final int OFFER_BYTES = NAME_BYTES + SECRET_BYTES + Integer.BYTES;
     private static final int BACKLOG = 64;
-    /** Netty's accept wants room for the caller's address. */
-    private static final int ADDRESS_BYTES = 128;
 
     private static final SecureRandom RANDOM = new SecureRandom();
 
     private final byte[] offer;
     private final int ringBytes;
-    private final @Nullable Socket listener;
+    private final @Nullable NativeSocket listener;
 
-    private ShmHandshake(byte[] offer, int ringBytes, @Nullable Socket listener) {
+    private ShmHandshake(byte[] offer, int ringBytes, @Nullable NativeSocket listener) {
         this.offer = offer;
         this.ringBytes = ringBytes;
         this.listener = listener;
@@ -50,12 +46,11 @@ final class ShmHandshake {
         byte[] offer = new byte[OFFER_BYTES];
         RANDOM.nextBytes(offer);
         ByteBuffer.wrap(offer).order(ByteOrder.LITTLE_ENDIAN).putInt(NAME_BYTES + SECRET_BYTES, ringBytes);
-        Socket listener = newSocket();
+        NativeSocket listener = NativeSocket.unix();
         try {
-            listener.bind(name(offer));
-            listener.listen(BACKLOG);
+            listener.listen(name(offer), BACKLOG);
         } catch (IOException e) {
-            close(listener);
+            listener.close();
             throw e;
         }
         return new ShmHandshake(offer, ringBytes, listener);
@@ -85,25 +80,25 @@ final class ShmHandshake {
         return isServer() ? offer.clone() : new byte[0];
     }
 
-    /** The client goes first. By the time its answer reaches the server, its call is waiting, so neither end blocks. */
-    Shared meet() throws IOException {
+    /** The client goes first. By the time its answer reaches the server, its connection is waiting, so neither end blocks. */
+    Result complete() throws IOException {
         try {
-            return listener != null ? accept(listener) : call();
+            return listener != null ? accept(listener) : connect();
         } finally {
             close();
         }
     }
 
-    private Shared call() throws IOException {
-        Socket socket = newSocket();
+    private Result connect() throws IOException {
+        NativeSocket socket = NativeSocket.unix();
         int file = -1;
         try {
             socket.connect(name(offer));
             file = SharedMemory.createSealed("netty-rdma", Ring.fileBytes(ringBytes));
-            FdPassing.send(socket.intValue(), secret(), file);
-            return new Shared(SharedMemory.map(file, Ring.fileBytes(ringBytes)), socket);
+            FdPassing.send(socket.fd(), secret(), file);
+            return new Result(SharedMemory.map(file, Ring.fileBytes(ringBytes)), socket);
         } catch (IOException e) {
-            close(socket);
+            socket.close();
             throw e instanceof ConnectException ? new IOException("the server's Unix socket is out of reach", e) : e;
         } finally {
             if (file >= 0) {
@@ -112,19 +107,20 @@ final class ShmHandshake {
         }
     }
 
-    private Shared accept(Socket from) throws IOException {
-        for (int calls = 0, fd; calls <= BACKLOG && (fd = from.accept(new byte[ADDRESS_BYTES])) >= 0; calls++) {
-            Socket caller = new Socket(fd);
+    private Result accept(NativeSocket from) throws IOException {
+        NativeSocket.Accepted accepted;
+        for (int calls = 0; calls <= BACKLOG && (accepted = from.accept(false)) != null; calls++) {
+            NativeSocket caller = accepted.socket();
             byte[] claimed = new byte[SECRET_BYTES];
-            int file = FdPassing.receive(fd, claimed);
+            int file = FdPassing.receive(caller.fd(), claimed);
             try {
                 if (file >= 0 && MessageDigest.isEqual(claimed, secret())) {
                     requireUsable(file);
-                    return new Shared(SharedMemory.map(file, Ring.fileBytes(ringBytes)), caller);
+                    return new Result(SharedMemory.map(file, Ring.fileBytes(ringBytes)), caller);
                 }
-                close(caller);
+                caller.close();
             } catch (IOException e) {
-                close(caller);
+                caller.close();
                 throw e;
             } finally {
                 if (file >= 0) {
@@ -146,15 +142,7 @@ final class ShmHandshake {
 
     void close() {
         if (listener != null) {
-            close(listener);
-        }
-    }
-
-    static void close(Socket socket) {
-        try {
-            socket.close();
-        } catch (IOException e) {
-            System.getLogger(ShmHandshake.class.getName()).log(Level.DEBUG, "Closing a Unix socket failed", e);
+            listener.close();
         }
     }
 
@@ -163,15 +151,7 @@ final class ShmHandshake {
     }
 
     /** The prefix is fixed, so that a server cannot point its client at some other service's socket. */
-    static DomainSocketAddress name(byte[] offer) {
-        return new DomainSocketAddress("\0netty-rdma/" + HexFormat.of().formatHex(offer, 0, NAME_BYTES));
-    }
-
-    private static Socket newSocket() throws IOException {
-        try {
-            return Socket.newSocketDomain();
-        } catch (ChannelException e) {
-            throw new IOException(e.getMessage(), e);
-        }
+    static SocketAddress name(byte[] offer) {
+        return NativeSocket.unixAddress("\0netty-rdma/" + HexFormat.of().formatHex(offer, 0, NAME_BYTES));
     }
 }

@@ -27,16 +27,17 @@ public final class ShmLane implements LaneProvider {
     /** Equal in processes that can reach each other's abstract sockets. A false match only costs a failed attempt. */
     public static final UUID HOST = identifyHost();
 
+    private final MappingBudget mappings = new MappingBudget();
+
     @Override
     public Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
+        mappings.acquire(owner.loop().nanoTime());
         try {
-            return new ShmLink(
-                    owner,
-                    offer == null
-                            ? ShmHandshake.asServer(
-                                    Integer.highestOneBit(owner.settings().get(RING_SIZE)))
-                            : ShmHandshake.asClient(offer));
+            int ringBytes = Integer.highestOneBit(owner.settings().get(RING_SIZE));
+            ShmHandshake handshake = offer == null ? ShmHandshake.asServer(ringBytes) : ShmHandshake.asClient(offer);
+            return new ShmLink(owner, handshake, mappings);
         } catch (IOException e) {
+            mappings.release();
             throw setupFailure(e);
         }
     }

@@ -7,7 +7,6 @@ import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Poller;
-import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.os.SharedMemory;
@@ -22,9 +21,10 @@ import org.jspecify.annotations.Nullable;
 
 /** One end of a pair of rings. It owns the mapping and the doorbell. */
 final class ShmLink implements Link {
-    /** Then the application gets what has been copied, while it is still in the cache. */
+    /** A poll stops here, so that the application reads the bytes while they are still in the cache. */
     private static final int MAX_BYTES_PER_POLL = 128 * 1024;
 
+    /** A smaller frame that ends a wait is probably a request or a reply, with nothing behind it. */
     private static final int LONE_FRAME_BYTES = 2048;
     /** A writer waits only on a ring that is over half full, so a look at each step of this size cannot miss it. */
     private static final int ROOM_STEP_BYTES = ShmLane.MIN_RING_BYTES / 4;
@@ -32,14 +32,16 @@ final class ShmLink implements Link {
     private static final long TRIM_AFTER_NS = 1_000_000_000;
 
     private final LinkOwner owner;
+    private final MappingBudget mappings;
     private final Loop loop;
     private final Counters counters;
-    private final ShmHandshake meeting;
+    private final ShmHandshake handshake;
     private @Nullable Rings rings;
 
-    ShmLink(LinkOwner owner, ShmHandshake meeting) {
+    ShmLink(LinkOwner owner, ShmHandshake handshake, MappingBudget mappings) {
+        this.mappings = mappings;
         this.owner = owner;
-        this.meeting = meeting;
+        this.handshake = handshake;
         loop = owner.loop();
         counters = loop.stats().of(Lane.SHM, Counters.NO_DEVICE);
     }
@@ -56,13 +58,13 @@ final class ShmLink implements Link {
 
     @Override
     public byte[] address() {
-        return meeting.address();
+        return handshake.address();
     }
 
     @Override
     public void connect(byte[] peerAddress) throws LaneException {
         try {
-            rings = new Rings(meeting.meet());
+            rings = new Rings(handshake.complete());
             rings.doorbell.listen(loop, rings::onDoorbell);
         } catch (IOException e) {
             throw ShmLane.setupFailure(e);
@@ -78,7 +80,7 @@ final class ShmLink implements Link {
 
     @Override
     public Map<String, String> details() {
-        return Map.of("ringSize", Syntax.printSize(meeting.ringBytes()));
+        return Map.of("ringSize", Syntax.printSize(handshake.ringBytes()));
     }
 
     @Override
@@ -108,7 +110,7 @@ final class ShmLink implements Link {
 
     @Override
     public void onPeerReceived(long position) {
-        // The reader's head says the same, sooner.
+        // The ring's head already shows what the peer has.
     }
 
     @Override
@@ -125,7 +127,8 @@ final class ShmLink implements Link {
 
     @Override
     public void close() {
-        meeting.close();
+        handshake.close();
+        mappings.release();
         if (rings != null) {
             rings.close();
         }
@@ -151,11 +154,11 @@ final class ShmLink implements Link {
         private boolean blocked;
         private boolean stopped;
 
-        Rings(ShmHandshake.Shared shared) {
+        Rings(ShmHandshake.Result shared) {
             mapping = shared.mapping();
             doorbell = new Doorbell(shared.socket());
-            in = Ring.writtenBy(!meeting.isServer(), mapping, meeting.ringBytes());
-            Ring out = Ring.writtenBy(meeting.isServer(), mapping, meeting.ringBytes());
+            in = Ring.writtenBy(!handshake.isServer(), mapping, handshake.ringBytes());
+            Ring out = Ring.writtenBy(handshake.isServer(), mapping, handshake.ringBytes());
             writer = new RingWriter(out);
             peerSleep = out.sleep();
         }
@@ -198,7 +201,7 @@ final class ShmLink implements Link {
             long word = Mem.getLongAcquire(in.at(head));
             if (word != 0 && !stopped) {
                 Mem.prefetch(in.at(head + Ring.LINE_BYTES));
-                // An awaited small frame goes up alone: a look at the next record would be one more cache miss.
+                // Hand a lone frame over without looking at the next record, which would be one more cache miss.
                 work = read(waiting && (int) word < LONE_FRAME_BYTES ? 1 : MAX_BYTES_PER_POLL);
             }
             waiting = word == 0;
@@ -283,8 +286,7 @@ final class ShmLink implements Link {
             trimTimer.cancel();
             writer.salvage(owner);
             doorbell.close();
-            // Later, because a file region that closes its channel does so in the middle of a frame.
-            loop.defer(new Task(() -> SharedMemory.unmap(mapping, Ring.fileBytes(meeting.ringBytes()))));
+            SharedMemory.unmap(mapping, Ring.fileBytes(handshake.ringBytes()));
         }
     }
 }

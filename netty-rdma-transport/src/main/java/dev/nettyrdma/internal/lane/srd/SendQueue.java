@@ -197,7 +197,8 @@ final class SendQueue implements AutoCloseable {
 
     @Override
     public void close() {
-        registration.deregister().thenRun(() -> Pages.unmap(buffers, buffersBytes));
+        registration.close();
+        Pages.unmap(buffers, buffersBytes);
     }
 
     private void serveControl() {

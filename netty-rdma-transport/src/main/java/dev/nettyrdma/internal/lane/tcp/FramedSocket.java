@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.lane.tcp;
 
-import dev.nettyrdma.internal.link.ControlPath;
+import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
@@ -12,8 +12,8 @@ import java.net.ProtocolException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Frames on the wireup socket: the control path, and the TCP lane. The client's preamble is past when it starts. */
-public final class FramedSocket implements ControlPath {
+/** Frames on the wireup socket: control messages, and the TCP lane. The client's preamble is past when it starts. */
+public final class FramedSocket implements ControlSocket {
     private static final byte[] NOTHING = {};
     private static final int MAX_READS_PER_EVENT = 4;
     /** Data stops at the first refusal, so only answers to a peer that never reads can pile up further. */
@@ -26,8 +26,6 @@ public final class FramedSocket implements ControlPath {
     private Selector.@Nullable Watch watch;
     private @Nullable Listener listener;
     private @Nullable Scratch scratch;
-    /** Held from the first claim until the flush. */
-    private Scratch.@Nullable Output output;
 
     private long in;
     private long out;
@@ -52,6 +50,7 @@ public final class FramedSocket implements ControlPath {
     public void attach(Loop loop, Listener socketListener) throws IOException {
         scratch = Scratch.of(loop);
         in = scratch.in;
+        out = scratch.out;
         listener = socketListener;
         if (!ended) {
             watch = wire.watch(loop, this::onReady);
@@ -62,7 +61,7 @@ public final class FramedSocket implements ControlPath {
     @Override
     public void detach() {
         stopWatching();
-        releaseOutput();
+        outBytes = 0;
         listener = null;
     }
 
@@ -97,25 +96,13 @@ public final class FramedSocket implements ControlPath {
         if (Scratch.BYTES - outBytes < bytes) {
             flush();
         }
-        if (output == null) {
-            output = Objects.requireNonNull(scratch).freeOutput();
-            output.taken = true;
-            out = output.address;
-        }
+
         if (preambleDue) {
             preambleDue = false;
             Mem.copy(Preamble.SERVER.bytes(), 0, out, Preamble.BYTES);
             outBytes = Preamble.BYTES;
         }
         return out + outBytes;
-    }
-
-    private void releaseOutput() {
-        outBytes = 0;
-        if (output != null) {
-            output.taken = false;
-            output = null;
-        }
     }
 
     @Override
@@ -142,7 +129,7 @@ public final class FramedSocket implements ControlPath {
     /** Sends what was committed and then the tail, and keeps what the kernel does not take. */
     private void send(long tail, int tailBytes) {
         int length = outBytes;
-        releaseOutput();
+        outBytes = 0;
         if (length == 0 || ended || writeFailure != null) {
             return;
         }
@@ -202,6 +189,9 @@ public final class FramedSocket implements ControlPath {
 
     @Override
     public void poll() {
+        if (!backlog.isEmpty()) {
+            sendBacklog();
+        }
         read(true);
     }
 

@@ -8,11 +8,11 @@ import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.Buffers;
+import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.ChannelOutboundBuffer;
-import io.netty.channel.unix.Socket;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
@@ -20,49 +20,47 @@ import java.nio.channels.NotYetConnectedException;
 import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** A bare TCP socket, for a peer that is an ordinary program. It behaves as Netty's epoll channel does. */
 public final class PlainConnection implements ByteStream {
     private static final int MAX_WRITES_PER_FLUSH = 16;
+    /** Enough to fill the kernel's send buffer, but not for a listener that never stops writing. */
+    private static final int MAX_CLOSING_WRITES = 4096;
     /** With SO_LINGER set, close(2) blocks until the peer has the last bytes or the time is up. */
-    private static final Executor LINGERERS = Executors.newCachedThreadPool(
+    private static final Executor LINGER_THREADS = Executors.newCachedThreadPool(
             Thread.ofPlatform().daemon().name("netty-rdma-linger-", 1).factory());
 
-    private final Socket socket;
-    private final PlainWriter writer;
+    private final NativeSocket socket;
     private final long prefixTimeoutNs;
-    private final Timer prefixTimer = new Timer(this::stopSniffing);
+    private final Timer prefixTimer = new Timer(this::stopDetecting);
     /** Set while the peer, taken for an ordinary one because it was silent, may yet send a hello. */
-    private @Nullable ProtocolDetector sniffer;
+    private @Nullable ProtocolDetector detector;
     /** Bytes that were read to tell what the peer is. */
-    private ByteBuffer sniffed;
+    private ByteBuffer prefix;
 
     private @Nullable Attachment on;
-    private @Nullable ChannelOutboundBuffer outbound;
-    private @Nullable IOException failure;
-    private Input input = Input.OPEN;
-    private boolean settled;
+    private boolean inputEnded;
     private boolean hungUp;
     private boolean writing;
     private boolean writeBlocked;
+    private boolean writeFailed;
 
-    private PlainConnection(Socket socket, byte[] sniffed, @Nullable ProtocolDetector sniffer, long prefixTimeoutNs) {
+    private PlainConnection(
+            NativeSocket socket, byte[] prefix, @Nullable ProtocolDetector detector, long prefixTimeoutNs) {
         this.socket = socket;
-        this.sniffed = ByteBuffer.wrap(sniffed);
-        this.sniffer = sniffer;
+        this.prefix = ByteBuffer.wrap(prefix);
+        this.detector = detector;
         this.prefixTimeoutNs = prefixTimeoutNs;
-        writer = new PlainWriter(socket);
     }
 
-    /** Takes over a socket whose stream starts with {@code sniffed}. */
-    public static PlainConnection of(Socket socket, byte[] sniffed) {
-        return new PlainConnection(socket, sniffed, null, 0);
+    /** Takes over a socket whose stream starts with {@code prefix}. */
+    public static PlainConnection of(NativeSocket socket, byte[] prefix) {
+        return new PlainConnection(socket, prefix, null, 0);
     }
 
     /** Takes over an accepted socket that has sent nothing. Bytes that could start a hello wait up to the timeout. */
-    public static PlainConnection ofSilent(Socket socket, long prefixTimeoutNs) {
+    public static PlainConnection ofSilent(NativeSocket socket, long prefixTimeoutNs) {
         return new PlainConnection(socket, new byte[0], new ProtocolDetector(socket), prefixTimeoutNs);
     }
 
@@ -72,15 +70,12 @@ public final class PlainConnection implements ByteStream {
     }
 
     @Override
-    public void attach(Loop loop, StreamListener application) {
-        Attachment attachment = new Attachment(loop, application);
+    public void attach(Loop loop, StreamListener listener, WriteQueue writes) {
+        Attachment attachment = new Attachment(loop, listener, writes);
         on = attachment;
         attachment.counters.increment(Counter.CONNECTIONS);
-        loop.defer(attachment.visit);
-        if (!settled) {
-            settled = true;
-            application.onSettled(null);
-        }
+        loop.defer(attachment.task);
+        listener.onSettled(null);
     }
 
     @Override
@@ -99,19 +94,19 @@ public final class PlainConnection implements ByteStream {
             write();
         }
         if (on != null && (events & ~Selector.WRITE) != 0) {
-            on.application.onReadable();
+            on.listener.onReadable();
         }
         updateInterest();
     }
 
-    /** An event can be left over from an earlier owner of the descriptor's number, but not on a socket once watched. */
+    /** In the turn in which the socket was attached, an event may be meant for the last user of its descriptor number. */
     private boolean isHungUpForSure() {
         return on != null && on.loop.turn() != on.turn;
     }
 
-    private void visit() {
-        if (on != null && isReadable() && (sniffed.hasRemaining() || hungUp)) {
-            on.application.onReadable();
+    private void process() {
+        if (on != null && isReadable() && (prefix.hasRemaining() || hungUp)) {
+            on.listener.onReadable();
         }
         write();
         updateInterest();
@@ -122,47 +117,58 @@ public final class PlainConnection implements ByteStream {
         if (attachment == null) {
             return;
         }
-        boolean reading = input == Input.OPEN && (attachment.application.wantsToRead() || hungUp);
-        if (reading && sniffed.hasRemaining()) {
-            attachment.loop.defer(attachment.visit);
+        boolean reading = !inputEnded && (attachment.listener.wantsToRead() || hungUp);
+        if (reading && prefix.hasRemaining()) {
+            attachment.loop.defer(attachment.task);
         }
-        int events = (reading ? Selector.READ : 0) | (input == Input.OPEN ? Selector.HANG_UP : 0);
+        int events = (reading ? Selector.READ : 0) | (!inputEnded ? Selector.HANG_UP : 0);
         try {
             attachment.interest(events | (writeBlocked ? Selector.WRITE : 0));
         } catch (IOException e) {
-            fail(e);
-            attachment.application.onReadable();
+            attachment.listener.onWriteFailed(e);
         }
     }
 
     @Override
-    public void flush(ChannelOutboundBuffer buffer) {
-        outbound = buffer;
+    public void flush() {
         write();
     }
 
     private void write() {
+        if (!writing && !writeBlocked) {
+            write(MAX_WRITES_PER_FLUSH);
+        }
+    }
+
+    @Override
+    public void finishWrites() {
+        writeBlocked = false;
+        write(MAX_CLOSING_WRITES + (on == null ? 0 : on.writes.size()));
+    }
+
+    private void write(int maxWrites) {
         Attachment attachment = on;
-        ChannelOutboundBuffer buffer = outbound;
-        if (attachment == null || buffer == null || writing || writeBlocked) {
+        if (attachment == null || writeFailed) {
             return;
         }
+        boolean wasWriting = writing;
         writing = true;
         try {
-            for (int writes = 0; !buffer.isEmpty() && !writeBlocked && on == attachment; writes++) {
-                if (writes == MAX_WRITES_PER_FLUSH) {
-                    attachment.loop.defer(attachment.visit);
+            for (int writes = 0; !attachment.writes.isEmpty() && !writeBlocked && on == attachment; writes++) {
+                if (writes == maxWrites) {
+                    attachment.loop.defer(attachment.task);
                     return;
                 }
-                writeBlocked = !writer.writeSome(buffer, attachment.scratch, attachment.counters);
+                writeBlocked = !attachment.writer.writeSome();
             }
             if (writeBlocked && on == attachment) {
                 updateInterest();
             }
         } catch (Throwable e) {
-            attachment.application.onWriteFailed(e);
+            writeFailed = true;
+            attachment.listener.onWriteFailed(e);
         } finally {
-            writing = false;
+            writing = wasWriting;
         }
     }
 
@@ -173,48 +179,50 @@ public final class PlainConnection implements ByteStream {
 
     @Override
     public boolean isReadable() {
-        return input == Input.OPEN && on != null;
+        return !inputEnded && on != null;
     }
 
     @Override
-    public boolean mustDrain() {
+    public boolean isHungUp() {
         return hungUp;
     }
 
     @Override
-    public @Nullable ByteBuf read() {
-        Attachment attachment = on;
-        if (attachment == null || input != Input.OPEN || (sniffer != null && !sniff(sniffer, attachment.loop))) {
-            return null;
-        }
-        ByteBuf buffer = attachment.application.allocate();
-        while (sniffed.hasRemaining() && buffer.isWritable()) {
-            buffer.writeByte(sniffed.get());
-        }
+    public int read(ByteBuf into) throws IOException {
+        Attachment attachment = Objects.requireNonNull(on);
+        int start = into.writerIndex();
+        int count;
         try {
-            if (buffer.isWritable() && receive(buffer, attachment.scratch) < 0 && !buffer.isReadable()) {
-                input = Input.ENDED;
+            if (detector != null && !isPlain(detector, attachment.loop)) {
+                return 0;
             }
+            while (prefix.hasRemaining() && into.isWritable()) {
+                into.writeByte(prefix.get());
+            }
+            count = into.isWritable() ? receive(into, attachment.scratch) : 0;
         } catch (IOException e) {
-            fail(e);
+            inputEnded = true;
+            prefixTimer.cancel();
+            throw e;
         }
-        if (!buffer.isReadable()) {
-            buffer.release();
-            return null;
+        if (into.writerIndex() == start) {
+            inputEnded = count < 0;
+            return count;
         }
+        count = into.writerIndex() - start;
         attachment.counters.increment(Counter.MESSAGES_RECEIVED);
-        attachment.counters.add(Counter.BYTES_RECEIVED, buffer.readableBytes());
-        attachment.counters.add(Counter.COPIED_BYTES_RECEIVED, buffer.readableBytes());
-        return buffer;
+        attachment.counters.add(Counter.BYTES_RECEIVED, count);
+        attachment.counters.add(Counter.COPIED_BYTES_RECEIVED, count);
+        return count;
     }
 
     private int receive(ByteBuf buffer, Scratch scratch) throws IOException {
         if (buffer.hasMemoryAddress()) {
-            int count = socket.recvAddress(buffer.memoryAddress(), buffer.writerIndex(), buffer.capacity());
+            int count = socket.read(buffer.memoryAddress() + buffer.writerIndex(), buffer.writableBytes());
             buffer.writerIndex(buffer.writerIndex() + Math.max(count, 0));
             return count;
         }
-        int count = socket.recvAddress(scratch.in, 0, Math.min(buffer.writableBytes(), Scratch.BYTES));
+        int count = socket.read(scratch.in, Math.min(buffer.writableBytes(), Scratch.BYTES));
         if (count > 0) {
             Buffers.append(scratch.in, buffer, count);
         }
@@ -222,49 +230,29 @@ public final class PlainConnection implements ByteStream {
     }
 
     /** Returns whether the first bytes are known to be the application's. */
-    private boolean sniff(ProtocolDetector first, Loop loop) {
-        try {
-            switch (first.look(loop)) {
-                case OTHER -> stopSniffing();
-                case UNSURE -> {
-                    if (!prefixTimer.isScheduled()) {
-                        loop.schedule(prefixTimer, prefixTimeoutNs);
-                    }
+    private boolean isPlain(ProtocolDetector first, Loop loop) throws IOException {
+        switch (first.detect(loop)) {
+            case OTHER -> stopDetecting();
+            case UNSURE -> {
+                if (!prefixTimer.isScheduled()) {
+                    loop.schedule(prefixTimer, prefixTimeoutNs);
                 }
-                case HELLO ->
-                    fail(new ProtocolException("a netty-rdma hello came after the connection had been taken for plain"
-                            + " TCP; raise netty.rdma.plainGrace, or turn netty.rdma.acceptPlain off"));
-                case SILENT -> {}
             }
-        } catch (IOException e) {
-            fail(e);
+            case HELLO ->
+                throw new ProtocolException("a netty-rdma hello came after the connection had been taken for plain"
+                        + " TCP; raise netty.rdma.plainGrace, or turn netty.rdma.acceptPlain off");
+            case SILENT -> {}
         }
-        return sniffer == null;
+        return detector == null;
     }
 
-    private void stopSniffing() {
-        sniffed = ByteBuffer.wrap(Objects.requireNonNull(sniffer).taken());
-        sniffer = null;
+    private void stopDetecting() {
+        prefix = ByteBuffer.wrap(Objects.requireNonNull(detector).taken());
+        detector = null;
         prefixTimer.cancel();
         if (on != null) {
-            on.loop.defer(on.visit);
+            on.loop.defer(on.task);
         }
-    }
-
-    private void fail(IOException cause) {
-        failure = cause;
-        input = Input.FAILED;
-        prefixTimer.cancel();
-    }
-
-    @Override
-    public Input input() {
-        return input;
-    }
-
-    @Override
-    public IOException failure() {
-        return Objects.requireNonNull(failure);
     }
 
     @Override
@@ -273,30 +261,29 @@ public final class PlainConnection implements ByteStream {
     }
 
     @Override
-    public void shutdownOutput(Runnable done) throws IOException {
-        outbound = null;
+    public void shutdownOutput() throws IOException {
         writeBlocked = false;
+        updateInterest();
         try {
             socket.shutdown(false, true);
         } catch (NotYetConnectedException e) {
             // The peer has reset the connection, so the output is as shut as it can be.
         }
-        updateInterest();
-        done.run();
+    }
+
+    /** The kernel sends the rest, so a close waits only if the user has asked for that. */
+    @Override
+    public boolean mustLinger(int soLinger) {
+        return soLinger > 0;
     }
 
     @Override
-    public void close(long lingerNs, Runnable done) {
+    public void close(int soLinger, Runnable done) {
         Loop loop = Objects.requireNonNull(on).loop;
         detach();
         loop.hold();
-        LINGERERS.execute(() -> {
-            try {
-                socket.setSoLinger((int) TimeUnit.NANOSECONDS.toSeconds(lingerNs));
-            } catch (IOException e) {
-                // The kernel still sends the rest, only nobody waits for it.
-            }
-            TcpSocket.close(socket, false);
+        LINGER_THREADS.execute(() -> {
+            socket.close(soLinger);
             loop.execute(() -> {
                 loop.release();
                 done.run();
@@ -307,37 +294,41 @@ public final class PlainConnection implements ByteStream {
     @Override
     public void abort(boolean reset) {
         detach();
-        TcpSocket.close(socket, reset);
+        socket.close(reset ? 0 : -1);
     }
 
     /** What ties the connection to one loop. */
     private final class Attachment {
         final Loop loop;
-        final StreamListener application;
+        final StreamListener listener;
         final Counters counters;
         final Scratch scratch;
-        final Task visit = new Task(PlainConnection.this::visit);
+        final WriteQueue writes;
+        final PlainWriter writer;
+        final Task task = new Task(PlainConnection.this::process);
         final long turn;
         private Selector.@Nullable Watch watch;
 
-        Attachment(Loop loop, StreamListener application) {
+        Attachment(Loop loop, StreamListener listener, WriteQueue writes) {
             this.loop = loop;
-            this.application = application;
+            this.listener = listener;
             counters = loop.stats().of(Lane.PLAIN, Counters.NO_DEVICE);
             scratch = Scratch.of(loop);
+            this.writes = writes;
+            writer = new PlainWriter(socket, writes, counters, scratch);
             turn = loop.turn();
         }
 
         void interest(int events) throws IOException {
             if (watch == null) {
-                watch = loop.watch(socket.intValue(), PlainConnection.this::onReady);
+                watch = loop.watch(socket.fd(), PlainConnection.this::onReady);
             }
             watch.interest(events);
         }
 
         void close() {
             counters.add(Counter.CONNECTIONS, -1);
-            visit.cancel();
+            task.cancel();
             if (watch != null) {
                 watch.close();
             }

@@ -2,53 +2,67 @@ package dev.nettyrdma.internal.lane.tcp;
 
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.UnpooledByteBufAllocator;
-import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.FileRegion;
-import io.netty.channel.unix.Socket;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.WritableByteChannel;
 
 /** Writes a channel's flushed messages to a bare socket. */
-final class PlainWriter implements ChannelOutboundBuffer.MessageProcessor {
+final class PlainWriter implements WriteQueue.Visitor {
     /** From this size, a direct buffer is cheaper to send where it lies than to gather with others. */
     private static final int SEND_IN_PLACE_BYTES = 16 * 1024;
     /** The kernel often takes only a part, and the rest is then gathered again. */
     private static final int MAX_GATHER_BYTES = 64 * 1024;
 
-    private final Socket socket;
-    private long scratch;
+    private final NativeSocket socket;
+    private final WriteQueue queue;
+    private final Counters counters;
+    private final long scratch;
     private int gathered;
+    /** What the kernel has taken of writes that are still in the queue. A listener's close must not send it again. */
+    private int unreportedBytes;
 
-    PlainWriter(Socket socket) {
+    /** How much of that the first write has had as progress. */
+    private int reportedBytes;
+
+    private boolean inRegion;
+
+    PlainWriter(NativeSocket socket, WriteQueue queue, Counters counters, Scratch memory) {
         this.socket = socket;
+        this.queue = queue;
+        this.counters = counters;
+        scratch = memory.out;
     }
 
-    /** Makes one attempt on the first messages, and returns false if the socket took nothing. Runs listeners. */
-    boolean writeSome(ChannelOutboundBuffer buffer, Scratch memory, Counters counters) throws Exception {
-        scratch = memory.freeOutput().address;
-        if (buffer.current() instanceof FileRegion region) {
-            return writeRegion(buffer, region, counters);
-        }
-        ByteBuf first = (ByteBuf) buffer.current();
-        int written = 0;
-        if (isSentInPlace(first)) {
-            written = socket.sendAddress(first.memoryAddress(), first.readerIndex(), first.writerIndex());
-        } else if (first.isReadable()) {
-            gathered = 0;
-            buffer.forEachFlushedMessage(this);
-            written = socket.sendAddress(scratch, 0, gathered);
-        }
-        if (written == 0 && first.isReadable()) {
+    /** Makes one attempt on the first writes, and returns false if the socket took nothing. It runs user code. */
+    boolean writeSome() throws Exception {
+        if (inRegion) {
             return false;
         }
-        count(counters, written);
-        removeBytes(buffer, written, counters);
+        if (queue.current() instanceof FileRegion region) {
+            return writeRegion(region);
+        }
+        if (unreportedBytes == 0 && queue.current() instanceof ByteBuf first && first.isReadable()) {
+            if (isSentInPlace(first)) {
+                unreportedBytes = socket.write(first.memoryAddress() + first.readerIndex(), first.readableBytes());
+            } else {
+                gathered = 0;
+                queue.forEach(this);
+                unreportedBytes = socket.write(scratch, gathered);
+            }
+            if (unreportedBytes == 0) {
+                return false;
+            }
+            count(unreportedBytes);
+        }
+        removeSent();
         return true;
     }
 
@@ -65,37 +79,49 @@ final class PlainWriter implements ChannelOutboundBuffer.MessageProcessor {
         return gathered < MAX_GATHER_BYTES;
     }
 
-    /** A listener may close the channel, which empties the buffer. */
-    private static void removeBytes(ChannelOutboundBuffer buffer, int written, Counters counters) {
-        int left = written;
-        while (buffer.current() instanceof ByteBuf bytes && (left > 0 || !bytes.isReadable())) {
-            int count = Math.min(left, bytes.readableBytes());
-            left -= count;
-            boolean whole = count == bytes.readableBytes();
-            if (!whole) {
+    /** Listeners may write, or close the channel, so each step looks at the queue afresh. */
+    private void removeSent() {
+        while (queue.current() instanceof ByteBuf bytes) {
+            int count = Math.min(unreportedBytes, bytes.readableBytes());
+            if (count < bytes.readableBytes()) {
+                unreportedBytes = 0;
                 bytes.skipBytes(count);
+                queue.progressTo(queue.progress() + count);
+                return;
             }
-            if (count > 0) {
-                buffer.progress(count);
+            if (reportedBytes < count) {
+                reportedBytes = count;
+                if (queue.progressTo(queue.progress() + count)) {
+                    continue;
+                }
             }
-            if (whole && buffer.remove() && count > 0) {
-                counters.increment(Counter.MESSAGES_SENT);
-            }
+            unreportedBytes -= count;
+            reportedBytes = 0;
+            counters.add(Counter.MESSAGES_SENT, count > 0 ? 1 : 0);
+            queue.remove();
         }
     }
 
-    private boolean writeRegion(ChannelOutboundBuffer buffer, FileRegion region, Counters counters) throws IOException {
+    private boolean writeRegion(FileRegion region) throws IOException {
         if (region.transferred() < region.count()) {
-            long written = region.transferTo(new RegionTarget(), region.transferred());
-            if (written <= 0) {
+            long written;
+            inRegion = true;
+            try {
+                written = WriteQueue.transfer(region, new RegionTarget());
+            } finally {
+                inRegion = false;
+            }
+            if (written <= 0 || queue.current() != region) {
                 return false;
             }
-            count(counters, written);
-            buffer.progress(written);
+            count(written);
+            queue.progressTo(queue.progress() + written);
+            if (queue.current() != region || region.transferred() < region.count()) {
+                return true;
+            }
         }
-        if (region.transferred() >= region.count() && buffer.remove()) {
-            counters.increment(Counter.MESSAGES_SENT);
-        }
+        counters.increment(Counter.MESSAGES_SENT);
+        queue.remove();
         return true;
     }
 
@@ -106,13 +132,13 @@ final class PlainWriter implements ChannelOutboundBuffer.MessageProcessor {
                 && !wrapsClosedArena(bytes);
     }
 
-    /** Such a buffer still gives its address, which may be another's memory by now. The checked copy refuses it. */
+    /** A buffer over a closed arena still has an address, but not its memory. Copying it instead raises an error. */
     private static boolean wrapsClosedArena(ByteBuf bytes) {
         return bytes.alloc() instanceof UnpooledByteBufAllocator
                 && !MemorySegment.ofBuffer(bytes.nioBuffer()).scope().isAlive();
     }
 
-    private static void count(Counters counters, long bytes) {
+    private void count(long bytes) {
         counters.add(Counter.BYTES_SENT, bytes);
         counters.add(Counter.COPIED_BYTES_SENT, bytes);
     }
@@ -122,7 +148,7 @@ final class PlainWriter implements ChannelOutboundBuffer.MessageProcessor {
         public int write(ByteBuffer source) throws IOException {
             int count = Math.min(source.remaining(), MAX_GATHER_BYTES);
             Mem.copy(MemorySegment.ofBuffer(source), 0, scratch, count);
-            int written = socket.sendAddress(scratch, 0, count);
+            int written = socket.write(scratch, count);
             source.position(source.position() + written);
             return written;
         }

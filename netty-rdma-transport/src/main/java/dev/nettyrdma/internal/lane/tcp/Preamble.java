@@ -1,6 +1,9 @@
 package dev.nettyrdma.internal.lane.tcp;
 
-import java.nio.ByteBuffer;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.netty.NativeSocket;
+import java.io.IOException;
 import java.util.Arrays;
 
 /**
@@ -28,8 +31,10 @@ public enum Preamble {
         return Arrays.equals(bytes(), 0, length, seen, 0, length);
     }
 
-    /** Returns a direct buffer of the bytes. */
-    public ByteBuffer toBuffer() {
-        return ByteBuffer.allocateDirect(BYTES).put(bytes()).flip();
+    /** Sends the bytes on a new socket, which has room for all of them. */
+    public void sendOn(NativeSocket socket, Loop loop) throws IOException {
+        long scratch = Scratch.of(loop).out;
+        Mem.copy(bytes(), 0, scratch, BYTES);
+        socket.write(scratch, BYTES);
     }
 }

@@ -2,7 +2,7 @@ package dev.nettyrdma.internal.lane.tcp;
 
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.Mem;
-import io.netty.channel.unix.Socket;
+import dev.nettyrdma.internal.netty.NativeSocket;
 import java.io.IOException;
 import java.util.Arrays;
 
@@ -17,17 +17,17 @@ public final class ProtocolDetector {
         OTHER
     }
 
-    private final Socket socket;
+    private final NativeSocket socket;
     private final byte[] seen = new byte[Preamble.BYTES];
     private int count;
 
-    public ProtocolDetector(Socket socket) {
+    public ProtocolDetector(NativeSocket socket) {
         this.socket = socket;
     }
 
-    public Verdict look(Loop loop) throws IOException {
+    public Verdict detect(Loop loop) throws IOException {
         long scratch = Scratch.of(loop).in;
-        int read = socket.recvAddress(scratch, 0, seen.length - count);
+        int read = socket.read(scratch, seen.length - count);
         if (read > 0) {
             Mem.copy(scratch, seen, count, read);
             count += read;

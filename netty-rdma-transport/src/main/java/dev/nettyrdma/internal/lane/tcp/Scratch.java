@@ -1,32 +1,20 @@
 package dev.nettyrdma.internal.lane.tcp;
 
 import dev.nettyrdma.internal.loop.Loop;
-import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Mem;
-import io.netty.buffer.ByteBuf;
-import io.netty.buffer.Unpooled;
-import java.util.ArrayList;
-import java.util.List;
+import java.lang.foreign.Arena;
 
-/** The memory that all sockets of one loop read into and write from. Nothing stays in it between calls. */
+/**
+ * The memory that all sockets of one loop read into and write from. Nothing stays in it between calls. It does not
+ * count as the JVM's direct memory, so connections can be made and closed when that has run out.
+ */
 final class Scratch implements AutoCloseable {
     static final int BYTES = 256 * 1024;
 
-    private final ByteBuf input = Unpooled.directBuffer(BYTES, BYTES);
-    final long in = Buffers.address(input);
-
-    private final ByteBuf twoVectors = Unpooled.directBuffer(4 * Long.BYTES, 4 * Long.BYTES);
-    private final long vectors = Buffers.address(twoVectors);
-
-    /** Nearly always one. A file region runs while its frame is half built, and may write to another channel. */
-    private final List<Output> outputs = new ArrayList<>(1);
-
-    /** Memory to write from. A socket that leaves bytes in it sets {@code taken}. */
-    static final class Output {
-        private final ByteBuf memory = Unpooled.directBuffer(BYTES, BYTES);
-        final long address = Buffers.address(memory);
-        boolean taken;
-    }
+    private final Arena arena = Arena.ofShared();
+    final long in = arena.allocate(BYTES, Long.BYTES).address();
+    final long out = arena.allocate(BYTES, Long.BYTES).address();
+    private final long vectors = arena.allocate(4 * Long.BYTES, Long.BYTES).address();
 
     private Scratch() {}
 
@@ -43,20 +31,8 @@ final class Scratch implements AutoCloseable {
         return vectors;
     }
 
-    Output freeOutput() {
-        for (int i = 0; i < outputs.size(); i++) {
-            if (!outputs.get(i).taken) {
-                return outputs.get(i);
-            }
-        }
-        outputs.add(new Output());
-        return outputs.getLast();
-    }
-
     @Override
     public void close() {
-        input.release();
-        twoVectors.release();
-        outputs.forEach(output -> output.memory.release());
+        arena.close();
     }
 }

@@ -1,7 +1,11 @@
 package dev.nettyrdma.internal.lane.tcp;
 
+import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.netty.NativeSocket.Option;
 import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 
@@ -17,5 +21,23 @@ public final class SocketSettings {
 
     public static final List<Setting<?>> ALL = List.of(PEERS, ACCEPT_PLAIN, PLAIN_GRACE, MAX_HANDSHAKES, PEER_TIMEOUT);
 
+    private static final int MAX_KEEPALIVE_SECONDS = 32767;
+
     private SocketSettings() {}
+
+    /**
+     * Has the kernel watch for a dead host. It does not mistake a process that is only paused for one, unless that
+     * process's socket stays full for the whole timeout.
+     */
+    public static void applyPeerTimeout(NativeSocket socket, Settings settings) throws IOException {
+        Duration timeout = settings.get(PEER_TIMEOUT);
+        socket.set(Option.SO_KEEPALIVE, timeout.isPositive() ? 1 : 0);
+        socket.set(
+                Option.TCP_USER_TIMEOUT,
+                timeout.isPositive() ? Math.clamp(timeout.toMillis(), 1, Integer.MAX_VALUE) : 0);
+        if (timeout.isPositive()) {
+            socket.set(Option.TCP_KEEPIDLE, Math.clamp(timeout.toSeconds() / 2, 1, MAX_KEEPALIVE_SECONDS));
+            socket.set(Option.TCP_KEEPINTVL, Math.clamp(timeout.toSeconds() / 10, 1, MAX_KEEPALIVE_SECONDS));
+        }
+    }
 }

@@ -2,14 +2,13 @@ package dev.nettyrdma.internal.connection.simulation;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.LaneSwitchEvent;
-import dev.nettyrdma.internal.connection.Endpoint;
-import dev.nettyrdma.internal.link.ByteStream.Input;
+import dev.nettyrdma.internal.connection.Connection;
 import dev.nettyrdma.internal.link.StreamListener;
+import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.buffer.Unpooled;
-import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.embedded.EmbeddedChannel;
 import java.io.IOException;
@@ -20,9 +19,9 @@ import java.util.List;
 /** An application that writes, pauses, switches, changes loops and ends as chance has it, and checks all that it reads. */
 final class App implements StreamListener, World.Actor {
     /** So long that a close which has to wait for it shows as a hang. */
-    private static final long LINGER_NS = 1_000_000_000_000_000L;
+    private static final int LINGER_SECONDS = 1_000_000;
 
-    final Endpoint endpoint;
+    final Connection connection;
     final List<ChannelPromise> promises = new ArrayList<>();
     final List<LaneSwitchEvent> switches = new ArrayList<>();
     final Remote remote;
@@ -45,10 +44,12 @@ final class App implements StreamListener, World.Actor {
     private final Traffic out;
     private final Traffic in;
     private final EmbeddedChannel channel = new EmbeddedChannel();
-    private final ChannelOutboundBuffer outbound = channel.unsafe().outboundBuffer();
+    private final WriteQueue writes = new WriteQueue(channel, channel.unsafe());
     private final int receiveBits;
     private final int pace;
     private int actionsLeft;
+    private int observedWrites;
+    private int succeededWrites;
     private long writtenBytes;
     private boolean started;
     private boolean attached;
@@ -57,9 +58,15 @@ final class App implements StreamListener, World.Actor {
     private boolean outputEnded;
     private boolean writeFailed;
 
-    App(World world, Endpoint endpoint, List<FakeLoop> loops, ByteBufAllocator registered, Traffic out, Traffic in) {
+    App(
+            World world,
+            Connection connection,
+            List<FakeLoop> loops,
+            ByteBufAllocator registered,
+            Traffic out,
+            Traffic in) {
         this.world = world;
-        this.endpoint = endpoint;
+        this.connection = connection;
         this.loops = loops;
         this.registered = registered;
         this.out = out;
@@ -83,7 +90,7 @@ final class App implements StreamListener, World.Actor {
 
     /** With nothing left to do, it shuts its output down once all is written, and closes once all is read. */
     private boolean wantsToEnd() {
-        return failure != null || writeFailed || (outputEnded ? sawEnd : outbound.isEmpty());
+        return failure != null || writeFailed || (outputEnded ? sawEnd : writes.isEmpty());
     }
 
     @Override
@@ -94,7 +101,7 @@ final class App implements StreamListener, World.Actor {
         if (!attached) {
             attached = true;
             loop = loops.get(world.random.nextInt(loops.size()));
-            loop.run(() -> endpoint.attach(loop.loop, this));
+            loop.run(() -> connection.attach(loop.loop, this, writes));
         } else {
             loop.run(this::act);
         }
@@ -115,17 +122,19 @@ final class App implements StreamListener, World.Actor {
 
     private void actByChance(boolean mayMove) {
         int choice = world.random.nextInt(400);
-        if (choice < 240) {
-            write();
+        if (choice < 5) {
+            writeBurst();
+        } else if (choice < 240) {
+            write(world.size(15) - 1, !world.oneIn(4));
         } else if (choice < 290) {
             pause(!paused);
         } else if (choice < 320) {
-            endpoint.switchLane(List.of(Lane.RC, Lane.SRD, Lane.TCP).get(world.random.nextInt(3)), promise());
+            connection.switchLane(List.of(Lane.RC, Lane.SRD, Lane.TCP).get(world.random.nextInt(3)), promise());
         } else if (choice < 380) {
             remote.act();
         } else if (choice < 393 && mayMove) {
             attached = false;
-            endpoint.detach();
+            connection.detach();
         } else if (choice < 396) {
             shutdownOutput();
         } else if (choice < 399) {
@@ -133,7 +142,8 @@ final class App implements StreamListener, World.Actor {
         } else if (world.oneIn(2)) {
             aborted = true;
             closing = true;
-            endpoint.close(0, this::onClosed);
+            connection.abort(true);
+            onClosed();
         }
     }
 
@@ -145,36 +155,46 @@ final class App implements StreamListener, World.Actor {
         }
     }
 
-    private void write() {
+    private void write(int length, boolean observed) {
         if (outputEnded || writeFailed) {
             return;
         }
-        int length = world.size(15) - 1;
-        ByteBuf buffer = world.oneIn(3)
-                ? registered.directBuffer(length)
-                : Unpooled.wrappedBuffer(new byte[length]).clear();
+        ByteBuf buffer = (world.oneIn(3) ? registered : ByteBufAllocator.DEFAULT).directBuffer(length);
         out.fill(buffer, writtenBytes, length);
         writtenBytes += length;
         long end = writtenBytes;
-        ChannelPromise promise = promise().addListener(result -> {
+        if (!observed) {
+            flush(buffer, channel.voidPromise());
+            // With no promise, all that is known is that the write has left the queue.
+            promisedBytes = writes.isEmpty() && !writeFailed && !outputEnded && !closing ? end : promisedBytes;
+            return;
+        }
+        int number = observedWrites++;
+        flush(buffer, promise().addListener(result -> {
             if (result.isSuccess()) {
-                if (promisedBytes != end - length) {
+                if (succeededWrites++ != number) {
                     remote.violations.add("a write succeeded out of order, or after one that failed");
                 }
-                promisedBytes = end;
+                promisedBytes = Math.max(promisedBytes, end);
             }
             maybeActInCallback();
-        });
-        if (length > 0 && outbound.isEmpty() && world.oneIn(2)) {
-            // Only a write with a void promise may coalesce. Its promise here stands for the call having returned.
-            if (endpoint.flush(buffer, world.oneIn(2) ? promise : channel.voidPromise())) {
-                promise.trySuccess();
-                return;
-            }
+        }));
+    }
+
+    private void flush(ByteBuf buffer, ChannelPromise promise) {
+        writes.add(buffer, promise);
+        if (!writes.flushSlot()) {
+            channel.unsafe().outboundBuffer().addFlush();
         }
-        outbound.addMessage(buffer, length, promise);
-        outbound.addFlush();
-        endpoint.flush(outbound);
+        connection.flush();
+        writes.spillIfFlushed();
+    }
+
+    /** So many flushes in one turn that the later ones are coalesced. */
+    private void writeBurst() {
+        for (int left = 100; left > 0 && !closing; left--) {
+            write(world.size(7), world.oneIn(10));
+        }
     }
 
     ChannelPromise promise() {
@@ -184,19 +204,30 @@ final class App implements StreamListener, World.Actor {
 
     private void pause(boolean pause) {
         paused = pause;
-        endpoint.readInterestChanged();
+        connection.readInterestChanged();
     }
 
     private void shutdownOutput() {
-        if (!outputEnded) {
+        connection.finishWrites();
+        if (!outputEnded && !closing) {
             outputEnded = true;
-            endpoint.shutdownOutput(this::failWrites);
+            connection.afterWrites(this::failWrites);
         }
     }
 
     private void close() {
+        connection.finishWrites();
+        if (closing) {
+            return;
+        }
         closing = true;
-        endpoint.close(LINGER_NS, this::onClosed);
+        if (connection.mustLinger(LINGER_SECONDS)) {
+            connection.close(LINGER_SECONDS, this::onClosed);
+            connection.afterWrites(this::failWrites);
+        } else {
+            connection.abort(false);
+            onClosed();
+        }
     }
 
     private void onClosed() {
@@ -205,33 +236,43 @@ final class App implements StreamListener, World.Actor {
     }
 
     private void failWrites() {
-        while (!outbound.isEmpty()) {
-            outbound.remove(new ClosedChannelException());
-        }
+        writes.spill();
+        writes.failAll(new ClosedChannelException(), new ClosedChannelException());
     }
 
     @Override
     public boolean wantsToRead() {
-        return active && !paused && !closing;
+        return active && !paused && !closing && !sawEnd && failure == null;
     }
 
     @Override
-    public ByteBuf allocate() {
+    public ByteBuf newReceiveBuffer(boolean first) {
+        return world.oneIn(4) ? null : allocate();
+    }
+
+    private ByteBuf allocate() {
         return Unpooled.wrappedBuffer(new byte[16 + world.size(receiveBits)]).clear();
     }
 
     @Override
     public void onSettled(IOException cause) {
-        active = true;
-        failure = cause;
+        if (!active) {
+            active = true;
+            failure = cause;
+        }
     }
 
     @Override
     public void onReadable() {
-        for (int left = world.size(4); left > 0 && !closing && (!paused || endpoint.mustDrain()); left--) {
-            ByteBuf buffer = endpoint.read();
+        for (int left = world.size(4); mayRead() && (left-- > 0 || connection.isHungUp()); ) {
+            ByteBuf buffer = connection.pollBuffer();
             if (buffer == null) {
-                break;
+                buffer = allocate();
+                try {
+                    sawEnd = connection.read(buffer) < 0;
+                } catch (IOException e) {
+                    failure = e;
+                }
             }
             if (checking) {
                 in.check(buffer, readBytes);
@@ -240,17 +281,16 @@ final class App implements StreamListener, World.Actor {
             buffer.release();
             maybeActInCallback();
         }
-        if (!closing) {
-            sawEnd |= endpoint.input() == Input.ENDED;
-            failure = endpoint.input() == Input.FAILED ? endpoint.failure() : failure;
-        }
+    }
+
+    private boolean mayRead() {
+        return !closing && !sawEnd && failure == null && connection.isReadable() && (!paused || connection.isHungUp());
     }
 
     @Override
     public void onWriteFailed(Throwable cause) {
         writeFailed = true;
         failWrites();
-        onReadable();
     }
 
     @Override

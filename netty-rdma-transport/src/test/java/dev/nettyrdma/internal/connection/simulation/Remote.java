@@ -40,7 +40,7 @@ final class Remote {
     }
 
     void act() {
-        OneSided oneSided = app.endpoint.oneSided();
+        OneSided oneSided = app.connection.oneSided();
         if (oneSided == null) {
             return;
         }
@@ -51,7 +51,7 @@ final class Remote {
         if (world.oneIn(6) && !regions.isEmpty()) {
             Region region = regions.get(world.random.nextInt(regions.size()));
             region.revoking = true;
-            app.endpoint.revoke(region.exposure);
+            app.connection.revoke(region.exposure);
         } else if (world.oneIn(8)) {
             oneSided.initiator().start(new Request(Request.Kind.FENCE, 0, 0, MemorySegment.NULL, app.promise()));
         } else if (theirs != null) {

@@ -4,11 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaByteBufAllocator;
-import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.connection.Connection;
 import dev.nettyrdma.internal.lane.tcp.FramedSocket;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.channel.ChannelPromise;
@@ -18,7 +19,7 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.stream.Stream;
 
-/** One life of one connection: two real endpoints on fake loops, socket and links, all driven by one seed. */
+/** One life of one connection: two real connections on fake loops, socket and links, all driven by one seed. */
 final class Simulation {
     private static final int MAX_STEPS = 3_000_000;
     /** Longer than any timeout but the linger. */
@@ -33,6 +34,7 @@ final class Simulation {
     private final FakeWire clientWire;
     private final FakeWire serverWire;
     private final RdmaByteBufAllocator registered = RdmaByteBufAllocator.remotelyReadable(8 << 20);
+    private final BufferBudget budget;
     private final boolean tcpAllowed;
     private boolean corrupting;
     private boolean cut;
@@ -42,6 +44,7 @@ final class Simulation {
         loops = Stream.generate(() -> new FakeLoop(world)).limit(4).toList();
         fabric = new FakeFabric(world, this::fakeOf);
         fabric.faulty = !world.oneIn(4);
+        budget = new BufferBudget(world.size(26));
         clientWire = new FakeWire(world, this::fakeOf);
         serverWire = new FakeWire(world, this::fakeOf);
         FakeWire.join(clientWire, serverWire);
@@ -50,8 +53,9 @@ final class Simulation {
         Map<Lane, LaneProvider> lanes = Map.of(Lane.RC, fabric.provider(Lane.RC), Lane.SRD, fabric.provider(Lane.SRD));
         UUID host = new UUID(0, 0);
         boolean accepting = world.oneIn(2);
-        Endpoint dialled = new Endpoint(new FramedSocket(clientWire, false), settings(), lanes, host, null);
-        Endpoint accepted = new Endpoint(new FramedSocket(serverWire, true), settings(), lanes, host, () -> accepting);
+        Connection dialled = new Connection(new FramedSocket(clientWire, false), settings(), lanes, host, budget, null);
+        Connection accepted =
+                new Connection(new FramedSocket(serverWire, true), settings(), lanes, host, budget, () -> accepting);
         client = new App(world, dialled, loops.subList(0, 2), registered, new Traffic(1), new Traffic(2));
         server = new App(world, accepted, loops.subList(2, 4), registered, new Traffic(2), new Traffic(1));
         client.other = server;
@@ -71,7 +75,7 @@ final class Simulation {
         return this;
     }
 
-    private void listen(Endpoint accepted, FakeLoop boss) {
+    private void listen(Connection accepted, FakeLoop boss) {
         boolean[] greeted = {false};
         accepted.handshake(boss.loop, _ -> greeted[0] = true);
         world.actors.add(new World.Actor() {
@@ -94,7 +98,7 @@ final class Simulation {
     private Settings settings() {
         return new Settings()
                 .parse(ConnectionSettings.LANES, tcpAllowed ? "rc,srd,tcp" : "rc,srd")
-                .set(ConnectionSettings.WINDOW, 4096 + world.size(18))
+                .parse(ConnectionSettings.WINDOW, world.oneIn(3) ? "" : String.valueOf(4096 + world.size(18)))
                 .set(ConnectionSettings.SEND_BUFFER, 65536 + world.size(17))
                 .set(ConnectionSettings.ZERO_COPY_THRESHOLD, world.size(13))
                 .set(ConnectionSettings.RENDEZVOUS_THRESHOLD, world.size(15))
@@ -181,6 +185,7 @@ final class Simulation {
             assertThat(fake.wakeAtNs()).as("a timer is left").isEqualTo(Long.MAX_VALUE);
             fake.loop.close();
         }
+        assertThat(budget.usedBytes()).as("the buffer budget").isZero();
         registered.close();
         assertThat(fabric.close()).as("registrations").isZero();
     }

@@ -34,17 +34,17 @@ final class ScriptedRings implements AutoCloseable {
     /** The rig's rings must have the least size. */
     ScriptedRings(Rig rig, ScriptedPeer.Role role, ChannelHandler... handlers) throws Exception {
         socket = ScriptedPeer.greeted(rig, role, List.of(Lane.SHM, Lane.TCP), handlers);
-        ShmHandshake.Shared shared;
+        ShmHandshake.Result shared;
         if (role == ScriptedPeer.Role.CLIENT) {
             Control.Offer offer = socket.await(Control.Offer.class);
-            shared = ShmHandshake.asClient(offer.address().array()).meet();
+            shared = ShmHandshake.asClient(offer.address().array()).complete();
             socket.send(new Control.Answer(offer.generation(), ByteBuffer.allocate(0)))
                     .await(Control.Commit.class);
         } else {
-            ShmHandshake meeting = ShmHandshake.asServer(RING_BYTES);
-            socket.send(new Control.Offer(1, Lane.SHM, ByteBuffer.wrap(meeting.address())))
+            ShmHandshake handshake = ShmHandshake.asServer(RING_BYTES);
+            socket.send(new Control.Offer(1, Lane.SHM, ByteBuffer.wrap(handshake.address())))
                     .await(Control.Answer.class);
-            shared = meeting.meet();
+            shared = handshake.complete();
             socket.send(new Control.Commit(1, Lane.SHM, Control.Motive.WIREUP, List.of()));
         }
         mapping = shared.mapping();

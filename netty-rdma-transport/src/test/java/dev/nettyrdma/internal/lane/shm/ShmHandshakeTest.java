@@ -157,7 +157,7 @@ class ShmHandshakeTest {
     }
 
     private int sealed(long bytes) throws IOException {
-        int file = SharedMemory.createSealed("meeting-test", bytes);
+        int file = SharedMemory.createSealed("handshake-test", bytes);
         opened.add(() -> SharedMemory.close(file));
         return file;
     }

@@ -3,7 +3,7 @@ package dev.nettyrdma.internal.lane.tcp;
 import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.nettyrdma.internal.link.ControlPath;
+import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
@@ -56,7 +56,7 @@ class FramedSocketTest {
     }
 
     /** A socket that takes a set number of bytes, and the rest once it is drained. */
-    private static final class Kernel implements StreamSocket, Selector, Selector.Watch, ControlPath.Listener {
+    private static final class Kernel implements StreamSocket, Selector, Selector.Watch, ControlSocket.Listener {
         final ByteArrayOutputStream sent = new ByteArrayOutputStream();
         private int roomBytes;
         private int interest;

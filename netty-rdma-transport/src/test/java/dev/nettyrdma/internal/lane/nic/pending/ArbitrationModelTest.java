@@ -4,7 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.pending.PendingHandler.Signal;
-import dev.nettyrdma.internal.link.InternalChannel;
+import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;

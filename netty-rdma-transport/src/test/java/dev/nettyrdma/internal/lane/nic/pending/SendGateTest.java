@@ -7,7 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 import com.sun.management.ThreadMXBean;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.pending.PendingOperation.Result;
-import dev.nettyrdma.internal.link.InternalChannel;
+import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counters;
 import java.lang.management.ManagementFactory;

@@ -4,10 +4,11 @@ import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.ControlCodec;
 import dev.nettyrdma.internal.control.WireupHandler;
 import dev.nettyrdma.internal.control.WireupHandler.Greeted;
-import dev.nettyrdma.internal.link.ControlPath;
+import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.Frame;
-import dev.nettyrdma.internal.link.InternalChannel;
 import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.netty.InternalChannel;
+import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.trunk.SwitchHandler;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
@@ -17,12 +18,12 @@ import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.net.ProtocolException;
-import java.util.function.Consumer;
+import java.net.SocketException;
 import org.jspecify.annotations.Nullable;
 
-/** Joins the wireup socket to the connection's internal pipeline, and notes how the socket ended. */
-final class ControlBridge implements ControlPath.Listener {
-    private static final Logger LOG = System.getLogger(ControlBridge.class.getName());
+/** Carries control messages between the socket and the connection's internal pipeline, and notes how the socket ended. */
+final class ControlChannel implements ControlSocket.Listener {
+    private static final Logger LOG = System.getLogger(ControlChannel.class.getName());
 
     /** The peer ended the connection and said why, so it needs no answer. */
     static final class AbortedException extends IOException {
@@ -33,18 +34,35 @@ final class ControlBridge implements ControlPath.Listener {
         }
     }
 
-    private final ControlPath path;
-    private final Carrier carrier;
-    private final Consumer<Greeted> onGreeted;
+    /** The connection, as its control channel sees it. No call runs user code. */
+    interface Owner {
+        /** Takes a frame, and returns its type, or 0 if it is to be ignored. */
+        int onSocketFrame(long frame, int length);
+
+        void onGreeted(Greeted greeted);
+
+        void onSocketEnd();
+
+        void wake();
+
+        void fault(IOException cause);
+
+        boolean hasFault();
+    }
+
+    private final ControlSocket socket;
+    private final Inbound inbound;
+    private final Owner owner;
     private final InternalChannel channel = InternalChannel.open(new Writer(), new Tail());
+
     private boolean greeted;
     private boolean ended;
     private @Nullable IOException endCause;
 
-    ControlBridge(ControlPath path, Carrier carrier, Consumer<Greeted> onGreeted) {
-        this.path = path;
-        this.carrier = carrier;
-        this.onGreeted = onGreeted;
+    ControlChannel(ControlSocket socket, Inbound inbound, Owner owner) {
+        this.socket = socket;
+        this.inbound = inbound;
+        this.owner = owner;
     }
 
     /** Installs the handlers, which starts the handshake. */
@@ -58,13 +76,16 @@ final class ControlBridge implements ControlPath.Listener {
     }
 
     void send(Control message) {
+        if (ended) {
+            return;
+        }
         LOG.log(Level.TRACE, "sending {0}", message);
         byte[] bytes = ControlCodec.encode(message);
-        long frame = path.claimControl();
-        carrier.receiver.writeHeader(frame, Frame.CONTROL, 0, bytes.length, 0);
+        long frame = socket.claimControl();
+        inbound.writeHeader(frame, Frame.CONTROL, 0, bytes.length, 0);
         Mem.copy(bytes, 0, frame + Frame.HEADER_BYTES, bytes.length);
-        path.commit(bytes.length);
-        path.flush();
+        socket.commit(bytes.length);
+        socket.flush();
     }
 
     boolean isGreeted() {
@@ -75,21 +96,26 @@ final class ControlBridge implements ControlPath.Listener {
         return ended;
     }
 
-    @Nullable
-    IOException endCause() {
-        return endCause;
+    /** Words the end of a socket that came before the end of the stream. */
+    IOException resetException() {
+        IOException reset = new SocketException(
+                "Connection reset by peer" + (endCause == null ? "" : " or lost: " + endCause.getMessage()));
+        reset.initCause(endCause);
+        return reset;
     }
 
-    void close() {
+    void close(boolean reset) {
+        ended = true;
+        socket.close(reset);
         channel.close();
     }
 
     @Override
     public void onSocketFrame(long frame, int length) {
         if (!greeted && Frame.type(frame) != Frame.CONTROL) {
-            carrier.fault(new ProtocolException("a frame came before the handshake"));
+            owner.fault(new ProtocolException("a frame came before the handshake"));
         }
-        if (carrier.take(null, frame, length) != Frame.CONTROL) {
+        if (owner.onSocketFrame(frame, length) != Frame.CONTROL) {
             return;
         }
         byte[] bytes = new byte[length - Frame.HEADER_BYTES];
@@ -97,37 +123,38 @@ final class ControlBridge implements ControlPath.Listener {
         try {
             Control message = ControlCodec.decode(bytes);
             LOG.log(Level.TRACE, "received {0}", message);
-            if (message instanceof Control.Abort(String text)) {
-                carrier.fault(new AbortedException(text));
-            } else if (message != null) {
-                channel.pipeline().fireChannelRead(message);
+            switch (message) {
+                case null -> {}
+                case Control.Abort(String text) -> owner.fault(new AbortedException(text));
+                case Control.Closing(long offset) when greeted -> inbound.onPeerClosing(offset);
+                case Control.Exiting(long offset) when greeted -> inbound.onPeerExiting(offset);
+                default -> channel.pipeline().fireChannelRead(message);
             }
         } catch (ProtocolException e) {
-            carrier.fault(e);
+            owner.fault(e);
         }
     }
 
     @Override
     public void onSocketWritable() {
-        carrier.wake();
+        owner.wake();
     }
 
     @Override
     public void onSocketEnd(@Nullable IOException cause) {
         if (cause instanceof ProtocolException) {
-            carrier.fault(cause);
+            owner.fault(cause);
         }
         ended = true;
         endCause = cause;
-        carrier.stop();
-        carrier.wake();
+        owner.onSocketEnd();
     }
 
     private final class Writer extends ChannelOutboundHandlerAdapter {
         @Override
         public void write(ChannelHandlerContext ctx, Object message, ChannelPromise promise) {
             // After a fault the peer is told only why; a welcome would make its connect succeed.
-            if (carrier.fault() == null) {
+            if (!owner.hasFault()) {
                 send((Control) message);
             }
             promise.trySuccess();
@@ -139,13 +166,13 @@ final class ControlBridge implements ControlPath.Listener {
         public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
             if (event instanceof Greeted handshake) {
                 greeted = true;
-                onGreeted.accept(handshake);
+                owner.onGreeted(handshake);
             }
         }
 
         @Override
         public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-            carrier.fault(cause instanceof IOException io ? io : new IOException("internal error: " + cause, cause));
+            owner.fault(cause instanceof IOException io ? io : new IOException("internal error: " + cause, cause));
         }
     }
 }

@@ -1,4 +1,4 @@
-package dev.nettyrdma.internal.runtime;
+package dev.nettyrdma.internal.netty;
 
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;

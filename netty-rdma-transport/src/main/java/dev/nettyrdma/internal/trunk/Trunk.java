@@ -1,23 +1,35 @@
 package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.LaneSwitchEvent;
+import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.FrameSink;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.stats.Counters;
+import dev.nettyrdma.internal.stats.TaggedCounter;
+import dev.nettyrdma.internal.stream.Sender;
+import java.io.IOException;
 import java.net.InetAddress;
+import java.net.ProtocolException;
 import java.util.ArrayDeque;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A connection's links: the current one, and a candidate that is being built and proven to succeed it. Each has a
- * generation, the same on both ends. What a link reports is queued, because it may not be closed from its own callback.
+ * Joins two event loops. It owns the links between them: the current one, and a candidate that is being built to succeed
+ * it. Each link has a generation, the same on both ends. A trunk carries one stream, which falls back on its socket
+ * while there is no link.
+ *
+ * <p>What a link reports is queued as an {@link Event}, because a link may not be closed from its own callback.
  */
-public final class Links implements LinkOwner {
+public final class Trunk implements LinkOwner {
     /** What happened to the link of a generation. By the time it is handled, that link may be gone. */
     public sealed interface Event {
         int generation();
@@ -33,15 +45,49 @@ public final class Links implements LinkOwner {
     public record Failed(int generation, LaneException cause) implements Event {}
 
     private final Stream stream;
+    private final Sender sender;
+    private final ControlSocket socket;
+    private final Settings settings;
     private final Map<Lane, LaneProvider> providers;
     private final ArrayDeque<Event> events = new ArrayDeque<>(0);
+    private volatile Lane lane = Lane.TCP;
+    private volatile Map<String, String> details = Map.of();
     private @Nullable Slot current;
     private @Nullable Slot candidate;
-    private int generation;
+    /** Why the stream has no lane, while it has none. */
+    private @Nullable String lostBecause;
 
-    public Links(Stream stream, Map<Lane, LaneProvider> providers) {
+    private int generation;
+    private boolean socketAllowed;
+
+    /** {@code sender} gets back the frames that a link had not delivered. */
+    public Trunk(
+            Stream stream, Sender sender, ControlSocket socket, Settings settings, Map<Lane, LaneProvider> providers) {
         this.stream = stream;
+        this.sender = sender;
+        this.socket = socket;
+        this.settings = settings;
         this.providers = providers;
+    }
+
+    /** Returns the lane in use, or the last one that was. Thread-safe. */
+    public Lane lane() {
+        return lane;
+    }
+
+    /** Thread-safe. */
+    public Map<String, String> details() {
+        return details;
+    }
+
+    /** Returns where payload goes: the current link, or else the socket if both ends allow that. */
+    public @Nullable FrameSink sink() {
+        return current != null ? current.link : socketAllowed ? socket : null;
+    }
+
+    /** Returns the loop's counters for the lane and device in use. */
+    public Counters counters() {
+        return current != null ? current.link.counters() : loop().stats().of(lane, Counters.NO_DEVICE);
     }
 
     public @Nullable Link current() {
@@ -53,8 +99,29 @@ public final class Links implements LinkOwner {
         return generation;
     }
 
-    public boolean isEmpty() {
-        return current == null && candidate == null;
+    /** Hands over the frames that have arrived, and returns whether more may still be on their way. */
+    public boolean drain() {
+        boolean inFlight = false;
+        for (Slot slot : new Slot[] {current, candidate}) {
+            if (slot != null) {
+                slot.link.drain();
+                inFlight |= slot.link.needsAcks();
+            }
+        }
+        return inFlight;
+    }
+
+    /** Says whether both ends allow payload on the socket. */
+    void allowSocket(boolean allowed) {
+        socketAllowed = allowed;
+        if (current == null) {
+            stream.onSinkChanged(null);
+        }
+    }
+
+    /** Runs user code later, where that is safe. */
+    void later(Runnable userCode) {
+        stream.later(userCode);
     }
 
     public @Nullable Event pollEvent() {
@@ -105,11 +172,11 @@ public final class Links implements LinkOwner {
     /** Closes the current link and takes back what the peer may not have. The stream goes on the socket, or waits. */
     void dropCurrent(String label, String reason) {
         closeCurrent();
-        stream.useLink(null, label, reason);
+        useCurrent(label, reason);
     }
 
     /** Moves the stream to the candidate if it has this generation, and otherwise off any link. */
-    void commit(int linkGeneration, String label, String reason) {
+    void commit(int linkGeneration, String label, String reason, boolean fallenBack) {
         closeCurrent();
         if (candidate(linkGeneration) != null) {
             current = candidate;
@@ -117,7 +184,23 @@ public final class Links implements LinkOwner {
         }
         dropCandidate();
         generation = linkGeneration;
-        stream.useLink(current(), label, reason);
+        useCurrent(label, reason);
+        stream.onCommitted(fallenBack);
+    }
+
+    private void useCurrent(String label, String reason) {
+        Lane before = lane;
+        LaneSwitchEvent event = null;
+        if (sink() == null) {
+            lostBecause = reason;
+        } else if (current != null || before != Lane.TCP) {
+            lane = current != null ? current.link.lane() : Lane.TCP;
+            details = current != null ? current.link.details() : Map.of();
+            counters().increment(TaggedCounter.LANE_SWITCHES, label);
+            event = new LaneSwitchEvent(before, lane, Objects.requireNonNullElse(lostBecause, reason));
+            lostBecause = null;
+        }
+        stream.onSinkChanged(event);
     }
 
     /** Closes everything, for good. */
@@ -133,11 +216,15 @@ public final class Links implements LinkOwner {
 
     private void closeCurrent() {
         if (current != null) {
-            // The peer sends again what is not read here, but only once it has a loop and a lane.
+            // The peer would send these frames again, but only once it has a loop and a lane.
             current.link.drain();
             current.link.close();
             current = null;
-            stream.rewind();
+            try {
+                sender.rewind();
+            } catch (ProtocolException e) {
+                stream.fault(e);
+            }
         }
     }
 
@@ -170,12 +257,12 @@ public final class Links implements LinkOwner {
 
     @Override
     public Settings settings() {
-        return stream.settings();
+        return settings;
     }
 
     @Override
     public InetAddress localAddress() {
-        return stream.localAddress();
+        return socket.localAddress();
     }
 
     @Override
@@ -191,7 +278,7 @@ public final class Links implements LinkOwner {
         if (slot == null) {
             return;
         }
-        stream.onLinkFrame(link, frame, length);
+        stream.onFrame(link, frame, length);
         if (!slot.probed && length >= Frame.HEADER_BYTES && Frame.type(frame) == Frame.PROBE) {
             slot.probed = true;
             report(new Probed(slot.generation));
@@ -205,7 +292,7 @@ public final class Links implements LinkOwner {
             sendProbe(slot);
         }
         if (current != null && current.link == link) {
-            stream.onLinkWritable();
+            stream.onWritable();
         }
     }
 
@@ -220,15 +307,25 @@ public final class Links implements LinkOwner {
 
     @Override
     public void onPeerReceived(long position) {
-        if (current != null) {
-            stream.onPeerReceived(position);
+        try {
+            if (current != null) {
+                sender.onReceived(position);
+            }
+        } catch (ProtocolException e) {
+            stream.fault(e);
         }
     }
 
     @Override
     public void keep(int type, long position, long payload, int length) {
-        if (current != null) {
-            stream.keep(type, position, payload, length);
+        try {
+            if (current != null) {
+                sender.keep(type, position, payload, length);
+            }
+        } catch (ProtocolException e) {
+            stream.fault(e);
+        } catch (OutOfMemoryError e) {
+            stream.fault(new IOException("no direct memory is left for bytes that the peer has not acknowledged", e));
         }
     }
 

@@ -1,19 +1,23 @@
-package dev.nettyrdma;
+package dev.nettyrdma.internal.channel;
 
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
+import dev.nettyrdma.internal.link.ByteStream;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.netty.NettyInternals;
 import dev.nettyrdma.internal.settings.Settings;
+import io.netty.channel.Channel;
 import io.netty.channel.ChannelPipeline;
 import io.netty.channel.RecvByteBufAllocator;
-import io.netty.channel.unix.NativeInetAddress;
-import io.netty.channel.unix.Socket;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -21,19 +25,28 @@ import org.jspecify.annotations.Nullable;
  * A listener's backlog. It takes sockets from the kernel and greets them whether or not the application is accepting,
  * and hands them over when it is.
  */
-final class Acceptor {
+public final class Acceptor {
+    /** Makes the channel of an accepted connection. */
+    public interface ChildFactory {
+        Channel newChild(
+                NativeSocket socket,
+                Settings settings,
+                ByteStream stream,
+                @Nullable InetSocketAddress local,
+                InetSocketAddress remote);
+    }
+
     private static final int MAX_ACCEPTS_PER_EVENT = 64;
     /** The socket stays readable while accept fails, as it does when descriptors run out. */
     private static final long PAUSE_AFTER_FAILURE_NS = 100_000_000;
 
-    private final RdmaServerSocketChannel channel;
-    private final Socket socket;
+    private final Channel channel;
+    private final NativeSocket socket;
+    private final ChildFactory children;
     private final RdmaServerSocketChannelConfig config;
     private final Set<PendingAccept> greeting = new HashSet<>();
     private final ArrayDeque<PendingAccept> ready = new ArrayDeque<>();
     private final Timer pause = new Timer(this::updateInterest);
-    /** A length, then the longest address that Netty writes. */
-    private final byte[] peer = new byte[26];
 
     private @Nullable Loop loop;
     private @Nullable Task handOver;
@@ -41,24 +54,25 @@ final class Acceptor {
     private int maxHandshakes;
     private boolean readPending;
 
-    Acceptor(RdmaServerSocketChannel channel, Socket socket, RdmaServerSocketChannelConfig config) {
+    public Acceptor(Channel channel, NativeSocket socket, RdmaServerSocketChannelConfig config, ChildFactory children) {
+        this.children = children;
         this.channel = channel;
         this.socket = socket;
         this.config = config;
     }
 
-    void start(Loop on) throws IOException {
+    public void start(Loop on) throws IOException {
         loop = on;
         maxHandshakes = config.settings.get(SocketSettings.MAX_HANDSHAKES);
         handOver = new Task(this::handOver);
-        watch = on.watch(socket.intValue(), _ -> accept());
-        List.copyOf(greeting).forEach(arrival -> arrival.start(on));
+        watch = on.watch(socket.fd(), _ -> accept());
+        List.copyOf(greeting).forEach(pending -> pending.start(on));
         updateInterest();
         wake();
     }
 
     /** Leaves the loop. The backlog stays, and handshakes go on at the next {@link #start}. */
-    void stop() {
+    public void stop() {
         pause.cancel();
         if (watch != null && handOver != null) {
             watch.close();
@@ -71,7 +85,7 @@ final class Acceptor {
         ready.forEach(PendingAccept::leaveLoop);
     }
 
-    void close() {
+    public void close() {
         greeting.forEach(PendingAccept::reset);
         greeting.clear();
         ready.forEach(PendingAccept::reset);
@@ -79,7 +93,7 @@ final class Acceptor {
         stop();
     }
 
-    void readPending(boolean pending) {
+    public void readPending(boolean pending) {
         readPending = pending;
         if (pending && !ready.isEmpty()) {
             wake();
@@ -90,10 +104,10 @@ final class Acceptor {
         return readPending || config.isAutoRead();
     }
 
-    /** An arrival's handshake is over. If it went well, the arrival waits for the application. */
-    void onGreeted(PendingAccept arrival, boolean well) {
-        if (greeting.remove(arrival) && well) {
-            ready.add(arrival);
+    /** A handshake is over. If it succeeded, the connection waits for the application. */
+    void onGreeted(PendingAccept pending, boolean succeeded) {
+        if (greeting.remove(pending) && succeeded) {
+            ready.add(pending);
         }
         wake();
     }
@@ -106,22 +120,22 @@ final class Acceptor {
 
     private void accept() {
         for (int i = 0; i < MAX_ACCEPTS_PER_EVENT && loop != null && hasRoom(); i++) {
-            int fd;
+            NativeSocket.Accepted accepted;
             try {
-                fd = socket.accept(peer);
+                accepted = socket.accept(true);
             } catch (IOException e) {
                 loop.schedule(pause, PAUSE_AFTER_FAILURE_NS);
                 channel.pipeline().fireExceptionCaught(e);
                 break;
             }
-            if (fd < 0) {
+            if (accepted == null) {
                 break;
             }
             Settings settings = new Settings().copyFrom(config.settings).fallBackOn(loop.settings());
-            PendingAccept arrival =
-                    new PendingAccept(this, new Socket(fd), NativeInetAddress.address(peer, 1, peer[0]), settings);
-            greeting.add(arrival);
-            arrival.start(loop);
+            PendingAccept pending =
+                    new PendingAccept(this, accepted.socket(), Objects.requireNonNull(accepted.remote()), settings);
+            greeting.add(pending);
+            pending.start(loop);
         }
         updateInterest();
     }
@@ -146,14 +160,14 @@ final class Acceptor {
     private void handOver() {
         if (isAccepting() && !ready.isEmpty()) {
             ChannelPipeline pipeline = channel.pipeline();
-            RecvByteBufAllocator.Handle reads = channel.unsafe().recvBufAllocHandle();
+            RecvByteBufAllocator.Handle reads = NettyInternals.recvBufAllocHandle(channel);
             reads.reset(config);
             reads.attemptedBytesRead(1);
             do {
                 reads.lastBytesRead(1);
                 reads.incMessagesRead(1);
                 readPending = false;
-                pipeline.fireChannelRead(ready.remove().toChannel(channel));
+                pipeline.fireChannelRead(ready.remove().toChannel(children));
             } while (!ready.isEmpty() && reads.continueReading());
             reads.readComplete();
             pipeline.fireChannelReadComplete();

@@ -1,4 +1,4 @@
-package dev.nettyrdma;
+package dev.nettyrdma.internal.netty;
 
 import dev.nettyrdma.internal.loop.Loop;
 import io.netty.channel.Channel;
@@ -11,21 +11,21 @@ import io.netty.util.concurrent.Future;
 import org.jspecify.annotations.Nullable;
 
 /** A channel's place on an event loop: it keeps the loop from being suspended, and lets it close the channel. */
-final class ChannelHandle implements IoHandle {
+public final class ChannelHandle implements IoHandle {
     private final Channel channel;
     private volatile @Nullable EventLoop joinedLoop;
     private @Nullable IoRegistration registration;
 
-    ChannelHandle(Channel channel) {
+    public ChannelHandle(Channel channel) {
         this.channel = channel;
     }
 
-    static boolean fits(EventLoop eventLoop) {
+    public static boolean fits(EventLoop eventLoop) {
         return eventLoop instanceof IoEventLoop io && io.isCompatible(ChannelHandle.class);
     }
 
     /** Joins the channel's event loop, from that loop's thread, where Netty answers at once. */
-    Loop join() {
+    public Loop join() {
         Future<IoRegistration> joined = ((IoEventLoop) channel.eventLoop()).register(this);
         registration = joined.syncUninterruptibly().getNow();
         joinedLoop = channel.eventLoop();
@@ -33,23 +33,22 @@ final class ChannelHandle implements IoHandle {
     }
 
     /** Thread-safe. */
-    boolean isJoined() {
+    public boolean isJoined() {
         return joinedLoop != null;
     }
 
     /** Thread-safe, unlike asking the channel, whose event loop changes before it has joined the new one. */
-    boolean isOnThisThread() {
+    public boolean isOnThisThread() {
         EventLoop on = joinedLoop;
         return on != null && on.inEventLoop();
     }
 
     /** Returns null while the channel is on no loop. */
-    @Nullable
-    Loop loop() {
+    public @Nullable Loop loop() {
         return registration == null ? null : registration.attachment();
     }
 
-    void leave() {
+    public void leave() {
         if (registration != null) {
             registration.cancel();
             registration = null;
@@ -64,6 +63,6 @@ final class ChannelHandle implements IoHandle {
 
     @Override
     public void close() {
-        channel.unsafe().close(channel.unsafe().voidPromise());
+        NettyInternals.close(channel);
     }
 }

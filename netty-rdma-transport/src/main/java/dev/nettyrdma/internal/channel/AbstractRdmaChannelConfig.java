@@ -1,6 +1,8 @@
-package dev.nettyrdma;
+package dev.nettyrdma.internal.channel;
 
 import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.netty.NativeSocket.Option;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.ByteBufAllocator;
@@ -12,7 +14,6 @@ import io.netty.channel.DefaultChannelConfig;
 import io.netty.channel.MessageSizeEstimator;
 import io.netty.channel.RecvByteBufAllocator;
 import io.netty.channel.WriteBufferWaterMark;
-import io.netty.channel.unix.Socket;
 import io.netty.channel.unix.UnixChannelOption;
 import java.io.IOException;
 import java.util.LinkedHashMap;
@@ -26,29 +27,40 @@ import org.jspecify.annotations.Nullable;
  * a connection may have let go of its socket while its channel is still being read.
  */
 @SuppressWarnings("deprecation") // Netty's configuration interfaces still require their deprecated setters.
-abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends DefaultChannelConfig {
+public abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends DefaultChannelConfig {
     /** One socket option of a kind of configuration. */
     record Accessor<T>(Supplier<T> getter, Consumer<T> setter) {}
 
     interface SocketCall {
-        void run(Socket socket) throws IOException;
+        void run(NativeSocket socket) throws IOException;
     }
 
     final Settings settings;
-    private final Socket socket;
+    private final NativeSocket socket;
+    private final Map<ChannelOption<?>, Setting<?>> rdmaOptions;
     private volatile boolean reuseAddress;
     private volatile boolean reusePort;
 
-    AbstractRdmaChannelConfig(Channel channel, Socket socket, Settings settings, RecvByteBufAllocator allocator) {
+    AbstractRdmaChannelConfig(
+            Channel channel,
+            NativeSocket socket,
+            Settings settings,
+            Map<ChannelOption<?>, Setting<?>> rdmaOptions,
+            RecvByteBufAllocator allocator) {
         super(channel, allocator);
         this.socket = socket;
         this.settings = settings;
+        this.rdmaOptions = rdmaOptions;
     }
 
     abstract C self();
 
+    public final Settings settings() {
+        return settings;
+    }
+
     /** A setting that the transport reads has changed. */
-    void settingsChanged() {}
+    void settingChanged(Setting<?> setting) {}
 
     /** Returns the socket options. Built on demand, so that an idle channel does not carry the table. */
     Map<ChannelOption<?>, Accessor<?>> accessors() {
@@ -57,6 +69,10 @@ abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends Defaul
         table.put(ChannelOption.SO_REUSEADDR, new Accessor<>(this::isReuseAddress, this::setReuseAddress));
         table.put(UnixChannelOption.SO_REUSEPORT, new Accessor<>(() -> reusePort, this::setReusePort));
         return table;
+    }
+
+    final void setOnSocket(Option option, int value) {
+        onSocket(open -> open.set(option, value));
     }
 
     final void onSocket(SocketCall call) {
@@ -72,12 +88,14 @@ abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends Defaul
     @Override
     public Map<ChannelOption<?>, Object> getOptions() {
         ChannelOption<?>[] socketOptions = accessors().keySet().toArray(new ChannelOption<?>[0]);
-        return getOptions(getOptions(super.getOptions(), socketOptions), RdmaChannelOption.all());
+        return getOptions(
+                getOptions(super.getOptions(), socketOptions),
+                rdmaOptions.keySet().toArray(new ChannelOption<?>[0]));
     }
 
     @Override
     public <T> @Nullable T getOption(ChannelOption<T> option) {
-        Setting<T> setting = RdmaChannelOption.settingOf(option);
+        Setting<T> setting = settingOf(option);
         T value = setting != null ? settings.get(setting) : super.getOption(option);
         Accessor<T> accessor = value == null ? accessor(option) : null;
         return accessor != null ? accessor.getter.get() : value;
@@ -86,7 +104,7 @@ abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends Defaul
     @Override
     public <T> boolean setOption(ChannelOption<T> option, T value) {
         validate(option, value);
-        Setting<T> setting = RdmaChannelOption.settingOf(option);
+        Setting<T> setting = settingOf(option);
         if (setting != null) {
             set(setting, value);
             return true;
@@ -101,6 +119,11 @@ abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends Defaul
         return accessor != null;
     }
 
+    @SuppressWarnings("unchecked") // The map pairs each option with a setting of its type.
+    private <T> @Nullable Setting<T> settingOf(ChannelOption<T> option) {
+        return (Setting<T>) rdmaOptions.get(option);
+    }
+
     @SuppressWarnings("unchecked") // The table pairs each option with accessors of its type.
     private <T> @Nullable Accessor<T> accessor(ChannelOption<T> option) {
         return (Accessor<T>) accessors().get(option);
@@ -108,7 +131,7 @@ abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends Defaul
 
     final <T> void set(Setting<T> setting, T value) {
         settings.set(setting, value);
-        settingsChanged();
+        settingChanged(setting);
     }
 
     public int getReceiveBufferSize() {
@@ -117,7 +140,7 @@ abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends Defaul
 
     /** Like the kernel, it takes the nearest size that it can. */
     public C setReceiveBufferSize(int bytes) {
-        onSocket(open -> open.setReceiveBufferSize(bytes));
+        setOnSocket(Option.SO_RCVBUF, bytes);
         set(
                 ConnectionSettings.WINDOW,
                 Math.clamp(bytes, ConnectionSettings.MIN_WINDOW_BYTES, ConnectionSettings.MAX_WINDOW_BYTES));
@@ -129,13 +152,13 @@ abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends Defaul
     }
 
     public C setReuseAddress(boolean reuse) {
-        onSocket(open -> open.setReuseAddress(reuse));
+        setOnSocket(Option.SO_REUSEADDR, reuse ? 1 : 0);
         reuseAddress = reuse;
         return self();
     }
 
     private void setReusePort(boolean reuse) {
-        onSocket(open -> open.setReusePort(reuse));
+        setOnSocket(Option.SO_REUSEPORT, reuse ? 1 : 0);
         reusePort = reuse;
     }
 

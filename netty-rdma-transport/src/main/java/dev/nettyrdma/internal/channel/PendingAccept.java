@@ -1,17 +1,17 @@
-package dev.nettyrdma;
+package dev.nettyrdma.internal.channel;
 
-import dev.nettyrdma.internal.connection.Endpoint;
+import dev.nettyrdma.internal.connection.Connection;
 import dev.nettyrdma.internal.lane.tcp.PlainConnection;
 import dev.nettyrdma.internal.lane.tcp.ProtocolDetector;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
-import dev.nettyrdma.internal.lane.tcp.TcpSocket;
 import dev.nettyrdma.internal.link.ByteStream;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.settings.Settings;
-import io.netty.channel.unix.Socket;
+import io.netty.channel.Channel;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -22,87 +22,87 @@ import org.jspecify.annotations.Nullable;
 
 /** An accepted socket on its way to being a channel: it finds out what the client is, and has it greeted. */
 final class PendingAccept {
-    private static final Logger LOG = System.getLogger(RdmaServerSocketChannel.class.getName());
+    private static final Logger LOG = System.getLogger("dev.nettyrdma.RdmaServerSocketChannel");
     /** Anyone can cause a failed handshake, so only the first is worth a warning. */
     private static final AtomicBoolean WARNED = new AtomicBoolean();
 
     private final Acceptor acceptor;
-    private final Socket socket;
+    private final NativeSocket socket;
     private final @Nullable InetSocketAddress local;
     private final InetSocketAddress remote;
     private final Settings settings;
-    private final ProtocolDetector sniffer;
-    private final Timer timer = new Timer(() -> look(true));
+    private final ProtocolDetector detector;
+    private final Timer timer = new Timer(() -> detect(true));
     private @Nullable Loop loop;
     private Selector.@Nullable Watch watch;
-    private @Nullable ByteStream connection;
+    private @Nullable ByteStream stream;
     private boolean graceOver;
 
-    PendingAccept(Acceptor acceptor, Socket socket, InetSocketAddress remote, Settings settings) {
+    PendingAccept(Acceptor acceptor, NativeSocket socket, InetSocketAddress remote, Settings settings) {
         this.acceptor = acceptor;
         this.socket = socket;
         this.remote = remote;
         this.settings = settings;
         local = socket.localAddress();
-        sniffer = new ProtocolDetector(socket);
+        detector = new ProtocolDetector(socket);
     }
 
     /** Starts, or goes on after {@link #leaveLoop}. */
     void start(Loop on) {
         loop = on;
-        if (connection instanceof Endpoint endpoint) {
-            greet(endpoint, on);
+        if (stream instanceof Connection connection) {
+            greet(connection, on);
         } else {
-            look(false);
+            detect(false);
         }
     }
 
-    private void look(boolean timedOut) {
+    private void detect(boolean timedOut) {
         Loop on = Objects.requireNonNull(loop);
         try {
             long timeoutNs = settings.nanos(ConnectionSettings.HANDSHAKE_TIMEOUT);
             boolean plainAllowed = settings.get(SocketSettings.ACCEPT_PLAIN);
-            ProtocolDetector.Verdict verdict = sniffer.look(on);
+            ProtocolDetector.Verdict verdict = detector.detect(on);
             if (verdict == ProtocolDetector.Verdict.HELLO) {
-                stopLooking();
-                greet(Sockets.newEndpoint(socket, settings, acceptor::isAccepting), on);
+                stopDetecting();
+                greet(Connections.open(socket, settings, acceptor::isAccepting), on);
             } else if (verdict == ProtocolDetector.Verdict.OTHER || (timedOut && graceOver)) {
                 if (!plainAllowed) {
                     throw new IOException("it sent no hello, and netty.rdma.acceptPlain is off");
                 }
-                servePlain(PlainConnection.of(socket, sniffer.taken()));
+                servePlain(PlainConnection.of(socket, detector.taken()));
             } else if (timedOut && verdict == ProtocolDetector.Verdict.SILENT) {
                 servePlain(PlainConnection.ofSilent(socket, timeoutNs));
             } else if (watch == null || timedOut) {
                 // Only silence makes a client plain after the grace period. The start of a hello gets its full time.
                 graceOver = timedOut || !plainAllowed;
                 on.schedule(timer, graceOver ? timeoutNs : settings.nanos(SocketSettings.PLAIN_GRACE));
-                watch = watch != null ? watch : on.watch(socket.intValue(), _ -> look(false));
+                watch = watch != null ? watch : on.watch(socket.fd(), _ -> detect(false));
                 watch.interest(Selector.READ);
             }
         } catch (IOException | RuntimeException | OutOfMemoryError e) {
-            turnAway(e);
+            refuse(e);
         }
     }
 
-    private void greet(Endpoint endpoint, Loop on) {
-        connection = endpoint;
-        endpoint.handshake(on, failure -> {
+    private void greet(Connection connection, Loop on) {
+        stream = connection;
+        connection.handshake(on, failure -> {
             if (failure == null) {
                 acceptor.onGreeted(this, true);
             } else {
-                turnAway(failure);
+                refuse(failure);
             }
         });
     }
 
     private void servePlain(ByteStream plain) {
-        stopLooking();
-        connection = plain;
+        stopDetecting();
+        stream = plain;
         acceptor.onGreeted(this, true);
     }
 
-    private void turnAway(Throwable cause) {
+    private void refuse(Throwable cause) {
         if (loop == null) {
             // The listener has closed, which is what ended the handshake.
             return;
@@ -116,7 +116,7 @@ final class PendingAccept {
         acceptor.onGreeted(this, false);
     }
 
-    private void stopLooking() {
+    private void stopDetecting() {
         timer.cancel();
         if (watch != null) {
             watch.close();
@@ -125,24 +125,24 @@ final class PendingAccept {
     }
 
     void leaveLoop() {
-        stopLooking();
-        if (loop != null && connection instanceof Endpoint endpoint) {
-            endpoint.detach();
+        stopDetecting();
+        if (loop != null && stream instanceof Connection connection) {
+            connection.detach();
         }
         loop = null;
     }
 
     void reset() {
-        stopLooking();
+        stopDetecting();
         loop = null;
-        if (connection != null) {
-            connection.abort(true);
+        if (stream != null) {
+            stream.abort(true);
         }
-        TcpSocket.close(socket, true);
+        socket.close(0);
     }
 
-    RdmaSocketChannel toChannel(RdmaServerSocketChannel parent) {
+    Channel toChannel(Acceptor.ChildFactory factory) {
         leaveLoop();
-        return new RdmaSocketChannel(parent, socket, settings, Objects.requireNonNull(connection), local, remote);
+        return factory.newChild(socket, settings, Objects.requireNonNull(stream), local, remote);
     }
 }

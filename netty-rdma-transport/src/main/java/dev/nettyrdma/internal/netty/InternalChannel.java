@@ -1,4 +1,4 @@
-package dev.nettyrdma.internal.link;
+package dev.nettyrdma.internal.netty;
 
 import io.netty.channel.AbstractChannel;
 import io.netty.channel.ChannelConfig;

@@ -1,5 +1,6 @@
-package dev.nettyrdma.internal.loop;
+package dev.nettyrdma.internal.netty;
 
+import dev.nettyrdma.internal.loop.Selector;
 import io.netty.channel.IoEvent;
 import io.netty.channel.IoHandler;
 import io.netty.channel.IoHandlerContext;

@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
  * The wireup socket, which carries control frames for the life of a connection and is also the TCP lane. What it has
  * taken arrives unless the connection ends, so nothing sent on it is kept.
  */
-public interface ControlPath extends FrameSink {
+public interface ControlSocket extends FrameSink {
     int MAX_CONTROL_BYTES = 8192;
 
     void attach(Loop loop, Listener listener) throws IOException;
@@ -24,7 +24,7 @@ public interface ControlPath extends FrameSink {
     /** Commits the claimed frame, whose payload lies elsewhere, and flushes. The payload is not needed afterwards. */
     void commitFrom(long payload, int payloadBytes);
 
-    /** Reads what has arrived, without waiting for the loop to notice it. */
+    /** Reads what has arrived and sends what waits, without waiting for the loop to notice either. */
     void poll();
 
     /** Closes the socket; with {@code reset}, so that the peer sees a TCP reset. */

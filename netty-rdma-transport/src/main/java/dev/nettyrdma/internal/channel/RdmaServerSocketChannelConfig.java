@@ -1,21 +1,28 @@
-package dev.nettyrdma;
+package dev.nettyrdma.internal.channel;
 
+import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
+import io.netty.channel.Channel;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.ServerChannelRecvByteBufAllocator;
 import io.netty.channel.socket.ServerSocketChannelConfig;
-import io.netty.channel.unix.Socket;
 import io.netty.util.NetUtil;
 import java.util.Map;
 
+/** The options of a listener. Its settings also hold for the connections that it accepts. */
 @SuppressWarnings("deprecation") // The inherited setters.
-final class RdmaServerSocketChannelConfig extends AbstractRdmaChannelConfig<ServerSocketChannelConfig>
+public final class RdmaServerSocketChannelConfig extends AbstractRdmaChannelConfig<ServerSocketChannelConfig>
         implements ServerSocketChannelConfig {
     private final Runnable onAutoReadCleared;
     private volatile int backlog = NetUtil.SOMAXCONN;
 
-    RdmaServerSocketChannelConfig(RdmaServerSocketChannel channel, Socket socket, Runnable onAutoReadCleared) {
-        super(channel, socket, new Settings(), new ServerChannelRecvByteBufAllocator());
+    public RdmaServerSocketChannelConfig(
+            Channel channel,
+            NativeSocket socket,
+            Map<ChannelOption<?>, Setting<?>> rdmaOptions,
+            Runnable onAutoReadCleared) {
+        super(channel, socket, new Settings(), rdmaOptions, new ServerChannelRecvByteBufAllocator());
         this.onAutoReadCleared = onAutoReadCleared;
         // As with Netty's own transports, so that a restarted server can bind at once.
         setReuseAddress(true);

@@ -1,0 +1,27 @@
+package dev.nettyrdma.internal.channel;
+
+import dev.nettyrdma.internal.connection.Connection;
+import dev.nettyrdma.internal.lane.tcp.FramedSocket;
+import dev.nettyrdma.internal.lane.tcp.SocketSettings;
+import dev.nettyrdma.internal.lane.tcp.TcpSocket;
+import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
+import dev.nettyrdma.internal.settings.Settings;
+import java.io.IOException;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** Makes a {@link Connection} of a connected socket and the process's lanes. */
+final class Connections {
+    private Connections() {}
+
+    /** {@code accepting} is null on a client. */
+    static Connection open(NativeSocket socket, Settings settings, @Nullable BooleanSupplier accepting)
+            throws IOException {
+        socket.set(NativeSocket.Option.TCP_NODELAY, 1);
+        SocketSettings.applyPeerTimeout(socket, settings);
+        RdmaRuntime runtime = RdmaRuntime.get();
+        FramedSocket frames = new FramedSocket(new TcpSocket(socket), accepting != null);
+        return new Connection(frames, settings, runtime.lanes(), runtime.hostId(), runtime.bufferBudget(), accepting);
+    }
+}

@@ -1,0 +1,259 @@
+package dev.nettyrdma.internal.stream;
+
+import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.memory.BufferBudget;
+import dev.nettyrdma.internal.memory.Buffers;
+import dev.nettyrdma.internal.memory.ByteQueue;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.memory.Pin;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.Counters;
+import io.netty.buffer.ByteBuf;
+import java.lang.foreign.MemorySegment;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+
+/**
+ * Hands the bytes of one write at a time to the {@link Sender}, within the peer's credit: by copy, by reference to
+ * registered memory, or by rendezvous. It runs no user code.
+ *
+ * <p>Each call has a {@code bufferLimit}. What the lane cannot take at once is copied to a send buffer, up to that
+ * size, and goes out before any later bytes. The limit is 0 in ordinary running.
+ */
+final class DataWriter {
+    /** On the socket, copying this much into a frame costs more than sending it by itself. */
+    private static final int OWN_SYSTEM_CALL_BYTES = 24 * 1024;
+
+    private final Sender sender;
+    private final RendezvousSender rendezvous;
+    private final BufferBudget budget;
+    private final ByteQueue sendBuffer = new ByteQueue();
+    private final ComponentCursor components = new ComponentCursor();
+    private int byReferenceBytes = Integer.MAX_VALUE;
+    private int zeroCopyBytes = Integer.MAX_VALUE;
+    private long claimedBytes;
+    private boolean outOfCredit;
+    /** Added to the counters once a burst: doing so for each small write would cost several percent. */
+    private long uncountedBytes;
+
+    private long uncountedWrites;
+
+    // The write in progress.
+    private long doneBytes;
+    private long referencedPosition;
+    private boolean componentsLoaded;
+    private boolean offered;
+
+    /** Where {@link #reserve} made room. */
+    private long address;
+
+    private boolean reservedInBuffer;
+
+    DataWriter(Sender sender, RendezvousSender rendezvous, BufferBudget budget) {
+        this.sender = sender;
+        this.rendezvous = rendezvous;
+        this.budget = budget;
+    }
+
+    /** Sets from what length registered memory is sent by reference, and from what length by rendezvous. */
+    void thresholds(int byReference, int byRendezvous) {
+        byReferenceBytes = byReference;
+        zeroCopyBytes = Math.min(byReference, byRendezvous);
+    }
+
+    long bufferedBytes() {
+        return sendBuffer.bytes();
+    }
+
+    /** Returns how much of the write in progress has been taken. */
+    long doneBytes() {
+        return doneBytes;
+    }
+
+    /** Ends the write in progress. Returns the position up to which the adapter may still read its memory, or 0. */
+    long endWrite() {
+        long position = referencedPosition;
+        uncountedWrites++;
+        doneBytes = 0;
+        referencedPosition = 0;
+        offered = false;
+        if (componentsLoaded) {
+            componentsLoaded = false;
+            components.clear();
+        }
+        return position;
+    }
+
+    /** Starts a burst, in which what was buffered goes first. */
+    void beginBurst() {
+        sender.begin();
+        for (int count; !sendBuffer.isEmpty() && (count = laneRoom(sendBuffer.headBytes())) > 0; ) {
+            Mem.copy(sendBuffer.headAddress(), sender.address(), count);
+            sendBuffer.consume(count);
+            sender.advance(Frame.DATA, count);
+            uncountedBytes += count;
+        }
+    }
+
+    void endBurst() {
+        sender.end();
+        Counters counters = sender.counters();
+        counters.add(Counter.COPIED_BYTES_SENT, uncountedBytes);
+        counters.add(Counter.BYTES_SENT, uncountedBytes);
+        counters.add(Counter.MESSAGES_SENT, uncountedWrites);
+        uncountedBytes = 0;
+        uncountedWrites = 0;
+        claimedBytes = budget.changeClaim(claimedBytes, sendBuffer.bytes());
+    }
+
+    void release() {
+        components.clear();
+        sendBuffer.clear();
+        claimedBytes = budget.changeClaim(claimedBytes, 0);
+    }
+
+    /** Takes more of a buffer, and returns whether all of it is taken now. */
+    boolean write(ByteBuf bytes, long bufferLimit) {
+        int total = bytes.readableBytes();
+        DirectAccess direct = total >= zeroCopyBytes && bufferLimit == 0 ? sender.direct() : null;
+        if (direct == null || !sendBuffer.isEmpty() || !direct.hasKnownMemory()) {
+            return copy(bytes, total, bufferLimit);
+        }
+        if (!componentsLoaded) {
+            componentsLoaded = true;
+            components.load(bytes);
+        }
+        while (doneBytes < total) {
+            components.seek((int) doneBytes);
+            if (!writeComponent(bytes, direct)) {
+                return false;
+            }
+            offered = false;
+        }
+        return true;
+    }
+
+    /** Copies as much of a file region's bytes as there is room for. */
+    void write(ByteBuffer source, long bufferLimit) {
+        for (int count; source.hasRemaining() && (count = reserve(source.remaining(), bufferLimit)) > 0; ) {
+            Mem.copy(MemorySegment.ofBuffer(source), 0, address, count);
+            source.position(source.position() + count);
+            commit(count);
+        }
+    }
+
+    /** The peer has read the offered bytes for itself, or the start of them. */
+    void onPulled(long bytes, boolean declined) throws ProtocolException {
+        rendezvous.finish(bytes, declined);
+        sender.skip(bytes);
+        countZeroCopy(bytes);
+    }
+
+    private boolean writeComponent(ByteBuf bytes, DirectAccess direct) {
+        int end = components.end();
+        while (doneBytes < end && components.bytes() >= zeroCopyBytes && components.addressOf((int) doneBytes) != 0) {
+            long from = components.addressOf((int) doneBytes);
+            int left = end - (int) doneBytes;
+            Pin pin = direct.pin(from, left);
+            if (pin == null) {
+                break;
+            }
+            try {
+                if (components.isStale()) {
+                    throw new IllegalStateException("the buffer's arena was closed before its write completed");
+                }
+                int pinned = (int) Math.min(left, pin.end() - from);
+                if ((!offered || rendezvous.wasWhole())
+                        && rendezvous.offer(direct, from, pinned, components.bytes(), pin, bytes)) {
+                    offered = true;
+                    return false;
+                }
+                if (components.bytes() < byReferenceBytes) {
+                    break;
+                }
+                int allowed = allowance(pinned);
+                int sent = allowed == 0
+                        ? 0
+                        : sender.sendByReference(direct, from, allowed, left, pin.localKey(), pin, bytes);
+                if (sent == 0) {
+                    return false;
+                }
+                referencedPosition = sender.position();
+                countZeroCopy(sent);
+            } finally {
+                pin.release();
+            }
+        }
+        return copy(bytes, end, 0);
+    }
+
+    private boolean copy(ByteBuf bytes, int end, long bufferLimit) {
+        while (end - doneBytes >= OWN_SYSTEM_CALL_BYTES
+                && sender.isOnSocket()
+                && sendBuffer.isEmpty()
+                && Buffers.ownsItsAddress(bytes)) {
+            int allowed = allowance(end - (int) doneBytes);
+            long from = bytes.memoryAddress() + bytes.readerIndex() + doneBytes;
+            int sent = allowed == 0 ? 0 : sender.sendOnSocket(from, allowed);
+            if (sent == 0) {
+                break;
+            }
+            doneBytes += sent;
+            uncountedBytes += sent;
+        }
+        while (doneBytes < end) {
+            int count = reserve(end - (int) doneBytes, bufferLimit);
+            if (count == 0) {
+                return false;
+            }
+            Buffers.copy(bytes, bytes.readerIndex() + (int) doneBytes, address, count);
+            commit(count);
+        }
+        return true;
+    }
+
+    /** Makes room at {@link #address}, in a frame or else in the send buffer, and returns how much. */
+    private int reserve(int wantedBytes, long bufferLimit) {
+        int count = sendBuffer.isEmpty() ? laneRoom(wantedBytes) : 0;
+        reservedInBuffer = count == 0;
+        if (count > 0) {
+            address = sender.address();
+        } else if (sendBuffer.bytes() < bufferLimit) {
+            int allowed = (int) Math.min(wantedBytes, bufferLimit - sendBuffer.bytes());
+            count = Math.min(allowed, sendBuffer.reserve(Frame.DATA, allowed));
+            address = sendBuffer.tailAddress();
+        }
+        return count;
+    }
+
+    private void commit(int count) {
+        doneBytes += count;
+        if (reservedInBuffer) {
+            sendBuffer.produce(count);
+        } else {
+            sender.advance(Frame.DATA, count);
+            uncountedBytes += count;
+        }
+    }
+
+    private int laneRoom(int wantedBytes) {
+        int allowed = allowance(wantedBytes);
+        return allowed == 0 ? 0 : sender.room(Frame.DATA, allowed);
+    }
+
+    private int allowance(int wantedBytes) {
+        long credit = sender.credit();
+        if (credit <= 0 && !outOfCredit) {
+            sender.counters().increment(Counter.CREDIT_STALLS);
+        }
+        outOfCredit = credit <= 0;
+        return outOfCredit || sender.isBufferFull() ? 0 : (int) Math.min(wantedBytes, credit);
+    }
+
+    private void countZeroCopy(long bytes) {
+        doneBytes += bytes;
+        sender.counters().add(Counter.ZERO_COPY_BYTES_SENT, bytes);
+        sender.counters().add(Counter.BYTES_SENT, bytes);
+    }
+}

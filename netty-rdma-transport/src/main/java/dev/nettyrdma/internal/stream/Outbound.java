@@ -1,0 +1,494 @@
+package dev.nettyrdma.internal.stream;
+
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.memory.BufferBudget;
+import dev.nettyrdma.internal.netty.WriteQueue;
+import dev.nettyrdma.internal.settings.Settings;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import io.netty.channel.FileRegion;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.nio.ByteBuffer;
+import java.nio.channels.ClosedChannelException;
+import java.nio.channels.WritableByteChannel;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The sending half of a connection. It takes the channel's flushed writes, completes their promises and ends the stream.
+ * Every write goes the same way down: {@link WriteQueue}, this class, {@link DataWriter}, {@link Sender}, link.
+ *
+ * <p>Bytes move in <em>bursts</em>, during which a frame is open on the lane and no user code may run. Promises and
+ * file regions are user code, so {@link #write} runs them between bursts.
+ */
+public final class Outbound {
+    /** In a dense burst of flushes, later ones wait for the end of the turn or until this much has gathered. */
+    private static final int COALESCE_BYTES = 16 * 1024;
+    /** File regions write in small pieces, which are gathered up to this size to make full frames. */
+    private static final int REGION_GATHER_BYTES = 64 * 1024;
+    /** Listeners that keep writing must not starve the loop. */
+    private static final int MAX_ROUNDS = 16;
+    /** The same for a close, which has no later turn to go on in. */
+    private static final int MAX_CLOSING_ROUNDS = 4096;
+
+    /** The connection, as its sending half sees it. */
+    public interface Owner {
+        /** Asks for {@link #write} to be called again before the loop sleeps. */
+        void wake();
+
+        /** Ends the connection. */
+        void fault(IOException cause);
+
+        /** Looks for a reset that the loop has not noticed yet, and calls {@link #stop} if there is one. */
+        void checkForReset();
+
+        /** Asks the peer for credit up to the stream's final offset. */
+        void requestCredit(long finalOffset);
+
+        /** The oldest write cannot be sent. It runs user code. */
+        void onWriteFailed(Throwable cause);
+    }
+
+    private enum State {
+        OPEN,
+        /** The output is closing: the last writes are being taken, into the send buffer if need be. */
+        FINISHING,
+        /** A write failed. No more are taken, and the channel is about to close or shut its output down. */
+        FAILED,
+        /** No more writes are taken. The end mark follows when the send buffer is empty. */
+        ENDING,
+        ENDED,
+        /** The peer is gone, so nothing more is sent. */
+        STOPPED
+    }
+
+    private final Owner owner;
+    private final Sender sender;
+    private final BufferBudget budget;
+    private final RendezvousSender rendezvous;
+    private final DataWriter writer;
+    private final TakenWrites taken = new TakenWrites();
+    private final WriteQueue.Visitor taker = this::take;
+    private State state = State.OPEN;
+    private @Nullable Loop loop;
+    private @Nullable WriteQueue queue;
+    /** Why a write could not be taken. It is reported once the writes before it have completed. */
+    private @Nullable Throwable failure;
+    /** Set while a file region's {@code transferTo} runs. */
+    private @Nullable RegionTarget regionTarget;
+
+    private boolean writing;
+    private boolean operationsFirst;
+    private long flushedTurn = -1;
+    private long sendBufferBytes;
+    private long closingBufferLimit;
+    private long endPosition;
+    /** Once the JVM is exiting: the position of the last byte that was reported as written. Until then, -1. */
+    private long exitPosition = -1;
+
+    // One pass of the taker over the queue.
+    private int toSkip;
+    private long passBufferLimit;
+
+    public Outbound(Owner owner, Sender sender, BufferBudget budget) {
+        this.owner = owner;
+        this.sender = sender;
+        this.budget = budget;
+        rendezvous = new RendezvousSender(sender);
+        writer = new DataWriter(sender, rendezvous, budget);
+    }
+
+    public void attach(@Nullable Loop current, @Nullable WriteQueue writes) {
+        loop = current;
+        queue = writes;
+        rendezvous.attach(current);
+    }
+
+    public void configure(Settings settings) {
+        int bytes = settings.get(ConnectionSettings.SEND_BUFFER);
+        sender.bufferBytes(bytes);
+        // Linux doubles SO_SNDBUF, and the peer's receive buffer takes more on top.
+        boolean doubled = ConnectionSettings.isSet(settings, ConnectionSettings.SEND_BUFFER);
+        sendBufferBytes = doubled ? 2L * bytes + ReceiveWindow.INITIAL_BYTES : bytes;
+        int rendezvousBytes = settings.get(ConnectionSettings.RENDEZVOUS_THRESHOLD);
+        writer.thresholds(settings.get(ConnectionSettings.ZERO_COPY_THRESHOLD), rendezvousBytes);
+        rendezvous.threshold(rendezvousBytes);
+    }
+
+    public void onLinkChange(int generation) {
+        rendezvous.onLinkChange(generation);
+    }
+
+    public void onPulled(long bytes, boolean declined) throws ProtocolException {
+        writer.onPulled(bytes, declined);
+    }
+
+    /** Sends what the application has just flushed: at once, unless the loop is in a dense burst of flushes. */
+    public void flush() {
+        if (loop == null || queue == null || writing) {
+            return;
+        }
+        boolean mayWait = loop.countFlush() && flushedTurn == loop.turn() && state == State.OPEN;
+        flushedTurn = loop.turn();
+        if (!mayWait || !queue.isBelow(COALESCE_BYTES - writer.bufferedBytes())) {
+            write();
+            return;
+        }
+        owner.wake();
+        // Only void-promise writes are buffered here: completing a real promise would claim that the bytes were sent.
+        if (queue.isUnobserved() && sender.credit() > COALESCE_BYTES) {
+            takeWrites(COALESCE_BYTES);
+            complete(COALESCE_BYTES);
+        }
+    }
+
+    /** Sends what the lane takes, and completes the promises that are due. It runs user code. */
+    public void write() {
+        if (!writing) {
+            write(MAX_ROUNDS);
+        }
+    }
+
+    private void write(int maxRounds) {
+        boolean wasWriting = writing;
+        writing = true;
+        try {
+            for (int round = 1; writeRound(); round++) {
+                if (round == maxRounds) {
+                    owner.wake();
+                    break;
+                }
+            }
+        } finally {
+            writing = wasWriting;
+        }
+        if ((failure != null || state == State.FINISHING) && isTaking() && !isHolding()) {
+            stopTaking();
+        }
+    }
+
+    /** Returns whether another round may get further. */
+    private boolean writeRound() {
+        int takenBefore = taken.size();
+        transmit();
+        if (taken.size() > takenBefore) {
+            // After the bytes have gone, so that the check delays nobody, but before their promises succeed.
+            owner.checkForReset();
+            if (state == State.STOPPED) {
+                taken.clear();
+            }
+        }
+        boolean completed = complete(bufferLimit());
+        if (!canTake()) {
+            return false;
+        }
+        return (taken.size() == 0 && queue != null && queue.current() instanceof FileRegion region)
+                ? transferRegion(queue, region)
+                : completed;
+    }
+
+    /** Sends one burst. It runs no user code, so a poll may call it. */
+    public void transmit() {
+        boolean hasWork = canTake() || writer.bufferedBytes() > 0 || sender.hasUnsent() || state == State.ENDING;
+        if (!hasWork || state == State.STOPPED) {
+            return;
+        }
+        try {
+            writer.beginBurst();
+            takeWrites(bufferLimit());
+            if (state == State.ENDING && writer.bufferedBytes() == 0) {
+                sender.op(Op.END, sender.offset(), 0, 0, 0);
+                endPosition = sender.position();
+                sender.wantAck(endPosition);
+                state = State.ENDED;
+            }
+            writer.endBurst();
+        } catch (RuntimeException | Error e) {
+            owner.fault(new IOException("could not send a frame: " + e, e));
+        }
+    }
+
+    /** Sends a burst of operations, such as those of one-sided transfers, beside the stream. */
+    public void transmit(Runnable operations) {
+        // The two take turns to go first, or one could fill the lane every time.
+        operationsFirst = !operationsFirst;
+        if (!operationsFirst) {
+            transmit();
+        }
+        try {
+            sender.begin();
+            operations.run();
+            sender.end();
+        } catch (RuntimeException | Error e) {
+            owner.fault(new IOException("could not send a frame: " + e, e));
+        }
+    }
+
+    /** Returns how much may wait in the send buffer and still count as written. */
+    private long bufferLimit() {
+        if (state == State.FINISHING) {
+            return closingBufferLimit;
+        }
+        // Between two lanes, the peer's window is held for the next.
+        return sender.hasSink() ? 0 : Math.min(sender.credit(), sendBufferBytes);
+    }
+
+    private boolean isTaking() {
+        return state == State.OPEN || state == State.FINISHING;
+    }
+
+    private boolean canTake() {
+        return queue != null
+                && queue.size() > taken.size()
+                && isTaking()
+                && failure == null
+                && regionTarget == null
+                && !rendezvous.isPending();
+    }
+
+    private void takeWrites(long bufferLimit) {
+        if (queue != null && canTake()) {
+            toSkip = taken.size();
+            passBufferLimit = bufferLimit;
+            try {
+                queue.forEach(taker);
+            } catch (Throwable e) {
+                failure = e;
+            }
+        }
+    }
+
+    private boolean take(Object message) {
+        // A cancelled write turns into this buffer, so it cannot be tracked. It completes when it is the oldest.
+        if (message == Unpooled.EMPTY_BUFFER || toSkip-- > 0) {
+            return true;
+        }
+        if (!(message instanceof ByteBuf bytes) || !writer.write(bytes, passBufferLimit)) {
+            return false;
+        }
+        addTaken(message, writer.doneBytes());
+        return true;
+    }
+
+    private void addTaken(Object message, long bytes) {
+        long position = writer.endWrite();
+        if (exitPosition >= 0) {
+            // The process may end at any moment, so a write now succeeds only when the peer has it.
+            position = requestAck();
+        } else if (position > sender.acked()) {
+            sender.wantAck(position);
+        }
+        taken.add(message, bytes, position);
+    }
+
+    private long takenPosition() {
+        return sender.position() + writer.bufferedBytes();
+    }
+
+    /** Reports progress and completes the writes that are due, and returns whether there were any. */
+    private boolean complete(long bufferLimit) {
+        boolean any = false;
+        // Listeners may write, flush or close, so each step looks at the queue afresh.
+        for (Object message;
+                queue != null && (isTaking() || state == State.STOPPED) && (message = queue.current()) != null; ) {
+            if (taken.isFirst(message)) {
+                boolean buffered = writer.bufferedBytes() > Math.max(bufferLimit, bufferLimit());
+                if (buffered || taken.firstPosition() > sender.acked()) {
+                    break;
+                }
+                if (queue.progressTo(taken.firstBytes())) {
+                    continue;
+                }
+                taken.removeFirst();
+            } else if (message != Unpooled.EMPTY_BUFFER) {
+                if (message instanceof ByteBuf && queue.progressTo(writer.doneBytes())) {
+                    continue;
+                }
+                break;
+            }
+            any = true;
+            queue.remove();
+        }
+        return any;
+    }
+
+    /**
+     * Gives the oldest write, a file region, one turn, and returns whether it moved. The region is asked what epoll asks
+     * it, in the same order, because its answers may change from call to call.
+     */
+    private boolean transferRegion(WriteQueue from, FileRegion region) {
+        RegionTarget target = new RegionTarget();
+        try {
+            if (region.transferred() < region.count()) {
+                long count;
+                regionTarget = target;
+                try {
+                    count = WriteQueue.transfer(region, target);
+                } finally {
+                    regionTarget = null;
+                    transmit();
+                }
+                if (count > 0 && canTake()) {
+                    from.progressTo(from.progress() + count);
+                }
+                if (!canTake() || from.current() != region || taken.size() > 0) {
+                    return false;
+                }
+                if (count <= 0 || region.transferred() < region.count()) {
+                    // If there was room, no event will say when the region has more. Ask again in the next turn.
+                    if (count <= 0 && !target.wasFull) {
+                        owner.wake();
+                    }
+                    return count > 0;
+                }
+            }
+        } catch (Throwable e) {
+            failure = e;
+            return false;
+        }
+        addTaken(region, 0);
+        return true;
+    }
+
+    /** See {@link ByteStream#finishWrites}. The stream ends after the writes that it takes. */
+    public void finish() {
+        if (state == State.FAILED) {
+            beginEnd();
+        } else if (state == State.OPEN) {
+            state = State.FINISHING;
+            long affordableBytes = Math.max(ReceiveWindow.INITIAL_BYTES, budget.freeBytes() / 2);
+            closingBufferLimit = writer.bufferedBytes() + Math.min(sender.credit() + sendBufferBytes, affordableBytes);
+            // The peer may not be reading, so it must not hold the end up with a rendezvous.
+            rendezvous.cancel();
+            write(MAX_CLOSING_ROUNDS + (queue == null ? 0 : 2 * queue.size()));
+        }
+    }
+
+    private void stopTaking() {
+        if (state == State.FINISHING) {
+            beginEnd();
+        } else {
+            state = State.FAILED;
+        }
+        if (failure != null) {
+            owner.onWriteFailed(failure);
+        }
+    }
+
+    private void beginEnd() {
+        state = State.ENDING;
+        transmit();
+        if (writer.bufferedBytes() > sender.credit()) {
+            owner.requestCredit(sender.offset() + writer.bufferedBytes());
+        }
+    }
+
+    public boolean hasWrites() {
+        return queue != null && !queue.isEmpty();
+    }
+
+    /** Whether a promise waits for the peer. */
+    public boolean isHolding() {
+        return taken.size() > 0 || rendezvous.isPending();
+    }
+
+    /** Whether the writes that are left will never succeed. */
+    public boolean isFinished() {
+        return state == State.ENDING || state == State.ENDED;
+    }
+
+    public boolean isStopped() {
+        return state == State.STOPPED;
+    }
+
+    public boolean isEndAcknowledged() {
+        return state == State.ENDED && sender.acked() >= endPosition;
+    }
+
+    /** Whether the stream consists of its end mark alone. */
+    public boolean hasNoPayload() {
+        return sender.offset() == 0 && writer.bufferedBytes() == 0 && !hasWrites();
+    }
+
+    /** Returns how many bytes were taken that the peer has not confirmed. */
+    public long unconfirmedBytes() {
+        return takenPosition() - sender.acked();
+    }
+
+    /** The JVM is exiting. From now on, {@link #isDelivered} stays true once it is. */
+    public void beginExit() {
+        exitPosition = isTaking() && !isDelivered() ? requestAck() : 0;
+    }
+
+    /** Asks the peer to acknowledge what has been taken, and returns the position to wait for. */
+    private long requestAck() {
+        long position = takenPosition();
+        // Only a new frame can carry the request. With no rendezvous to cancel, this operation does nothing.
+        sender.op(Op.PULL_CANCEL, 0, 0, 0, 0);
+        sender.wantAck(takenPosition());
+        owner.wake();
+        return writer.bufferedBytes() > 0 ? takenPosition() : position;
+    }
+
+    /** Whether all that was reported as written, and the end mark if there is one, would survive this process. */
+    public boolean isDelivered() {
+        long neededPosition = switch (state) {
+            case OPEN, FINISHING, FAILED -> exitPosition >= 0 ? exitPosition : takenPosition();
+            case ENDING -> Long.MAX_VALUE;
+            case ENDED -> endPosition;
+            case STOPPED -> 0;
+        };
+        return sender.acked() >= neededPosition || (writer.bufferedBytes() == 0 && sender.isAllInSharedMemory());
+    }
+
+    /** Sends nothing more. Writes that the peer still acknowledges can succeed. */
+    public void stop() {
+        state = State.STOPPED;
+        if (writer.bufferedBytes() > 0) {
+            // Their last bytes will never leave.
+            taken.clear();
+        }
+    }
+
+    public void release() {
+        stop();
+        rendezvous.abandon();
+        writer.release();
+        sender.clear();
+    }
+
+    /** What a file region writes to. Like a non-blocking socket, it may take only a part. */
+    private final class RegionTarget implements WritableByteChannel {
+        boolean wasFull;
+
+        @Override
+        public int write(ByteBuffer source) throws IOException {
+            if (!isOpen()) {
+                throw new ClosedChannelException();
+            }
+            int start = source.position();
+            long gatherLimit = Math.max(bufferLimit(), Math.min(sender.credit(), REGION_GATHER_BYTES));
+            if (writer.bufferedBytes() + source.remaining() <= Math.min(gatherLimit, REGION_GATHER_BYTES)) {
+                writer.write(source, gatherLimit);
+            } else {
+                writer.beginBurst();
+                try {
+                    writer.write(source, bufferLimit());
+                } finally {
+                    writer.endBurst();
+                }
+            }
+            wasFull = source.hasRemaining();
+            return source.position() - start;
+        }
+
+        @Override
+        public boolean isOpen() {
+            return regionTarget == this && isTaking();
+        }
+
+        @Override
+        public void close() {}
+    }
+}
