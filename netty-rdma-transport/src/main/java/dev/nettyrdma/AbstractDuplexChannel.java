@@ -152,7 +152,7 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
             return;
         }
         // The listeners of the last writes may close the channel, or shut its output down first.
-        open.finishWrites();
+        finishWrites(open);
         if (isOutputShutdown()) {
             promise.tryFailure(new ClosedChannelException());
         } else {
@@ -160,6 +160,9 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
             open.afterWrites(() -> failWritesAndShutdownOutput(promise));
         }
     }
+
+    /** See {@link ByteStream#finishWrites}. */
+    abstract void finishWrites(ByteStream open);
 
     /** Netty's half of the shutdown, which calls {@link #doShutdownOutput}. */
     abstract void failWritesAndShutdownOutput(ChannelPromise promise);
@@ -189,7 +192,6 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
         outputShutdown = true;
         ByteStream open = stream;
         if (open != null) {
-            open.finishWrites();
             open.shutdownOutput();
         }
     }

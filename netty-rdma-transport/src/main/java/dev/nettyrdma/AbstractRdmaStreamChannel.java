@@ -100,8 +100,15 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     }
 
     @Override
-    final void failWritesAndShutdownOutput(ChannelPromise promise) {
+    final void finishWrites(ByteStream open) {
+        if (!isOutputShutdown()) {
+            open.finishWrites();
+        }
         streamUnsafe().writes.spill();
+    }
+
+    @Override
+    final void failWritesAndShutdownOutput(ChannelPromise promise) {
         streamUnsafe().shutdownOutput(promise);
     }
 
@@ -347,7 +354,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             boolean orderly =
                     open != null && state == State.ACTIVE && !open.isResetOnClose(soLinger) && ensureLoop(open);
             if (open != null && orderly) {
-                open.finishWrites();
+                finishWrites(open);
             }
             writes.spill();
             IOException gone = open == null ? null : open.writeFailure();
@@ -360,8 +367,11 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             // Netty holds the writes and channelInactive back until the close future completes. Epoll's come at once,
             // so they are fired here. Netty does not repeat them, because it finds the channel inactive already.
             state = State.LINGERING;
+            boolean failedByShutdown = outboundBuffer() == null;
             super.close(promise, writeCause, closeCause);
-            open.afterWrites(() -> writes.failAll(writeCause, closeCause));
+            if (!failedByShutdown) {
+                open.afterWrites(() -> writes.failAll(writeCause, closeCause));
+            }
             if (isRegistered() && !eventLoop().isShutdown()) {
                 eventLoop().execute(pipeline()::fireChannelInactive);
             }

@@ -445,6 +445,11 @@ public final class Connection implements ByteStream {
     }
 
     @Override
+    public void shutdownOutput() {
+        finishWrites();
+    }
+
+    @Override
     public void afterWrites(Runnable action) {
         Runnable earlier = afterWrites;
         afterWrites = earlier == null

@@ -55,8 +55,8 @@ public interface ByteStream {
         action.run();
     }
 
-    /** Ends the output, after {@link #finishWrites}. */
-    default void shutdownOutput() throws IOException {}
+    /** Ends the output, after {@link #finishWrites} or a write that failed. */
+    void shutdownOutput() throws IOException;
 
     /** Whether a close resets the connection. {@code soLinger} is the option's value in seconds, or -1. */
     default boolean isResetOnClose(int soLinger) {

@@ -44,7 +44,7 @@ public final class PlainConnection implements ByteStream {
     private boolean hungUp;
     private boolean writing;
     private boolean writeBlocked;
-    private boolean writeFailed;
+    private boolean outputEnded;
 
     private PlainConnection(
             NativeSocket socket, byte[] prefix, @Nullable ProtocolDetector detector, long prefixTimeoutNs) {
@@ -148,7 +148,7 @@ public final class PlainConnection implements ByteStream {
 
     private void write(int maxWrites) {
         Attachment attachment = on;
-        if (attachment == null || writeFailed) {
+        if (attachment == null || outputEnded) {
             return;
         }
         boolean wasWriting = writing;
@@ -165,7 +165,7 @@ public final class PlainConnection implements ByteStream {
                 updateInterest();
             }
         } catch (Throwable e) {
-            writeFailed = true;
+            outputEnded = true;
             attachment.listener.onWriteFailed(e);
         } finally {
             writing = wasWriting;
@@ -262,6 +262,7 @@ public final class PlainConnection implements ByteStream {
 
     @Override
     public void shutdownOutput() throws IOException {
+        outputEnded = true;
         writeBlocked = false;
         updateInterest();
         try {
