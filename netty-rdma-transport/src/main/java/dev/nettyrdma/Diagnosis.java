@@ -54,9 +54,7 @@ final class Diagnosis {
     }
 
     static Rdma.DoorbellType doorbellType(String device) {
-        if (Library.VERBS.problem() != null) {
-            return Rdma.DoorbellType.UNKNOWN;
-        }
+
         return switch (Doorbell.of(device).type()) {
             case WRITE_COMBINING -> Rdma.DoorbellType.WRITE_COMBINING;
             case NON_CACHED -> Rdma.DoorbellType.NON_CACHED;
@@ -109,7 +107,7 @@ final class Diagnosis {
     }
 
     private Check withinBudget(PathChoice.Path path) throws IOException {
-        long budgetBytes = budgetBytes();
+        long budgetBytes = PinnedBudget.limitBytesWith(settings);
         int any = Integer.MAX_VALUE;
         NicSizes sizes = NicSizes.fit(settings, budgetBytes, any, any, any);
         long neededBytes = 2L * sizes.firstSlots() * sizes.slotBytes();
@@ -120,15 +118,6 @@ final class Diagnosis {
                             + Syntax.printSize(budgetBytes) + "; raise " + PinnedBudget.PINNED_MEMORY.property());
         }
         return new Check(null, path);
-    }
-
-    /** A budget in the configuration takes effect only with a factory, so the process may not have it yet. */
-    private long budgetBytes() {
-        long setBytes = settings.get(PinnedBudget.PINNED_MEMORY);
-        return setBytes != Syntax.AUTO
-                        && settings.source(PinnedBudget.PINNED_MEMORY).equals("code")
-                ? Math.min(setBytes, MemoryLock.limitBytes())
-                : PinnedBudget.limitBytes();
     }
 
     private Inventory inventory() {
@@ -239,7 +228,9 @@ final class Diagnosis {
         return new Facts()
                 .add("memlockBytes", memlockBytes == MemoryLock.UNLIMITED ? null : memlockBytes)
                 .add("capIpcLock", MemoryLock.limitBytes() > memlockBytes)
-                .add("budgetBytes", refused.containsKey(PinnedBudget.PINNED_MEMORY) ? null : budgetBytes())
+                .add(
+                        "budgetBytes",
+                        refused.containsKey(PinnedBudget.PINNED_MEMORY) ? null : PinnedBudget.limitBytesWith(settings))
                 .add("pinnedBytes", PinnedBudget.pinnedBytes())
                 .done();
     }

@@ -51,7 +51,7 @@ public final class RdmaByteBufAllocator extends AbstractByteBufAllocator
 
     @Override
     protected ByteBuf newDirectBuffer(int initialCapacity, int maxCapacity) {
-        return toLeakAwareBuffer(pool.newBuffer(this, initialCapacity, maxCapacity));
+        return pool.newBuffer(this, initialCapacity, maxCapacity);
     }
 
     @Override

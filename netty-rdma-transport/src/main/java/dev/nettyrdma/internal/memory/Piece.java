@@ -59,8 +59,6 @@ final class Piece extends Shared implements Pin {
     @Override
     void deallocate() {
         table.pieces.compareAndSet(index, this, null);
-        // If this throws, the device may still reach the memory, which then must stay.
-        registration.close();
-        table.region.release();
+        registration.deregister().thenRun(table.region::release);
     }
 }

@@ -6,6 +6,7 @@ import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.io.IOException;
+import java.lang.System.Logger.Level;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** The process's one budget of pinned memory. Every {@link Registrar} charges it. Thread-safe. */
@@ -17,7 +18,8 @@ public final class PinnedBudget {
             Setting.of("pinnedMemory", Syntax.longSize(0, 1L << 50).orAuto(AUTO), "auto");
 
     private static final AtomicLong PINNED_BYTES = new AtomicLong();
-    private static final Settings SETTINGS = new Settings();
+    /** The largest limit that a group was given, or {@link #AUTO} while none was given any. */
+    private static final AtomicLong ADOPTED_BYTES = new AtomicLong(AUTO);
 
     private PinnedBudget() {}
 
@@ -30,10 +32,20 @@ public final class PinnedBudget {
         }
     }
 
-    /** Takes over the limit, for the whole process, if {@code settings} has it set in code. */
+    /**
+     * Takes note of a new group's limit. All groups share one budget, so the largest limit holds: then no group loses
+     * its adapter because of another, whichever is made first. A group that sets none has no say.
+     */
     public static void adopt(Settings settings) {
-        if (settings.source(PINNED_MEMORY).equals("code")) {
-            SETTINGS.set(PINNED_MEMORY, settings.get(PINNED_MEMORY));
+        if (settings.source(PINNED_MEMORY).equals("default")) {
+            return;
+        }
+        long bytes = resolve(settings.get(PINNED_MEMORY));
+        long before = ADOPTED_BYTES.getAndAccumulate(bytes, Math::max);
+        if (before != AUTO && before != bytes) {
+            String warning = PINNED_MEMORY.property() + " is " + size(before) + " for one event loop group and "
+                    + size(bytes) + " for another. The process has one budget, so the larger holds for both";
+            System.getLogger(PinnedBudget.class.getName()).log(Level.WARNING, warning);
         }
     }
 
@@ -43,7 +55,17 @@ public final class PinnedBudget {
 
     /** Not for hot paths: it looks at the settings and asks the kernel. */
     public static long limitBytes() {
-        long setBytes = SETTINGS.get(PINNED_MEMORY);
+        return limitBytesWith(new Settings());
+    }
+
+    /** Returns what the limit would be if a group were made with {@code settings}. */
+    public static long limitBytesWith(Settings settings) {
+        long adopted = ADOPTED_BYTES.get();
+        boolean hasSay = adopted == AUTO || settings.source(PINNED_MEMORY).equals("code");
+        return resolve(hasSay ? Math.max(adopted, resolve(settings.get(PINNED_MEMORY))) : adopted);
+    }
+
+    private static long resolve(long setBytes) {
         long kernelBytes = MemoryLock.limitBytes();
         if (setBytes != AUTO) {
             return Math.min(setBytes, kernelBytes);

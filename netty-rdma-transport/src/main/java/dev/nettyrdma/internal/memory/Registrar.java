@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.memory;
 
 import java.io.IOException;
+import java.util.concurrent.CompletableFuture;
 
 /** Registers memory with one device's protection domain. Thread-safe; one instance per open device. */
 public interface Registrar {
@@ -29,8 +30,17 @@ public interface Registrar {
 
         int remoteKey();
 
-        /** Deregisters, from any thread. After it returns the device no longer touches the memory. */
+        /** Deregisters, from any thread. To free the memory afterwards, use {@link #deregister()}. */
         @Override
         void close();
+
+        /**
+         * Like {@link #close()}. The result completes when the device can no longer reach the memory, which must not be
+         * freed before. That is at once, unless the driver refuses; then it is later, on any thread.
+         */
+        default CompletableFuture<Void> deregister() {
+            close();
+            return CompletableFuture.completedFuture(null);
+        }
     }
 }

@@ -34,7 +34,7 @@ public final class SlabPool {
     }
 
     public ByteBuf newBuffer(ByteBufAllocator owner, int initialCapacity, int maxCapacity) {
-        return SlabByteBuf.newInstance(this, owner, initialCapacity, maxCapacity);
+        return LeakDetection.track(SlabByteBuf.newInstance(this, owner, initialCapacity, maxCapacity));
     }
 
     public long slabBytes() {

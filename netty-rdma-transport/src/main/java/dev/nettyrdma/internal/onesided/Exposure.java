@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.memory.Registrar.Registration;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
@@ -21,7 +22,7 @@ public final class Exposure {
     final long id;
     final MemorySegment segment;
     final int access;
-    final Runnable onRevoked;
+    private final Runnable onRevoked;
 
     @Nullable
     Registration registration;
@@ -32,6 +33,8 @@ public final class Exposure {
     boolean revoked;
 
     private @Nullable Lease lease;
+    /** Complete unless a driver has refused to deregister the region, so that the peer may still reach it. */
+    private CompletableFuture<Void> deregistered = CompletableFuture.completedFuture(null);
 
     /**
      * Describes a region.
@@ -50,7 +53,16 @@ public final class Exposure {
     /** Lets go of a region that no connection took. */
     public void discard() {
         release();
-        onRevoked.run();
+        reportRevoked();
+    }
+
+    /** Runs user code: now or, in the common pool, once the adapter has let go. */
+    void reportRevoked() {
+        if (deregistered.isDone()) {
+            onRevoked.run();
+        } else {
+            deregistered.thenRunAsync(onRevoked);
+        }
     }
 
     Status check(int wanted, long offset, long length) {
@@ -90,7 +102,7 @@ public final class Exposure {
 
     void deregister() {
         if (registration != null) {
-            registration.close();
+            deregistered = CompletableFuture.allOf(deregistered, registration.deregister());
             registration = null;
         }
     }
@@ -102,7 +114,7 @@ public final class Exposure {
         }
         deregister();
         if (lease != null) {
-            lease.release();
+            deregistered.thenRun(lease::release);
             lease = null;
         }
     }

@@ -2,17 +2,13 @@ package dev.nettyrdma.internal.onesided;
 
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.LaneException;
-import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.KnownMemory;
-import dev.nettyrdma.internal.memory.MemorySettings;
 import dev.nettyrdma.internal.memory.Pin;
-import dev.nettyrdma.internal.memory.SlabPool;
 import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.internal.stream.Sender;
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufAllocator;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.util.ArrayDeque;
@@ -25,7 +21,6 @@ import org.jspecify.annotations.Nullable;
 final class RendezvousReceiver {
     private static final int CHUNK_BYTES = 256 * 1024;
     private static final int MAX_CHUNKS = 4;
-    private static final long MAX_LANDING_BYTES = 16 << 20;
 
     private final OneSidedOwner host;
     private final Sender sender;
@@ -86,8 +81,8 @@ final class RendezvousReceiver {
     }
 
     private boolean read(DirectAccess direct, int wantedBytes) {
-        SlabPool pool = host.loop().local(Landing.class, Landing::new).pool;
-        ByteBuf buffer = pool.newBuffer(ByteBufAllocator.DEFAULT, wantedBytes, Integer.MAX_VALUE);
+        ByteBuf buffer =
+                host.loop().local(RendezvousPool.class, RendezvousPool::new).allocate(wantedBytes);
         long local = Buffers.address(buffer);
         Pin pin = KnownMemory.pin(direct.registrar(), local, wantedBytes);
         if (pin == null) {
@@ -185,20 +180,6 @@ final class RendezvousReceiver {
                 host.fault(new IOException("no memory is left for bytes that were read from the peer", e));
             }
             host.wake();
-        }
-    }
-
-    /** A loop's registered memory for reads to land in. */
-    private static final class Landing implements AutoCloseable {
-        final SlabPool pool;
-
-        Landing(Loop loop) {
-            pool = new SlabPool(Math.min(MemorySettings.allocatorBytes(loop.settings()), MAX_LANDING_BYTES), false);
-        }
-
-        @Override
-        public void close() {
-            pool.close();
         }
     }
 }

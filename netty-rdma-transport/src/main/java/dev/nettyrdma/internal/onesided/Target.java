@@ -171,7 +171,7 @@ public final class Target {
     private void finish(Exposure region) {
         regions.remove(region.id);
         region.release();
-        host.later(region.onRevoked);
+        host.later(region::reportRevoked);
     }
 
     private static Status check(@Nullable Exposure region, int wanted, long offset, long length) {

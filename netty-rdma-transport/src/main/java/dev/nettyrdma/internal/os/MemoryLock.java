@@ -8,13 +8,15 @@ import java.lang.foreign.MemorySegment;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
 
 /** How much memory the kernel lets this process pin. */
 public final class MemoryLock {
     public static final long UNLIMITED = Long.MAX_VALUE;
 
     private static final int CAP_IPC_LOCK = 14;
-    private static final boolean EXEMPT = holdsCapability();
+    /** Null until /proc could be read, which takes a free descriptor. */
+    private static volatile @Nullable Boolean exempt;
 
     private MemoryLock() {}
 
@@ -30,10 +32,13 @@ public final class MemoryLock {
 
     /** Returns the limit that applies: none with CAP_IPC_LOCK. */
     public static long limitBytes() {
-        return EXEMPT ? UNLIMITED : rlimitBytes();
+        if (exempt == null) {
+            exempt = holdsCapability();
+        }
+        return Boolean.TRUE.equals(exempt) ? UNLIMITED : rlimitBytes();
     }
 
-    private static boolean holdsCapability() {
+    private static @Nullable Boolean holdsCapability() {
         try {
             // The capability counts only in the first user namespace, which maps every id to itself.
             Path ids = Path.of("/proc/self/uid_map");
@@ -46,7 +51,7 @@ public final class MemoryLock {
                             line.substring(line.indexOf(':') + 1).strip(), 16))
                     .anyMatch(mask -> (mask & (1L << CAP_IPC_LOCK)) != 0);
         } catch (IOException | NumberFormatException e) {
-            return false;
+            return null;
         }
     }
 }

@@ -2,7 +2,7 @@ package dev.nettyrdma.internal.os;
 
 import dev.nettyrdma.internal.bindings.libc.LibC;
 import java.io.IOException;
-import java.io.UncheckedIOException;
+import java.lang.System.Logger.Level;
 import java.lang.foreign.Arena;
 import java.nio.file.Path;
 import java.util.concurrent.atomic.AtomicLong;
@@ -60,7 +60,8 @@ public final class Pages {
             CFunction.call(LibC.munmap$address(), address, bytes).orThrow("munmap");
             MAPPED_BYTES.addAndGet(-roundUp(bytes));
         } catch (ErrnoException e) {
-            throw new UncheckedIOException(e);
+            // At vm.max_map_count the kernel cannot split a mapping. Callers are cleaning up, and must go on.
+            System.getLogger(Pages.class.getName()).log(Level.WARNING, bytes + " bytes stay mapped: " + e.getMessage());
         }
     }
 

@@ -42,12 +42,14 @@ final class Abi {
         }
     }
 
-    /** Destroys an object. A failure can only be logged; a dead device refuses everything. */
-    static void destroy(Device device, String call, MemorySegment function, long handle) {
+    /** Destroys an object, or logs the failure and returns false. A dead device refuses everything. */
+    static boolean destroy(Device device, String call, MemorySegment function, long handle) {
         try {
             CFunction.call(function, handle).zeroOrThrow(call);
+            return true;
         } catch (ErrnoException e) {
             LOG.log(device.isDead() ? Level.DEBUG : Level.WARNING, () -> device.device() + ": " + e.getMessage());
+            return false;
         }
     }
 }

@@ -10,6 +10,7 @@ import dev.nettyrdma.internal.bindings.verbs.ibv_port_attr;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.memory.Registrar.Registration;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.verbs.PortInfo.GidEntry;
@@ -21,6 +22,9 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
@@ -37,6 +41,9 @@ public final class Device implements Registrar, AutoCloseable {
     private final DeviceLimits limits;
     private final AsyncEvents events;
     private final List<Runnable> whenUnused = new ArrayList<>();
+    /** Registrations that the driver refused to end. Each later deregistration tries them again. */
+    private final Queue<Region> stuck = new ConcurrentLinkedQueue<>();
+
     private int references = 1;
     private int loops;
     private volatile int unsupportedAccess;
@@ -53,7 +60,7 @@ public final class Device implements Registrar, AutoCloseable {
             events = new AsyncEvents(context);
             protectionDomain =
                     CFunction.call(LibVerbs.ibv_alloc_pd$address(), context).pointerOrThrow("ibv_alloc_pd");
-        } catch (IOException e) {
+        } catch (Throwable e) {
             CFunction.call(LibVerbs.ibv_close_device$address(), context);
             throw e;
         }
@@ -172,10 +179,24 @@ public final class Device implements Registrar, AutoCloseable {
     @Override
     public void close() {
         synchronized (OPEN) {
-            if (--references == 0) {
-                OPEN.remove(device(), this);
-                Abi.destroy(this, "ibv_dealloc_pd", LibVerbs.ibv_dealloc_pd$address(), protectionDomain);
-                Abi.destroy(this, "ibv_close_device", LibVerbs.ibv_close_device$address(), context);
+            if (--references > 0) {
+                return;
+            }
+            OPEN.remove(device(), this);
+        }
+        retryStuck();
+        Abi.destroy(this, "ibv_dealloc_pd", LibVerbs.ibv_dealloc_pd$address(), protectionDomain);
+        if (Abi.destroy(this, "ibv_close_device", LibVerbs.ibv_close_device$address(), context)) {
+            // The kernel destroys all that is left in a context.
+            stuck.forEach(Region::onDeregistered);
+        }
+    }
+
+    private void retryStuck() {
+        for (int left = stuck.size(); left > 0; left--) {
+            Region region = stuck.poll();
+            if (region != null) {
+                region.tryDeregister();
             }
         }
     }
@@ -253,6 +274,7 @@ public final class Device implements Registrar, AutoCloseable {
         private final AtomicBoolean closed = new AtomicBoolean();
         private final long handle;
         private final long costBytes;
+        private final CompletableFuture<Void> deregistered = new CompletableFuture<>();
         private final int localKey;
         private final int remoteKey;
 
@@ -276,10 +298,29 @@ public final class Device implements Registrar, AutoCloseable {
         @Override
         public void close() {
             if (closed.compareAndSet(false, true)) {
-                Abi.destroy(Device.this, "ibv_dereg_mr", LibVerbs.ibv_dereg_mr$address(), handle);
-                PinnedBudget.refund(costBytes);
+                retryStuck();
+                tryDeregister();
                 Device.this.close();
             }
+        }
+
+        @Override
+        public CompletableFuture<Void> deregister() {
+            close();
+            return deregistered;
+        }
+
+        void tryDeregister() {
+            if (Abi.destroy(Device.this, "ibv_dereg_mr", LibVerbs.ibv_dereg_mr$address(), handle)) {
+                onDeregistered();
+            } else {
+                stuck.add(this);
+            }
+        }
+
+        void onDeregistered() {
+            PinnedBudget.refund(costBytes);
+            deregistered.complete(null);
         }
     }
 }

@@ -4,7 +4,8 @@ import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
 import dev.nettyrdma.internal.bindings.verbs.ibv_device;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.os.CFunction;
-import dev.nettyrdma.internal.os.ErrnoException;
+import dev.nettyrdma.internal.os.Shortage;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -16,7 +17,9 @@ final class DeviceList implements AutoCloseable {
     /** {@code infiniBandTransport} also holds for RoCE, but not for iWARP or EFA. */
     record Entry(long handle, String name, boolean infiniBandTransport, Path sysfs) {}
 
-    DeviceList() throws ErrnoException {
+    DeviceList() throws IOException {
+        Library.VERBS.load();
+        Shortage.check();
         list = CFunction.call(LibVerbs.ibv_get_device_list$address(), 0).pointerOrThrow("ibv_get_device_list");
     }
 

@@ -2,6 +2,7 @@ package dev.nettyrdma.internal.verbs;
 
 import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.os.ErrnoException;
+import dev.nettyrdma.internal.os.Shortage;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -27,10 +28,6 @@ public record Inventory(
 
     /** Asks the library. Never throws. */
     public static Inventory scan() {
-        String missing = Library.VERBS.problem();
-        if (missing != null) {
-            return new Inventory(false, missing, false, List.of(), Map.of());
-        }
         List<DeviceInfo> devices = new ArrayList<>();
         Map<String, String> unusable = new LinkedHashMap<>();
         try (DeviceList list = new DeviceList()) {
@@ -39,14 +36,16 @@ public record Inventory(
                     devices.add(
                             new DeviceInfo(entry.name(), entry.infiniBandTransport(), device.limits(), device.ports()));
                 } catch (IOException e) {
-                    unusable.put(entry.name(), e.getMessage() + remedy(e));
+                    unusable.put(entry.name(), Shortage.describe(e) + remedy(e));
                 }
             }
-        } catch (ErrnoException e) {
-            String problem = e.errno() == LibC.ENOSYS()
+        } catch (IOException e) {
+            boolean missing = e instanceof Library.MissingException;
+            boolean noKernel = e instanceof ErrnoException call && call.errno() == LibC.ENOSYS();
+            String problem = noKernel
                     ? "the kernel has no RDMA support; load ib_uverbs and the adapter's driver"
-                    : e.getMessage();
-            return new Inventory(true, problem, e.errno() != LibC.ENOSYS(), List.of(), Map.of());
+                    : Shortage.describe(e);
+            return new Inventory(!missing, problem, !missing && !noKernel, List.of(), Map.of());
         }
         String problem = devices.isEmpty() && unusable.isEmpty()
                 ? "no RDMA device found; check 'rdma link', and in a container pass /dev/infiniband in"

@@ -1,5 +1,8 @@
 package dev.nettyrdma.internal.verbs;
 
+import dev.nettyrdma.internal.os.ErrnoException;
+import dev.nettyrdma.internal.os.Shortage;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.SymbolLookup;
 import java.util.List;
@@ -27,21 +30,44 @@ public enum Library {
         return soname;
     }
 
-    /** Returns why the library cannot be used, with the remedy, or null if it can. */
-    public @Nullable String problem() {
+    /** The library is not installed, or is too old. Trying again does not help. */
+    public static final class MissingException extends IOException {
+        private static final long serialVersionUID = 1;
+
+        private MissingException(String message) {
+            super(message);
+        }
+    }
+
+    /** Loads the library. Any failure but a {@link MissingException} is a shortage, which may pass. */
+    public void load() throws IOException {
         SymbolLookup lookup;
         try {
             lookup = SymbolLookup.libraryLookup(soname, Arena.global());
         } catch (IllegalArgumentException e) {
-            return soname + " cannot be loaded; install rdma-core (Debian: " + packages + ")";
+            try {
+                Shortage.check();
+            } catch (ErrnoException shortage) {
+                throw new IOException(soname + " cannot be loaded now: " + Shortage.describe(shortage), shortage);
+            }
+            throw new MissingException(soname + " cannot be loaded; install rdma-core (Debian: " + packages + ")");
         } catch (IllegalCallerException e) {
-            return soname + " cannot be loaded; run java with --enable-native-access";
+            throw new MissingException(soname + " cannot be loaded; run java with --enable-native-access");
         }
         for (String symbol : newestSymbols) {
             if (lookup.find(symbol).isEmpty()) {
-                return soname + " lacks " + symbol + "; install rdma-core 33 or later";
+                throw new MissingException(soname + " lacks " + symbol + "; install rdma-core 33 or later");
             }
         }
-        return null;
+    }
+
+    /** Returns why the library cannot be loaded, with the remedy, or null if it can. */
+    public @Nullable String problem() {
+        try {
+            load();
+            return null;
+        } catch (IOException e) {
+            return e.getMessage();
+        }
     }
 }

@@ -31,10 +31,7 @@ public final class Mlx5 {
         if (!device.limits().isMellanox()) {
             return false;
         }
-        String problem = Library.MLX5.problem();
-        if (problem != null) {
-            throw new IOException(problem);
-        }
+        Library.MLX5.load();
         // A C bool fills one byte of its register.
         return (byte) CFunction.call(LibMlx5.mlx5dv_is_supported$address(), device.handle())
                         .value()

@@ -64,10 +64,20 @@ final class CompletionPoller extends Poller implements AutoCloseable {
         counters.increment(Counter.POLLS);
         counters.add(Counter.COMPLETIONS, count);
         napNs = MIN_NAP_NS;
+        Throwable thrown = null;
         for (int i = 0; i < count; i++) {
-            target.onCompletion(queue.completion(i));
+            try {
+                target.onCompletion(queue.completion(i));
+            } catch (RuntimeException | Error e) {
+                // The rest of the batch has left the queue already, and belongs to other links.
+                thrown = e;
+            }
         }
         target.onPolled();
+        if (thrown != null) {
+            // Links contain their own exceptions, so this one may have left the shared queues inconsistent.
+            nic.fail(new LaneException(Reason.OTHER, nic.name() + ": handling a completion failed: " + thrown, thrown));
+        }
         return count;
     }
 

@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.os.Shortage;
 import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.Inventory;
 import java.io.IOException;
@@ -55,13 +56,13 @@ public final class LoopNics implements AutoCloseable {
     }
 
     /** Words a failure to set something up on a device. */
-    public static LaneException setupFailure(String device, IOException cause) {
+    public static LaneException setupFailure(String device, Throwable cause) {
         if (cause instanceof LaneException worded) {
             return worded;
         }
         return cause instanceof PinnedBudget.ExceededException
                 ? new LaneException(Reason.MEMLOCK, device + " " + cause.getMessage(), cause)
-                : new LaneException(Reason.SETUP, device + ": " + cause.getMessage(), cause);
+                : new LaneException(Reason.SETUP, device + ": " + Shortage.describe(cause), cause);
     }
 
     /** Returns the paths for a connection's next link, the best first. Devices that failed it lately come last. */
@@ -102,12 +103,12 @@ public final class LoopNics implements AutoCloseable {
             }
         }
         try {
-            PinnedBudget.adopt(loop.settings());
+
             D driver = start(open(deviceName, factory), factory);
             // The device's events are heard only from now on.
             SharedInventory.PROCESS.doubt();
             return driver;
-        } catch (IOException e) {
+        } catch (IOException | OutOfMemoryError e) {
             LaneException failure = setupFailure(deviceName, e);
             noteSetupFailure(deviceName, failure);
             throw failure;
@@ -173,7 +174,7 @@ public final class LoopNics implements AutoCloseable {
         NicSizes sizes;
         try {
             sizes = factory.sizes(loop, device);
-        } catch (IOException | RuntimeException e) {
+        } catch (Throwable e) {
             device.close();
             throw e;
         }
@@ -186,7 +187,7 @@ public final class LoopNics implements AutoCloseable {
             nic.start(driver);
             nics.add(nic);
             return driver;
-        } catch (IOException | RuntimeException e) {
+        } catch (Throwable e) {
             nic.close();
             throw e;
         }

@@ -7,6 +7,7 @@ import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
+import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.os.Pages;
@@ -21,11 +22,14 @@ import java.util.Deque;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One loop's share of one device: a completion queue, buffer pools and an arbiter. It lasts until the loop ends or,
- * once retired, until its last user lets go.
+ * One loop's share of one device: a completion queue, buffer pools and an arbiter. It closes when the loop ends, or
+ * has had no link for a while: the kernel cannot remove a device that a process holds open.
  */
 public final class Nic {
     public static final String SEE_KERNEL_LOG = "; see the kernel log (dmesg), and check the adapter and its firmware";
+
+    /** Long enough that a series of short connections sets the queues up only once. */
+    private static final long IDLE_NS = 5_000_000_000L;
 
     /** The part that a lane adds: its queues and its links. */
     public interface Driver {
@@ -56,6 +60,7 @@ public final class Nic {
     private final CompletionQueue completions;
     private final CompletionPoller poller;
     private final Task closeIfUnused = new Task(this::closeIfUnused);
+    private final Timer idle = new Timer(this::closeIfUnused);
     /** What to undo, newest first. */
     private final Deque<Runnable> undo = new ArrayDeque<>();
     /** Keeps other threads from waking a loop that has ended. */
@@ -98,7 +103,7 @@ public final class Nic {
             undo.push(() -> nics.unwatchEvents(device, this));
             device.events().subscribe(listener);
             undo.push(() -> device.events().unsubscribe(listener));
-        } catch (IOException | RuntimeException e) {
+        } catch (Throwable e) {
             close();
             throw e;
         }
@@ -180,12 +185,20 @@ public final class Nic {
     /** Counts a link, from its creation until the adapter is done with it. */
     public void retain() {
         users++;
+        idle.cancel();
     }
 
     public void release() {
         if (--users == 0 && retired) {
             loop.defer(closeIfUnused);
+        } else if (users == 0 && !closed) {
+            loop.schedule(idle, IDLE_NS);
         }
+    }
+
+    /** Runs {@code action} when this closes or its set-up fails, before the actions that were added earlier. */
+    public void onClose(Runnable action) {
+        undo.push(action);
     }
 
     /** Sends the device to the back of this loop's choice. */
@@ -235,12 +248,14 @@ public final class Nic {
             throw failure;
         }
         poller.start(driver);
+        loop.schedule(idle, IDLE_NS);
     }
 
     void close() {
         synchronized (closeLock) {
             closed = true;
         }
+        idle.cancel();
         while (!undo.isEmpty()) {
             undo.pop().run();
         }

@@ -1,13 +1,29 @@
 package dev.nettyrdma.internal.lane.nic;
 
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 
 /** The settings of the lanes that use an adapter. {@code auto} reads as {@link Syntax#AUTO}, or as an empty name. */
 public final class NicSettings {
+    private static final Pattern DEVICE_FORM = Pattern.compile("=?([\\w.-]{1,64})(?::(\\d{1,3}))?");
+
     // Read from the channel's settings.
-    public static final Setting<String> DEVICE = Setting.of("device", Syntax.nameOrAuto(), "auto");
+    /** A device's name, with a port after a colon if one was given. */
+    public static final Setting<String> DEVICE = Setting.of(
+            "device",
+            new Syntax<>(
+                    "auto, or a name with or without a port, such as mlx5_0 or mlx5_0:1; a list of devices and an"
+                            + " exclusion with ^ are not supported, so name the one device to use",
+                    NicSettings::parseDevice,
+                    device -> device.isEmpty() ? "auto" : device),
+            "auto");
+
     public static final Setting<Integer> PORT =
             Setting.of("port", Syntax.integer(1, 255).orAuto(Syntax.AUTO), "auto");
     public static final Setting<Integer> GID_INDEX =
@@ -55,4 +71,37 @@ public final class NicSettings {
             SEND_QUEUE_DEPTH);
 
     private NicSettings() {}
+
+    /** Returns the name of the device to use, or an empty string for any. */
+    static String deviceName(Settings settings) {
+        return settings.get(DEVICE).split(":", -1)[0];
+    }
+
+    /** Returns the port that {@link #DEVICE} or {@link #PORT} names, or {@link Syntax#AUTO}. */
+    static int port(Settings settings) throws LaneException {
+        String[] device = settings.get(DEVICE).split(":", -1);
+        int port = settings.get(PORT);
+        if (device.length == 1) {
+            return port;
+        }
+        if (port != Syntax.AUTO && port != Integer.parseInt(device[1])) {
+            throw new LaneException(
+                    Reason.NO_DEVICE,
+                    DEVICE.property() + "=" + settings.get(DEVICE) + " (from " + settings.source(DEVICE) + ") and "
+                            + PORT.property() + "=" + port + " (from " + settings.source(PORT)
+                            + ") name different ports; give the port only once");
+        }
+        return Integer.parseInt(device[1]);
+    }
+
+    /** Takes UCX's {@code all}, and NCCL's leading {@code =}, which asks for the exact match that is made anyway. */
+    private static String parseDevice(String text) {
+        if (text.matches("(?i)|auto|all")) {
+            return "";
+        }
+        Matcher device = DEVICE_FORM.matcher(text);
+        Syntax.require(device.matches());
+        return device.group(1)
+                + (device.group(2) == null ? "" : ":" + PORT.syntax().parse(device.group(2)));
+    }
 }

@@ -80,7 +80,7 @@ public final class PathChoice {
         }
         Refusals refusals = new Refusals();
         List<Path> paths = new ArrayList<>();
-        String wanted = settings.get(NicSettings.DEVICE);
+        String wanted = NicSettings.deviceName(settings);
         inventory.unusable().forEach((name, why) -> {
             if (wanted.isEmpty() || wanted.equalsIgnoreCase(name)) {
                 refusals.add(Reason.SETUP, name + ": " + why);
@@ -110,18 +110,19 @@ public final class PathChoice {
         return paths;
     }
 
-    private void collect(DeviceInfo device, List<Path> paths, Refusals refusals) {
+    private void collect(DeviceInfo device, List<Path> paths, Refusals refusals) throws LaneException {
         String unfit = objection.apply(device);
         if (unfit != null) {
             refusals.add(Reason.NO_DEVICE, device.name() + " " + unfit);
             return;
         }
-        int wanted = settings.get(NicSettings.PORT);
+        int wanted = NicSettings.port(settings);
         List<PortInfo> ports = device.ports().stream()
                 .filter(port -> wanted == Syntax.AUTO || wanted == port.number())
                 .toList();
         if (ports.isEmpty()) {
-            refusals.add(Reason.NO_DEVICE, device.name() + " has no port " + wanted + change(NicSettings.PORT));
+            Setting<?> source = settings.get(NicSettings.PORT) == wanted ? NicSettings.PORT : NicSettings.DEVICE;
+            refusals.add(Reason.NO_DEVICE, device.name() + " has no port " + wanted + change(source));
         }
         for (PortInfo port : ports) {
             collect(device, port, paths, refusals);

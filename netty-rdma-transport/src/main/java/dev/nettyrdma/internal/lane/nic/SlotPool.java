@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.memory.LeakDetection;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
@@ -50,7 +51,7 @@ public final class SlotPool implements AutoCloseable {
     private final long[] refusedUntilNs = new long[Need.values().length];
     private final long[] grownBytes = new long[Need.values().length];
     private final Queue<Integer> returned = new ConcurrentLinkedQueue<>();
-    /** The pool itself, and each lent slot. The last one unmaps the memory. */
+    /** The pool itself, each lent slot, and each deregistration under way. The last one unmaps the memory. */
     private final AtomicInteger holders = new AtomicInteger(1);
 
     private long[] addresses = {};
@@ -128,13 +129,16 @@ public final class SlotPool implements AutoCloseable {
      */
     public ByteBuf lend(int slot, long address, int length) {
         holders.incrementAndGet();
-        return new LentBuffer(slot, address, length);
+        return LeakDetection.track(new LentBuffer(slot, address, length));
     }
 
     /** Unpins the memory, which the adapter must be done with. */
     @Override
     public void close() {
-        chunks.forEach(chunk -> chunk.registration.close());
+        for (Chunk chunk : chunks) {
+            holders.incrementAndGet();
+            chunk.registration.deregister().thenRun(this::letGo);
+        }
         for (Need need : Need.values()) {
             countGrowth(need, -grownBytes[need.ordinal()]);
         }

@@ -47,7 +47,12 @@ record RcConnector(
     /** Returns the job, for {@link #cancel}. */
     Runnable start() {
         Runnable job = this::run;
-        THREADS.execute(job);
+        try {
+            THREADS.execute(job);
+        } catch (OutOfMemoryError noThread) {
+            THREADS.remove(job);
+            throw noThread;
+        }
         return job;
     }
 

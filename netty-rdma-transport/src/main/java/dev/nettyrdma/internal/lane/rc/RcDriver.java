@@ -71,6 +71,7 @@ final class RcDriver implements Nic.Driver {
                 Math.min(nic.loop().settings().get(NicSettings.SEND_QUEUE_DEPTH), requests - SendQueue.HEADER_RESERVE);
         sendPath = new SendPath(nic);
         receiveQueue = new SharedReceiveQueue(nic.device(), nic.sizes().receiveSlots(), nic.listener());
+        nic.onClose(receiveQueue::close);
         receives = new ReceiveSlots(nic, new ReceiveChain(nic.device(), receiveQueue));
     }
 
@@ -154,6 +155,5 @@ final class RcDriver implements Nic.Driver {
     @Override
     public void close() {
         List.copyOf(links.values()).forEach(RcLink::abort);
-        receiveQueue.close();
     }
 }

@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.os.MemoryLock;
+import dev.nettyrdma.internal.os.Shortage;
 import dev.nettyrdma.internal.verbs.AsyncEvents.Event;
 import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.Doorbell;
@@ -32,7 +33,7 @@ final class RcFailures {
             }
             remedy = (doorbell.outOfPages() ? "" : remedy) + doorbell.explainCreationFailure();
         }
-        return new LaneException(Reason.SETUP, device.device() + ": " + cause.getMessage() + remedy, cause);
+        return new LaneException(Reason.SETUP, device.device() + ": " + Shortage.describe(cause) + remedy, cause);
     }
 
     static LaneException connection(Path path, RcAddress peer, ErrnoException cause) {

@@ -3,10 +3,12 @@ package dev.nettyrdma.internal.lane.rc;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.lane.nic.Destinations;
+import dev.nettyrdma.internal.lane.nic.LoopNics;
 import dev.nettyrdma.internal.lane.nic.Nic;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.DirectAccess.Transfer;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
@@ -156,7 +158,12 @@ final class RcLink implements Link, DirectAccess {
                 settings.get(NicSettings.RC_RNR_RETRY_COUNT));
         peer = other;
         peerProcess.join(new PeerProcess(other.gid(), other.process()));
-        connectJob = new RcConnector(nic, queuePair, route, responder, requester, e -> onConnectDone(other, e)).start();
+        try {
+            connectJob =
+                    new RcConnector(nic, queuePair, route, responder, requester, e -> onConnectDone(other, e)).start();
+        } catch (OutOfMemoryError e) {
+            throw LoopNics.setupFailure(nic.name(), e);
+        }
     }
 
     @Override
@@ -290,7 +297,11 @@ final class RcLink implements Link, DirectAccess {
         }
         currentFrame = frame;
         currentLength = length;
-        owner.onFrame(this, frame, length);
+        try {
+            owner.onFrame(this, frame, length);
+        } catch (RuntimeException | Error e) {
+            fail(new LaneException(Reason.OTHER, nic.name() + ": " + e, e));
+        }
     }
 
     void onSent(long id) {

@@ -197,8 +197,7 @@ final class SendQueue implements AutoCloseable {
 
     @Override
     public void close() {
-        registration.close();
-        Pages.unmap(buffers, buffersBytes);
+        registration.deregister().thenRun(() -> Pages.unmap(buffers, buffersBytes));
     }
 
     private void serveControl() {

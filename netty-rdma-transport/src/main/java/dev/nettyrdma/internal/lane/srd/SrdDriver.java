@@ -53,14 +53,10 @@ final class SrdDriver implements Nic.Driver {
         int depth = Math.min(wanted, Math.min(limits.maxSends(), nic.sizes().sendCompletions()));
         queuePair = new EfaQueuePair(
                 nic.device(), limits, nic.completions(), depth, nic.sizes().receiveSlots(), queueKey, nic.listener());
-        try {
-            sendQueue = new SendQueue(nic, queuePair, depth);
-        } catch (IOException | RuntimeException e) {
-            queuePair.close();
-            throw e;
-        }
-        nic.arbiter().capQuota(sendQueue.share());
+        nic.onClose(queuePair::close);
         receives = new ReceiveSlots(nic, new ReceiveChain(nic.device(), queuePair.queuePair()));
+        sendQueue = new SendQueue(nic, queuePair, depth);
+        nic.arbiter().capQuota(sendQueue.share());
     }
 
     SrdLink open(LinkOwner owner, Gid gid) {
@@ -163,15 +159,18 @@ final class SrdDriver implements Nic.Driver {
             return;
         }
         long address = receives.begin(id);
-        if (status == WorkCompletion.SUCCESS) {
-            receive(address, WorkCompletion.length(completion));
-        } else if (nic.failure() == null) {
-            countError(status);
-            // Any sender can cause one, with a packet that is too long, so it fails no link by itself.
-            LaneException cause = failure("a receive", status, WorkCompletion.vendorError(completion));
-            LOG.log(Level.DEBUG, cause::getMessage);
+        try {
+            if (status == WorkCompletion.SUCCESS) {
+                receive(address, WorkCompletion.length(completion));
+            } else if (nic.failure() == null) {
+                countError(status);
+                // Any sender can cause one, with a packet that is too long, so it fails no link by itself.
+                LaneException cause = failure("a receive", status, WorkCompletion.vendorError(completion));
+                LOG.log(Level.DEBUG, cause::getMessage);
+            }
+        } finally {
+            receives.end();
         }
-        receives.end();
     }
 
     @Override

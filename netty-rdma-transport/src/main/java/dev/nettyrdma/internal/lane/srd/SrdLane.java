@@ -13,6 +13,7 @@ import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.os.Shortage;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.EfaLimits;
@@ -64,9 +65,11 @@ public final class SrdLane implements LaneProvider {
     }
 
     private static void requireLibrary() throws LaneException {
-        String problem = Library.EFA.problem();
-        if (problem != null) {
-            throw new LaneException(Reason.NO_LIBRARY, problem);
+        try {
+            Library.EFA.load();
+        } catch (IOException e) {
+            Reason reason = e instanceof Library.MissingException ? Reason.NO_LIBRARY : Reason.SETUP;
+            throw new LaneException(reason, Shortage.describe(e), e);
         }
     }
 

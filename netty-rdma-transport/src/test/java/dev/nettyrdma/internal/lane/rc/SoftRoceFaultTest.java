@@ -80,6 +80,24 @@ class SoftRoceFaultTest {
 
     @Test
     @Tag("full")
+    void aDeviceThatIsNoLongerUsedCanBeDeletedWhileTheLoopsRun() throws Exception {
+        Guest.run("ip link add spare0 type veth peer name spare1; ip addr add 198.51.100.1/24 dev spare0;"
+                + " ip link set spare0 up; ip link set spare1 up; rdma link add spare type rxe netdev spare0");
+        try (FaultRig rig = new FaultRig("spare", "spare:1")) {
+            EchoStream stream = rig.stream(4);
+            stream.awaitFlow(Lane.RC, STRETCH_BYTES);
+            stream.finish();
+
+            // The command blocks for as long as a process has the device open.
+            Process delete = new ProcessBuilder("rdma", "link", "delete", "spare").start();
+            assertThat(Await.result(delete.onExit()).exitValue()).isZero();
+        } finally {
+            Guest.run("ip link delete spare0");
+        }
+    }
+
+    @Test
+    @Tag("full")
     void anUnprivilegedUserIsToldOf64KiBOfMemlockAndWorksWith8MiB() throws Exception {
         ProcessBuilder builder = Peer.java(MemlockUser.class, List.of()).redirectErrorStream(true);
         // The one capability lets it read root's class path; it has nothing to do with pinning.
