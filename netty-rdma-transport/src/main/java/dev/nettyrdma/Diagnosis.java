@@ -2,9 +2,7 @@ package dev.nettyrdma;
 
 import dev.nettyrdma.internal.lane.nic.NicSizes;
 import dev.nettyrdma.internal.lane.nic.PathChoice;
-import dev.nettyrdma.internal.lane.rc.RcLane;
 import dev.nettyrdma.internal.lane.shm.ShmLane;
-import dev.nettyrdma.internal.lane.srd.SrdLane;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.memory.PinnedBudget;
@@ -55,7 +53,7 @@ final class Diagnosis {
 
     static Rdma.DoorbellType doorbellType(String device) {
 
-        return switch (Doorbell.of(device).type()) {
+        return switch (RdmaRuntime.get().devices().doorbell(device).type()) {
             case WRITE_COMBINING -> Rdma.DoorbellType.WRITE_COMBINING;
             case NON_CACHED -> Rdma.DoorbellType.NON_CACHED;
             case UNKNOWN -> Rdma.DoorbellType.UNKNOWN;
@@ -97,8 +95,7 @@ final class Diagnosis {
         try {
             return switch (lane) {
                 case SHM -> new Check(ShmLane.unavailabilityCause(), null);
-                case RC -> withinBudget(RcLane.choose(inventory(), settings, null));
-                case SRD -> withinBudget(SrdLane.choose(inventory(), settings));
+                case RC, SRD -> withinBudget(RdmaRuntime.get().nicLane(lane).choose(inventory(), settings));
                 case TCP, PLAIN -> new Check(null, null);
             };
         } catch (IOException e) {
@@ -109,8 +106,7 @@ final class Diagnosis {
     private Check withinBudget(PathChoice.Path path) throws IOException {
         long budgetBytes = PinnedBudget.limitBytesWith(settings);
         int any = Integer.MAX_VALUE;
-        NicSizes sizes = NicSizes.fit(settings, budgetBytes, any, any, any);
-        long neededBytes = 2L * sizes.firstSlots() * sizes.slotBytes();
+        long neededBytes = NicSizes.fit(settings, budgetBytes, any, any, any).firstBytes();
         if (neededBytes > budgetBytes) {
             throw budgetBytes == MemoryLock.limitBytes()
                     ? PinnedBudget.overMemlock(neededBytes)
@@ -122,7 +118,7 @@ final class Diagnosis {
 
     private Inventory inventory() {
         if (inventory == null) {
-            inventory = Inventory.scan();
+            inventory = RdmaRuntime.get().devices().scan();
         }
         return inventory;
     }
@@ -190,7 +186,7 @@ final class Diagnosis {
                 .add("vendorId", "0x" + Integer.toHexString(device.limits().vendorId()))
                 .add("guid", HexFormat.of().toHexDigits(device.limits().guid()))
                 .add("firmware", device.limits().firmware());
-        Doorbell doorbell = Doorbell.of(device.name());
+        Doorbell doorbell = RdmaRuntime.get().devices().doorbell(device.name());
         if (doorbell.type() != Doorbell.Type.NOT_MLX5) {
             facts.add("doorbell", doorbell.type().label()).add("doorbellDetail", doorbell.detail());
         }

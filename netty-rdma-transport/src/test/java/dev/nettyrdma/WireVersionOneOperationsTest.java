@@ -4,7 +4,6 @@ import static java.lang.foreign.ValueLayout.JAVA_BYTE;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.internal.control.Control;
-import dev.nettyrdma.internal.lane.rc.RcLane;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.Link;
@@ -12,6 +11,7 @@ import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.LinkRig;
@@ -61,7 +61,7 @@ class WireVersionOneOperationsTest {
     private static final int OFFER_BYTES = 0x2000;
 
     private final Rig rig = new Rig("lanes=rc", "window=64k", "rendezvousThreshold=8KiB");
-    private final LinkRig links = new LinkRig(new RcLane());
+    private final LinkRig links = new LinkRig(RdmaRuntime.get().nicLane(Lane.RC));
     private final Script script = new Script();
     private final RdmaArena known = RdmaArena.remotelyReadable();
     private final List<String> delivered = new CopyOnWriteArrayList<>();
@@ -83,7 +83,7 @@ class WireVersionOneOperationsTest {
         Control.Offer offer = socket.await(Control.Offer.class);
         byte[] address = new byte[offer.address().remaining()];
         offer.address().get(address);
-        script.link = new RcLane().open(script, address);
+        script.link = RdmaRuntime.get().nicLane(Lane.RC).open(script, address);
         script.link.connect(address);
         links.await(() -> script.connected);
         socket.send(new Control.Answer(offer.generation(), ByteBuffer.wrap(script.link.address())));

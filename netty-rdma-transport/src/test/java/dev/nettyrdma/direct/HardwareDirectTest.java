@@ -3,6 +3,7 @@ package dev.nettyrdma.direct;
 import static org.junit.jupiter.api.Assumptions.assumeFalse;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.EfaLimits;
 import dev.nettyrdma.testing.Echo;
@@ -35,8 +36,12 @@ class HardwareDirectTest extends Contracts {
     /** Generations of EFA differ, so this asks the device that a connection takes. */
     private static Fabric efa() throws Exception {
         try (Rig rig = new Rig("lanes=srd");
-                Device device = Device.open(
-                        rig.pair(new Echo(), new Echo()).client().laneDetails().get("device"))) {
+                Device device = RdmaRuntime.get()
+                        .devices()
+                        .open(rig.pair(new Echo(), new Echo())
+                                .client()
+                                .laneDetails()
+                                .get("device"))) {
             EfaLimits limits = EfaLimits.of(device);
             return new Fabric(Lane.SRD, limits.canRead(), limits.canWrite());
         }

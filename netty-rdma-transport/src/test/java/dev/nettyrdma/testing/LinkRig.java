@@ -3,16 +3,19 @@ package dev.nettyrdma.testing;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.fail;
 
+import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.netty.EpollSelector;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandler;
 import io.netty.channel.IoHandlerContext;
 import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.util.concurrent.ThreadAwareExecutor;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -45,6 +48,16 @@ public final class LinkRig implements AutoCloseable {
 
     public LinkRig(LaneProvider lane) {
         this.lane = lane;
+    }
+
+    /** Returns why no device can carry the lane under these settings, or null if one can. */
+    public static LaneException refusal(Lane lane, Settings settings) {
+        try {
+            RdmaRuntime.get().nicLane(lane).choose(RdmaRuntime.get().devices().scan(), settings);
+            return null;
+        } catch (IOException e) {
+            return (LaneException) e;
+        }
     }
 
     public Loop newLoop() {

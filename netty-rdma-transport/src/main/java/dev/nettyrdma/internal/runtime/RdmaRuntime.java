@@ -1,6 +1,8 @@
 package dev.nettyrdma.internal.runtime;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.lane.nic.NicLane;
+import dev.nettyrdma.internal.lane.nic.NicResources;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.pending.PendingSettings;
 import dev.nettyrdma.internal.lane.rc.RcLane;
@@ -17,9 +19,11 @@ import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Sources;
+import dev.nettyrdma.internal.verbs.Devices;
 import java.lang.System.Logger.Level;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
@@ -41,8 +45,10 @@ public final class RdmaRuntime {
     private static final RdmaRuntime INSTANCE = new RdmaRuntime();
 
     private final BufferBudget bufferBudget = BufferBudget.of(new Settings());
+    private final Devices devices = new Devices();
+    private final NicResources nicResources = new NicResources(devices);
     private final Map<Lane, LaneProvider> lanes =
-            Map.of(Lane.SHM, new ShmLane(), Lane.RC, new RcLane(), Lane.SRD, new SrdLane());
+            Map.of(Lane.SHM, new ShmLane(), Lane.RC, new RcLane(nicResources), Lane.SRD, new SrdLane(nicResources));
     private static final Set<String> WARNED = ConcurrentHashMap.newKeySet();
 
     private RdmaRuntime() {}
@@ -69,6 +75,15 @@ public final class RdmaRuntime {
     /** Returns an id that is equal in processes that can share memory. */
     public UUID hostId() {
         return ShmLane.HOST;
+    }
+
+    /** Returns the lane {@link Lane#RC} or {@link Lane#SRD}. */
+    public NicLane nicLane(Lane lane) {
+        return (NicLane) Objects.requireNonNull(lanes.get(lane));
+    }
+
+    public Devices devices() {
+        return devices;
     }
 
     public BufferBudget bufferBudget() {

@@ -19,36 +19,36 @@ import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
 
 /**
- * The process's one context and protection domain of a device. Each {@link #open} and each registration holds a
+ * The process's one context and protection domain of a device. Each {@link Devices#open} and each registration holds a
  * reference, and the last to let go closes it. Thread-safe.
  */
 public final class Device implements Registrar, AutoCloseable {
-    /** Also the lock of every device's counts. */
-    private static final Map<String, Device> OPEN = new HashMap<>();
+    /** Also the lock of the counts. */
+    private final Devices devices;
 
-    private final DeviceList.Entry entry;
+    private final Devices.Entry entry;
+    private final AddressHandles addressHandles = new AddressHandles(this);
     private final long context;
     private final long protectionDomain;
     private final DeviceLimits limits;
     private final AsyncEvents events;
     private final List<Runnable> whenUnused = new ArrayList<>();
     /** Registrations that the driver refused to end. Each later deregistration tries them again. */
-    private final Queue<Region> stuck = new ConcurrentLinkedQueue<>();
+    private final Queue<MemoryRegion> stuck = new ConcurrentLinkedQueue<>();
 
-    private int references = 1;
+    private int references;
     private int loops;
     private volatile int unsupportedAccess;
 
-    private Device(DeviceList.Entry entry) throws IOException {
+    Device(Devices devices, Devices.Entry entry) throws IOException {
+        this.devices = devices;
         this.entry = entry;
         context = CFunction.call(LibVerbs.ibv_open_device$address(), entry.handle())
                 .pointerOrThrow("ibv_open_device");
@@ -66,32 +66,6 @@ public final class Device implements Registrar, AutoCloseable {
         }
     }
 
-    /** Returns a new reference to a device, which the caller closes once. */
-    public static Device open(String name) throws IOException {
-        try (DeviceList list = new DeviceList()) {
-            for (DeviceList.Entry entry : list.entries()) {
-                if (entry.name().equals(name)) {
-                    return open(entry);
-                }
-            }
-        }
-        throw new IOException("the device is gone; check 'rdma link'");
-    }
-
-    static Device open(DeviceList.Entry entry) throws IOException {
-        synchronized (OPEN) {
-            Device device = OPEN.get(entry.name());
-            // A device that was reset or plugged in again keeps its name, but the old context is of no use.
-            if (device == null || device.isDead() || device.entry.handle() != entry.handle()) {
-                device = new Device(entry);
-                OPEN.put(entry.name(), device);
-            } else {
-                device.references++;
-            }
-            return device;
-        }
-    }
-
     @Override
     public String device() {
         return entry.name();
@@ -105,6 +79,15 @@ public final class Device implements Registrar, AutoCloseable {
         return events;
     }
 
+    public AddressHandles addressHandles() {
+        return addressHandles;
+    }
+
+    /** Probes the device, the first time it is asked about. */
+    public Doorbell doorbell() {
+        return devices.doorbells.computeIfAbsent(device() + "/" + limits.guid(), _ -> Doorbell.probe(this));
+    }
+
     public boolean isDead() {
         return events.sawFatal();
     }
@@ -116,14 +99,14 @@ public final class Device implements Registrar, AutoCloseable {
 
     /** Counts a loop as a user, for {@link #whenUnused}, until {@link #leave()}. */
     public void enter() {
-        synchronized (OPEN) {
+        synchronized (devices) {
             loops++;
         }
     }
 
     public void leave() {
         List<Runnable> actions;
-        synchronized (OPEN) {
+        synchronized (devices) {
             if (--loops > 0) {
                 return;
             }
@@ -135,7 +118,7 @@ public final class Device implements Registrar, AutoCloseable {
 
     @Override
     public void whenUnused(Runnable action) {
-        synchronized (OPEN) {
+        synchronized (devices) {
             if (loops > 0) {
                 whenUnused.add(action);
                 return;
@@ -151,7 +134,7 @@ public final class Device implements Registrar, AutoCloseable {
         }
         long costBytes = PinnedBudget.cost(address, length);
         PinnedBudget.charge(costBytes);
-        synchronized (OPEN) {
+        synchronized (devices) {
             if (references == 0) {
                 PinnedBudget.refund(costBytes);
                 throw new IOException(device() + " is closed");
@@ -165,7 +148,7 @@ public final class Device implements Registrar, AutoCloseable {
                 length,
                 accessFlags(access & ~unsupportedAccess));
         if (region.value() != 0) {
-            return new Region(region.value(), costBytes);
+            return new MemoryRegion(region.value(), costBytes);
         }
         PinnedBudget.refund(costBytes);
         close();
@@ -178,27 +161,32 @@ public final class Device implements Registrar, AutoCloseable {
 
     @Override
     public void close() {
-        synchronized (OPEN) {
+        synchronized (devices) {
             if (--references > 0) {
                 return;
             }
-            OPEN.remove(device(), this);
+            devices.open.remove(device(), this);
         }
         retryStuck();
         Abi.destroy(this, "ibv_dealloc_pd", LibVerbs.ibv_dealloc_pd$address(), protectionDomain);
         if (Abi.destroy(this, "ibv_close_device", LibVerbs.ibv_close_device$address(), context)) {
             // The kernel destroys all that is left in a context.
-            stuck.forEach(Region::onDeregistered);
+            stuck.forEach(MemoryRegion::onDeregistered);
         }
     }
 
     private void retryStuck() {
         for (int left = stuck.size(); left > 0; left--) {
-            Region region = stuck.poll();
+            MemoryRegion region = stuck.poll();
             if (region != null) {
                 region.tryDeregister();
             }
         }
+    }
+
+    /** Under the lock of {@link Devices}. */
+    void retain() {
+        references++;
     }
 
     long context() {
@@ -270,7 +258,7 @@ public final class Device implements Registrar, AutoCloseable {
                 | ((access & REMOTE_READ) != 0 ? LibVerbs.IBV_ACCESS_REMOTE_READ() : 0);
     }
 
-    private final class Region implements Registration {
+    private final class MemoryRegion implements Registration {
         private final AtomicBoolean closed = new AtomicBoolean();
         private final long handle;
         private final long costBytes;
@@ -278,7 +266,7 @@ public final class Device implements Registrar, AutoCloseable {
         private final int localKey;
         private final int remoteKey;
 
-        Region(long handle, long costBytes) {
+        MemoryRegion(long handle, long costBytes) {
             this.handle = handle;
             this.costBytes = costBytes;
             localKey = Mem.getInt(handle + ibv_mr.lkey$offset());

@@ -7,8 +7,6 @@ import dev.nettyrdma.internal.os.ErrnoException;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
-import java.util.HashMap;
-import java.util.Map;
 
 /**
  * The kind of doorbell page that an mlx5 device can map, found by allocating one through DevX and freeing it. Verbs
@@ -19,7 +17,6 @@ import java.util.Map;
  */
 public record Doorbell(Type type, String detail, boolean outOfPages) {
     private static final Logger LOG = System.getLogger(Doorbell.class.getName());
-    private static final Map<String, Doorbell> KNOWN = new HashMap<>();
 
     /** The answers. */
     public enum Type {
@@ -39,21 +36,6 @@ public record Doorbell(Type type, String detail, boolean outOfPages) {
         }
     }
 
-    /** Probes a device, the first time it is asked about. Never throws. */
-    public static Doorbell of(String deviceName) {
-        try (Device device = Device.open(deviceName)) {
-            return of(device);
-        } catch (IOException e) {
-            return new Doorbell(Type.UNKNOWN, String.valueOf(e.getMessage()), false);
-        }
-    }
-
-    public static Doorbell of(Device device) {
-        synchronized (KNOWN) {
-            return KNOWN.computeIfAbsent(device.device() + "/" + device.limits().guid(), key -> probe(device));
-        }
-    }
-
     /** Returns what to add to the message of a queue pair that ENOMEM refused: nothing, or a cause and its remedy. */
     public String explainCreationFailure() {
         String remedy = ": set MLX5_SHUT_UP_BF=1 in the environment, or raise PF_LOG_BAR_SIZE with mlxconfig";
@@ -64,7 +46,7 @@ public record Doorbell(Type type, String detail, boolean outOfPages) {
         return type == Type.WRITE_COMBINING ? "; if write-combining doorbell pages have run out" + remedy : "";
     }
 
-    private static Doorbell probe(Device device) {
+    static Doorbell probe(Device device) {
         try {
             if (!Mlx5.drives(device)) {
                 return new Doorbell(Type.NOT_MLX5, "", false);

@@ -3,7 +3,7 @@ package dev.nettyrdma.internal.verbs;
 import dev.nettyrdma.internal.bindings.efa.LibEfa;
 import dev.nettyrdma.internal.bindings.efa.efadv_device_attr;
 import dev.nettyrdma.internal.os.CFunction;
-import dev.nettyrdma.internal.os.ErrnoException;
+import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 
@@ -25,8 +25,9 @@ public record EfaLimits(
     /** Before rdma-core 57, the length of a longer receive wraps. */
     private static final int MAX_RECEIVE_BYTES = 0xffff;
 
-    /** Asks the device. {@link Library#EFA} must have no problem. */
-    public static EfaLimits of(Device device) throws ErrnoException {
+    /** Loads libefa, and asks the device. */
+    public static EfaLimits of(Device device) throws IOException {
+        Library.EFA.load();
         try (Arena arena = Arena.ofConfined()) {
             MemorySegment efa = efadv_device_attr.allocate(arena);
             CFunction.call(LibEfa.efadv_query_device$address(), device.context(), efa.address(), efa.byteSize())

@@ -19,7 +19,7 @@ import java.lang.foreign.MemorySegment;
 import java.lang.invoke.MethodHandle;
 
 /** An SRD queue pair in RTS. Sends go through a {@link SendChain}; EFA takes RDMA only through {@code ibv_wr_*}. */
-public final class EfaQueuePair implements AutoCloseable {
+public final class EfaQueuePair extends QueuePair {
     static final byte PORT = 1;
 
     /** Few, so that a receiver that has stopped gives the shared send queue's slots back. */
@@ -28,7 +28,6 @@ public final class EfaQueuePair implements AutoCloseable {
     private static final MethodHandle SETTER =
             Linker.nativeLinker().downcallHandle(FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
 
-    private final QueuePair queuePair;
     private final long extended;
     private final MemorySegment start;
     private final MemorySegment read;
@@ -38,21 +37,15 @@ public final class EfaQueuePair implements AutoCloseable {
     private final MemorySegment complete;
 
     public EfaQueuePair(
-            Device device,
-            EfaLimits limits,
-            CompletionQueue completions,
-            int sendDepth,
-            int receiveDepth,
-            int queueKey,
-            AsyncEvents.Listener listener)
+            Device device, EfaLimits limits, CompletionQueue completions, int sendDepth, int receiveDepth, int queueKey)
             throws ErrnoException {
-        queuePair = new QueuePair(device, create(device, limits, completions, sendDepth, receiveDepth), 0, listener);
+        super(device, create(device, limits, completions, sendDepth, receiveDepth), 0);
         try {
-            makeReady(queuePair, limits, queueKey);
-            extended = CFunction.call(LibVerbs.ibv_qp_to_qp_ex$address(), queuePair.handle())
-                    .pointerOrThrow("ibv_qp_to_qp_ex");
+            makeReady(limits, queueKey);
+            extended =
+                    CFunction.call(LibVerbs.ibv_qp_to_qp_ex$address(), handle()).pointerOrThrow("ibv_qp_to_qp_ex");
         } catch (ErrnoException e) {
-            queuePair.close();
+            close();
             throw e;
         }
         long fields = extended + Abi.BEHIND_MUTEX;
@@ -64,10 +57,6 @@ public final class EfaQueuePair implements AutoCloseable {
         complete = Abi.function(fields + ibv_qp_ex.wr_complete$offset());
     }
 
-    public QueuePair queuePair() {
-        return queuePair;
-    }
-
     /** Starts one RDMA READ or WRITE, which the device's limits must allow. {@link #finishRdma} follows at once. */
     public void beginRdma(long id, boolean isWrite, long remoteAddress, int remoteKey) {
         set(start, 0, 0, 0);
@@ -77,15 +66,10 @@ public final class EfaQueuePair implements AutoCloseable {
     }
 
     /** Posts the request that was begun. Returns 0 or an error number. */
-    public int finishRdma(long address, int length, int localKey, EfaAddressHandle peer, int peerQpn, int peerKey) {
+    public int finishRdma(long address, int length, int localKey, long addressHandle, int peerQpn, int peerKey) {
         set(setSegment, Integer.toUnsignedLong(localKey), address, length);
-        set(setAddress, peer.handle(), peerQpn, Integer.toUnsignedLong(peerKey));
+        set(setAddress, addressHandle, peerQpn, Integer.toUnsignedLong(peerKey));
         return Math.abs(Abi.call(complete, extended, 0, 0));
-    }
-
-    @Override
-    public void close() {
-        queuePair.close();
     }
 
     private void set(MemorySegment function, long first, long second, long third) {
@@ -131,15 +115,14 @@ public final class EfaQueuePair implements AutoCloseable {
         }
     }
 
-    private static void makeReady(QueuePair queuePair, EfaLimits limits, int queueKey) throws ErrnoException {
+    private void makeReady(EfaLimits limits, int queueKey) throws ErrnoException {
         int initMask = LibVerbs.IBV_QP_PKEY_INDEX() | LibVerbs.IBV_QP_PORT() | LibVerbs.IBV_QP_QKEY();
-        queuePair.modify("INIT", LibVerbs.IBV_QPS_INIT(), initMask, attributes -> {
+        modify("INIT", LibVerbs.IBV_QPS_INIT(), initMask, attributes -> {
             ibv_qp_attr.port_num(attributes, PORT);
             ibv_qp_attr.qkey(attributes, queueKey);
         });
-        queuePair.modify("RTR", LibVerbs.IBV_QPS_RTR(), 0, attributes -> {});
+        modify("RTR", LibVerbs.IBV_QPS_RTR(), 0, attributes -> {});
         int sendMask = LibVerbs.IBV_QP_SQ_PSN() | (limits.canLimitRnrRetries() ? LibVerbs.IBV_QP_RNR_RETRY() : 0);
-        queuePair.modify(
-                "RTS", LibVerbs.IBV_QPS_RTS(), sendMask, attributes -> ibv_qp_attr.rnr_retry(attributes, RNR_RETRIES));
+        modify("RTS", LibVerbs.IBV_QPS_RTS(), sendMask, attributes -> ibv_qp_attr.rnr_retry(attributes, RNR_RETRIES));
     }
 }

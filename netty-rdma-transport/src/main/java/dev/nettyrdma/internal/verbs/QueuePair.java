@@ -12,7 +12,7 @@ import java.lang.foreign.MemorySegment;
 import java.util.function.Consumer;
 
 /** A queue pair of any type. Its loop owns it, but another thread may change its state. */
-public final class QueuePair implements AutoCloseable {
+public sealed class QueuePair implements AutoCloseable permits EfaQueuePair {
     private final Device device;
     private final long handle;
     private final int number;
@@ -20,11 +20,15 @@ public final class QueuePair implements AutoCloseable {
     private boolean closed;
 
     /** Takes ownership of {@code handle}. */
-    QueuePair(Device device, long handle, int maxInlineBytes, AsyncEvents.Listener listener) {
+    QueuePair(Device device, long handle, int maxInlineBytes) {
         this.device = device;
         this.handle = handle;
         this.maxInlineBytes = maxInlineBytes;
         number = Mem.getInt(handle + ibv_qp.qp_num$offset());
+    }
+
+    /** Sends the queue pair's events to {@code listener}. */
+    public void listen(AsyncEvents.Listener listener) {
         device.events().route(handle, listener);
     }
 

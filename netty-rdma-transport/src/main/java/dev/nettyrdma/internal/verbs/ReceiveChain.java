@@ -16,25 +16,25 @@ public final class ReceiveChain {
     private static final long STRIDE = SEGMENT + Segments.BYTES;
 
     private final MemorySegment memory = Arena.ofAuto().allocate(CAPACITY * STRIDE + Long.BYTES, Long.BYTES);
-    private final MemorySegment post;
-    private final long queue;
+    private MemorySegment post = MemorySegment.NULL;
+    private long queue;
     private int size;
 
-    public ReceiveChain(Device device, SharedReceiveQueue queue) {
-        this(device.operation(ibv_context_ops.post_srq_recv$offset()), queue.handle());
-    }
-
-    public ReceiveChain(Device device, QueuePair queuePair) {
-        this(device.operation(ibv_context_ops.post_recv$offset()), queuePair.handle());
-    }
-
-    private ReceiveChain(MemorySegment post, long queue) {
-        this.post = post;
-        this.queue = queue;
+    public ReceiveChain() {
         for (int i = 0; i < CAPACITY; i++) {
             Mem.putLong(request(i) + ibv_recv_wr.sg_list$offset(), request(i) + SEGMENT);
             Mem.putInt(request(i) + ibv_recv_wr.num_sge$offset(), 1);
         }
+    }
+
+    public void postTo(Device device, SharedReceiveQueue shared) {
+        post = device.operation(ibv_context_ops.post_srq_recv$offset());
+        queue = shared.handle();
+    }
+
+    public void postTo(Device device, QueuePair queuePair) {
+        post = device.operation(ibv_context_ops.post_recv$offset());
+        queue = queuePair.handle();
     }
 
     public int size() {

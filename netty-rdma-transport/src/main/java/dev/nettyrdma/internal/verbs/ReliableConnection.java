@@ -43,8 +43,7 @@ public final class ReliableConnection {
             CompletionQueue completions,
             SharedReceiveQueue receives,
             int sendDepth,
-            int inlineBytes,
-            AsyncEvents.Listener listener)
+            int inlineBytes)
             throws ErrnoException {
         QueuePair queuePair;
         try (Arena arena = Arena.ofConfined()) {
@@ -59,7 +58,7 @@ public final class ReliableConnection {
             ibv_qp_cap.max_inline_data(capacity, inlineBytes);
             long handle = CFunction.call(LibVerbs.ibv_create_qp$address(), device.protectionDomain(), init.address())
                     .pointerOrThrow("ibv_create_qp");
-            queuePair = new QueuePair(device, handle, ibv_qp_cap.max_inline_data(capacity), listener);
+            queuePair = new QueuePair(device, handle, ibv_qp_cap.max_inline_data(capacity));
         }
         try {
             int mask = LibVerbs.IBV_QP_PKEY_INDEX() | LibVerbs.IBV_QP_PORT() | LibVerbs.IBV_QP_ACCESS_FLAGS();

@@ -38,8 +38,6 @@ public final class WorkCompletion {
     private static final long VENDOR_ERROR = ibv_wc.vendor_err$offset();
     private static final long LENGTH = ibv_wc.byte_len$offset();
     private static final long QUEUE_PAIR = ibv_wc.qp_num$offset();
-    private static final long SOURCE_QUEUE_PAIR = ibv_wc.src_qp$offset();
-    private static final long SOURCE_LID = ibv_wc.slid$offset();
 
     private WorkCompletion() {}
 
@@ -61,14 +59,6 @@ public final class WorkCompletion {
 
     public static int queuePair(long completion) {
         return Mem.getInt(completion + QUEUE_PAIR);
-    }
-
-    public static int sourceQueuePair(long completion) {
-        return Mem.getInt(completion + SOURCE_QUEUE_PAIR);
-    }
-
-    public static int sourceLid(long completion) {
-        return Short.toUnsignedInt(Mem.getShort(completion + SOURCE_LID));
     }
 
     /** Returns the name that follows {@code IBV_WC_}. */

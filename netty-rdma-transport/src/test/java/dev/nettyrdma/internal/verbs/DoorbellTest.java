@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNicDevice;
 import dev.nettyrdma.testing.SimNicDevice.Property;
@@ -51,8 +52,12 @@ class DoorbellTest {
     @Test
     void probesOnce() {
         add("bell_once");
-        assertEquals(Doorbell.Type.WRITE_COMBINING, Doorbell.of("bell_once").type());
-        assertEquals(Doorbell.Type.WRITE_COMBINING, Doorbell.of("bell_once").type());
+        assertEquals(
+                Doorbell.Type.WRITE_COMBINING,
+                RdmaRuntime.get().devices().doorbell("bell_once").type());
+        assertEquals(
+                Doorbell.Type.WRITE_COMBINING,
+                RdmaRuntime.get().devices().doorbell("bell_once").type());
         assertEquals(1, SimNic.calls("mlx5dv_devx_alloc_uar"));
         assertThat(logged).isEmpty();
     }
@@ -60,7 +65,7 @@ class DoorbellTest {
     @Test
     void fallsBackToNonCached() {
         add("bell_nc").set(Property.UAR_WC_ERRNO, SimNic.EOPNOTSUPP);
-        Doorbell doorbell = Doorbell.of("bell_nc");
+        Doorbell doorbell = RdmaRuntime.get().devices().doorbell("bell_nc");
         assertEquals(Doorbell.Type.NON_CACHED, doorbell.type());
         assertTrue(doorbell.detail().matches(".*flags 0x0.*errno 95.*"), doorbell.detail());
         assertEquals("", doorbell.explainCreationFailure());
@@ -70,12 +75,12 @@ class DoorbellTest {
     @Test
     void twoRefusalsAreNotFatal() {
         add("bell_none").set(Property.UAR_WC_ERRNO, SimNic.ENOMEM).set(Property.UAR_NC_ERRNO, SimNic.EINVAL);
-        Doorbell doorbell = Doorbell.of("bell_none");
+        Doorbell doorbell = RdmaRuntime.get().devices().doorbell("bell_none");
         assertEquals(Doorbell.Type.UNKNOWN, doorbell.type());
         assertTrue(doorbell.detail().matches(".*errno 12.*flags 0x1.*errno 22.*"), doorbell.detail());
         assertTrue(doorbell.outOfPages());
 
-        assertEquals(doorbell, Doorbell.of("bell_none"));
+        assertEquals(doorbell, RdmaRuntime.get().devices().doorbell("bell_none"));
         assertThat(logged)
                 .satisfiesExactly(
                         line -> assertThat(line).matches("FINE bell_none: .*flags 0x0.*errno 12.*"),
@@ -86,9 +91,11 @@ class DoorbellTest {
     @Test
     void otherDevicesAreNotAsked() {
         add("bell_other").set(Property.MLX5, false);
-        assertEquals(Doorbell.Type.NOT_MLX5, Doorbell.of("bell_other").type());
+        assertEquals(
+                Doorbell.Type.NOT_MLX5,
+                RdmaRuntime.get().devices().doorbell("bell_other").type());
         assertEquals(0, SimNic.calls("mlx5dv_is_supported"));
-        assertFalse(Doorbell.of("bell_absent").detail().isEmpty());
+        assertFalse(RdmaRuntime.get().devices().doorbell("bell_absent").detail().isEmpty());
         assertThat(logged).isEmpty();
     }
 

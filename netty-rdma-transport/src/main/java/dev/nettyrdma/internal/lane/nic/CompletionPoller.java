@@ -2,42 +2,35 @@ package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
-import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Poller;
 import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.loop.Timer;
-import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.Counters;
 import dev.nettyrdma.internal.verbs.CompletionQueue;
+import dev.nettyrdma.internal.verbs.WorkCompletion;
 import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
-/** Polls a completion queue in batches. When idle it waits for the queue's event or, with none to be had, a timer. */
+/** Polls a completion queue in batches. When idle it waits for the queue's event or, if it has none, for a timer. */
 final class CompletionPoller extends Poller implements AutoCloseable {
-    private static final long MIN_NAP_NS = 50_000;
-    private static final long MAX_NAP_NS = 2_000_000;
+    private static final long MIN_INTERVAL_NS = 50_000;
+    private static final long MAX_INTERVAL_NS = 2_000_000;
 
-    private final Nic nic;
-    private final Loop loop;
+    private final Nic<?> nic;
     private final CompletionQueue queue;
-    private final Counters counters;
-    private final Timer nap = new Timer(this::afterNap);
+    private final Timer timer = new Timer(this::onTimer);
     private final Selector.@Nullable Watch watch;
-    private Nic.@Nullable Driver driver;
-    private long napNs = MIN_NAP_NS;
+    private long intervalNs = MIN_INTERVAL_NS;
     private boolean armed;
+    private boolean closed;
 
-    CompletionPoller(Nic nic, Loop loop, CompletionQueue queue, Counters counters) throws IOException {
+    CompletionPoller(Nic<?> nic) throws IOException {
         this.nic = nic;
-        this.loop = loop;
-        this.queue = queue;
-        this.counters = counters;
-        watch = queue.hasEvents() ? loop.watch(queue.fd(), this::onReady) : null;
+        queue = nic.completions;
+        watch = queue.hasEvents() ? nic.loop.watch(queue.fd(), this::onReady) : null;
     }
 
-    void start(Nic.Driver driver) throws IOException {
-        this.driver = driver;
+    void start() throws IOException {
         if (watch != null) {
             watch.interest(Selector.READ);
         }
@@ -45,80 +38,88 @@ final class CompletionPoller extends Poller implements AutoCloseable {
     }
 
     void activate() {
-        if (driver != null) {
-            loop.activate(this);
+        if (!closed) {
+            nic.loop.activate(this);
         }
     }
 
     @Override
     protected int poll() {
-        Nic.Driver target = driver;
-        int count = target == null ? 0 : queue.poll();
-        if (target == null || count == 0) {
+        int count = closed ? 0 : queue.poll();
+        if (count == 0) {
             return 0;
         }
         if (count < 0) {
             fail("polling the completion queue failed with " + count);
             return 1;
         }
-        counters.increment(Counter.POLLS);
-        counters.add(Counter.COMPLETIONS, count);
-        napNs = MIN_NAP_NS;
-        Throwable thrown = null;
+        nic.counters.increment(Counter.POLLS);
+        nic.counters.add(Counter.COMPLETIONS, count);
+        intervalNs = MIN_INTERVAL_NS;
         for (int i = 0; i < count; i++) {
             try {
-                target.onCompletion(queue.completion(i));
+                dispatch(queue.completion(i));
             } catch (RuntimeException | Error e) {
-                // The rest of the batch has left the queue already, and belongs to other links.
-                thrown = e;
+                // Links catch what their owners throw, so this may have left the shared queues inconsistent. The rest
+                // of the batch has left the queue already, and must still be handled.
+                nic.fail(new LaneException(Reason.OTHER, nic.name() + ": handling a completion failed: " + e, e));
             }
         }
-        target.onPolled();
-        if (thrown != null) {
-            // Links contain their own exceptions, so this one may have left the shared queues inconsistent.
-            nic.fail(new LaneException(Reason.OTHER, nic.name() + ": handling a completion failed: " + thrown, thrown));
+        if (!closed) {
+            nic.receives.postIfDue();
+            nic.capacity.serve();
         }
         return count;
     }
 
     @Override
     protected void arm() {
-        if (driver != null) {
-            driver.onIdle();
+        if (!closed) {
+            nic.receives.post();
         }
-        if (driver == null || armed) {
+        if (closed || armed) {
             return;
         }
         if (watch == null) {
-            loop.schedule(nap, napNs);
-            napNs = Math.min(2 * napNs, MAX_NAP_NS);
+            nic.loop.schedule(timer, intervalNs);
+            intervalNs = Math.min(2 * intervalNs, MAX_INTERVAL_NS);
             return;
         }
         armed = true;
         int error = queue.arm();
         if (error != 0) {
-            fail("arming the completion queue failed: " + ErrnoException.describe(Math.abs(error)));
+            nic.fail(nic.callFailed("arming the completion queue", Math.abs(error)));
         }
     }
 
     @Override
     protected void disarm() {
-        nap.cancel();
+        timer.cancel();
     }
 
     /** Stops for good. May be called again. */
     @Override
     public void close() {
-        driver = null;
-        nap.cancel();
-        loop.deactivate(this);
+        closed = true;
+        timer.cancel();
+        nic.loop.deactivate(this);
         if (watch != null) {
             watch.close();
         }
     }
 
-    /** Looks once, because a hot poller would make an idle loop spin after every nap. */
-    private void afterNap() {
+    private void dispatch(long completion) {
+        long id = WorkCompletion.id(completion);
+        if (id < 0) {
+            nic.onSendCompletion(completion);
+        } else {
+            nic.onReceiveCompletion(completion, nic.receives.begin(id));
+            nic.receives.end();
+        }
+    }
+
+    /** Polls once without activating, which would make an idle loop spin after every interval. */
+    private void onTimer() {
         if (poll() > 0) {
             activate();
         } else {

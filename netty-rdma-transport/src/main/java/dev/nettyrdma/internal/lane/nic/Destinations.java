@@ -1,5 +1,7 @@
 package dev.nettyrdma.internal.lane.nic;
 
+import dev.nettyrdma.internal.lane.nic.pending.Arbiter;
+import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
 import java.util.ArrayDeque;
 import java.util.HashMap;
@@ -7,11 +9,11 @@ import java.util.Map;
 import java.util.function.IntSupplier;
 
 /**
- * Shares a queue's entries among the places that links send to, so that one which has stopped cannot take them all,
- * however many links lead there. A destination may hold as many entries as are still free. Links that wait for their
- * destination must not stop the arbiter, so they park, and take their turns in a queue of the destination's.
+ * Shares the {@link SendCapacity} among the peers that links send to, so that a peer which has stopped cannot take it
+ * all, however many links lead there: a destination may hold only as many requests as are still free. A link whose
+ * destination is at that limit parks, so that the arbiter can go on, and waits in the destination's own queue.
  */
-public final class Destinations {
+final class Destinations {
     private static final class Destination {
         final Object key;
         final ArrayDeque<Member> waiting = new ArrayDeque<>(0);
@@ -24,20 +26,22 @@ public final class Destinations {
         }
     }
 
-    private final Nic nic;
+    private final Loop loop;
+    private final Arbiter arbiter;
     private final IntSupplier freeForData;
     private final Map<Object, Destination> byKey = new HashMap<>();
     private final ArrayDeque<Destination> blocked = new ArrayDeque<>();
     private final Task serve = new Task(this::serve);
     private final Destination unknown = new Destination(this);
 
-    public Destinations(Nic nic, IntSupplier freeForData) {
-        this.nic = nic;
+    Destinations(Loop loop, Arbiter arbiter, IntSupplier freeForData) {
+        this.loop = loop;
+        this.arbiter = arbiter;
         this.freeForData = freeForData;
     }
 
     /** {@code unpark} is called when a link that was not admitted has its turn. */
-    public Member newMember(Runnable unpark) {
+    Member newMember(Runnable unpark) {
         return new Member(unpark);
     }
 
@@ -62,12 +66,12 @@ public final class Destinations {
 
     private void wake() {
         if (!blocked.isEmpty()) {
-            nic.loop().defer(serve);
+            loop.defer(serve);
         }
     }
 
-    /** One link's part. */
-    public final class Member {
+    /** One link's membership in a destination. */
+    final class Member {
         private final Runnable unpark;
         private Destination destination = unknown;
         /** The requests that it may still post ahead of those that wait. */
@@ -80,13 +84,13 @@ public final class Destinations {
         }
 
         /** Call once, before the first request. Links with equal keys share a destination. */
-        public void join(Object key) {
+        void join(Object key) {
             destination = byKey.computeIfAbsent(key, Destination::new);
             destination.members++;
         }
 
         /** Call when all its requests are back. */
-        public void leave() {
+        void leave() {
             dequeue();
             if (--destination.members == 0) {
                 byKey.remove(destination.key);
@@ -95,12 +99,12 @@ public final class Destinations {
         }
 
         /** For requests that wait for no turn: whether the destination may have one of {@code free} entries. */
-        public boolean hasRoom(int free) {
+        boolean hasRoom(int free) {
             return destination.outstanding < free;
         }
 
         /** Whether the link may post data now. If not, it parks. */
-        public boolean admit() {
+        boolean admit() {
             boolean room = hasRoom(freeForData.getAsInt());
             if (room && (turn > 0 || destination.waiting.isEmpty())) {
                 dequeue();
@@ -115,12 +119,12 @@ public final class Destinations {
             return false;
         }
 
-        public void take() {
+        void take() {
             destination.outstanding++;
             turn = Math.max(0, turn - 1);
         }
 
-        public void giveBack(int requests) {
+        void giveBack(int requests) {
             destination.outstanding -= requests;
             wake();
         }
@@ -147,7 +151,7 @@ public final class Destinations {
 
         private void startTurn() {
             queued = false;
-            turn = turn > 0 ? turn : nic.arbiter().quota();
+            turn = turn > 0 ? turn : arbiter.quota();
             unpark.run();
         }
     }

@@ -1,14 +1,11 @@
 package dev.nettyrdma.internal.lane.nic;
 
-import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
-import dev.nettyrdma.internal.memory.PinnedBudget;
-import dev.nettyrdma.internal.os.Shortage;
 import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.Inventory;
 import java.io.IOException;
@@ -21,69 +18,45 @@ import java.util.Set;
 import java.util.WeakHashMap;
 import org.jspecify.annotations.Nullable;
 
-/** The devices that one loop uses, and what it remembers about them. */
-public final class LoopNics implements AutoCloseable {
+/** The {@link Nic}s of one loop, and which devices have failed it lately. */
+final class LoopNics implements AutoCloseable {
     private static final long FAILURE_MEMORY_NS = 30_000_000_000L;
 
-    /** How a lane sets a device up. */
-    public interface DriverFactory<D extends Nic.Driver> {
-        Lane lane();
+    private record EventWatch(Selector.Watch watch, Set<Nic<?>> users) {}
 
-        Class<D> type();
-
-        NicSizes sizes(Loop loop, Device device) throws IOException;
-
-        /** On failure nothing is left allocated. */
-        D create(Nic nic) throws IOException;
-    }
-
-    private record EventWatch(Selector.Watch watch, Set<Nic> users) {}
-
-    private final Loop loop;
+    final Loop loop;
+    final NicResources resources;
     private final Map<Device, EventWatch> eventWatches = new HashMap<>();
-    private final List<Nic> nics = new ArrayList<>();
+    private final List<Nic<?>> nics = new ArrayList<>();
     private final Map<String, Long> failedAtNs = new HashMap<>();
     private final Map<LinkOwner, Map<String, Long>> pathFailedAtNs = new WeakHashMap<>();
     private boolean sawDevice;
 
-    private LoopNics(Loop loop) {
+    LoopNics(Loop loop, NicResources resources) {
         this.loop = loop;
-        SharedInventory.PROCESS.retain();
+        this.resources = resources;
+        resources.inventory.retain();
     }
 
-    public static LoopNics of(Loop loop) {
-        return loop.local(LoopNics.class, LoopNics::new);
-    }
-
-    /** Words a failure to set something up on a device. */
-    public static LaneException setupFailure(String device, Throwable cause) {
-        if (cause instanceof LaneException worded) {
-            return worded;
-        }
-        return cause instanceof PinnedBudget.ExceededException
-                ? new LaneException(Reason.MEMLOCK, device + " " + cause.getMessage(), cause)
-                : new LaneException(Reason.SETUP, device + ": " + Shortage.describe(cause), cause);
-    }
-
-    /** Returns the paths for a connection's next link, the best first. Devices that failed it lately come last. */
-    public List<Path> rank(PathChoice choice, LinkOwner owner) throws LaneException {
+    /** Returns the paths for an owner's next link, the best first. Devices that failed it lately come last. */
+    List<Path> rank(PathChoice choice, LinkOwner owner) throws LaneException {
         Map<String, Long> own = pathFailedAtNs.getOrDefault(owner, Map.of());
         choice.avoiding(device -> Math.min(sinceNs(failedAtNs.get(device)), sinceNs(own.get(device))));
         try {
             return choice.rank(inventory());
         } catch (LaneException e) {
             if (e.reason().retryable()) {
-                SharedInventory.PROCESS.doubt();
+                resources.inventory.expireSoon();
             }
             throw e;
         }
     }
 
-    /** Setting something up on a device failed, so it goes to the back for every connection of this loop. */
-    public void noteSetupFailure(String device, LaneException cause) {
+    /** Setting something up on a device failed, so every link of this loop tries it last. */
+    void noteSetupFailure(String device, LaneException cause) {
         noteFailure(device);
         if (cause.reason() != Reason.MEMLOCK) {
-            SharedInventory.PROCESS.doubt();
+            resources.inventory.expireSoon();
         }
     }
 
@@ -95,34 +68,35 @@ public final class LoopNics implements AutoCloseable {
         pathFailedAtNs.computeIfAbsent(owner, _ -> new HashMap<>()).put(device, loop.nanoTime());
     }
 
-    /** Returns the loop's working driver of a device, set up on first use. */
-    public <D extends Nic.Driver> D driver(String deviceName, DriverFactory<D> factory) throws LaneException {
-        for (Nic nic : nics) {
-            if (nic.name().equals(deviceName) && factory.type().isInstance(nic.usableDriver())) {
-                return factory.type().cast(nic.usableDriver());
+    /** Returns the loop's working {@link Nic} for a device and lane, set up on first use. */
+    Nic<?> get(String deviceName, NicLane lane) throws IOException {
+        for (Nic<?> nic : nics) {
+            if (nic.name().equals(deviceName) && nic.lane() == lane.lane && nic.takesNewLinks()) {
+                return nic;
             }
         }
+        Nic.Setup setup = new Nic.Setup(this, lane.lane, resources.devices.open(deviceName));
         try {
-
-            D driver = start(open(deviceName, factory), factory);
-            // The device's events are heard only from now on.
-            SharedInventory.PROCESS.doubt();
-            return driver;
-        } catch (IOException | OutOfMemoryError e) {
-            LaneException failure = setupFailure(deviceName, e);
-            noteSetupFailure(deviceName, failure);
-            throw failure;
+            Nic<?> nic = lane.newNic(setup);
+            nic.start();
+            nics.add(nic);
+            // Whatever changed before now raised no event here.
+            resources.inventory.expireSoon();
+            return nic;
+        } catch (Throwable e) {
+            setup.undo();
+            throw e;
         }
     }
 
     @Override
     public void close() {
         List.copyOf(nics).forEach(Nic::close);
-        SharedInventory.PROCESS.release();
+        resources.inventory.release();
     }
 
     /** A retired {@link Nic} and its successor share one watch, because epoll takes a descriptor only once. */
-    void watchEvents(Device device, Nic user) throws IOException {
+    void watchEvents(Device device, Nic<?> user) throws IOException {
         EventWatch shared = eventWatches.get(device);
         if (shared == null) {
             Selector.Watch watch =
@@ -140,7 +114,7 @@ public final class LoopNics implements AutoCloseable {
     }
 
     /** May be called again. */
-    void unwatchEvents(Device device, Nic user) {
+    void unwatchEvents(Device device, Nic<?> user) {
         EventWatch shared = eventWatches.get(device);
         if (shared != null && shared.users.remove(user) && shared.users.isEmpty()) {
             eventWatches.remove(device);
@@ -148,15 +122,15 @@ public final class LoopNics implements AutoCloseable {
         }
     }
 
-    void remove(Nic nic) {
+    void remove(Nic<?> nic) {
         nics.remove(nic);
     }
 
     private Inventory inventory() {
-        Inventory scanned = SharedInventory.PROCESS.get(loop.nanoTime());
+        Inventory scanned = resources.inventory.get(loop.nanoTime());
         if (scanned.problem() != null && sawDevice) {
             // A device leaves the list while it is reset, and a scan that finds none is cheap.
-            SharedInventory.PROCESS.forget();
+            resources.inventory.expire();
             return new Inventory(true, scanned.problem(), true, List.of(), Map.of());
         }
         sawDevice |= scanned.problem() == null;
@@ -167,29 +141,5 @@ public final class LoopNics implements AutoCloseable {
     private long sinceNs(@Nullable Long atNs) {
         long sinceNs = atNs == null ? Long.MAX_VALUE : loop.nanoTime() - atNs;
         return sinceNs < FAILURE_MEMORY_NS ? sinceNs : Long.MAX_VALUE;
-    }
-
-    private Nic open(String deviceName, DriverFactory<?> factory) throws IOException {
-        Device device = Device.open(deviceName);
-        NicSizes sizes;
-        try {
-            sizes = factory.sizes(loop, device);
-        } catch (Throwable e) {
-            device.close();
-            throw e;
-        }
-        return new Nic(this, loop, factory.lane(), device, sizes);
-    }
-
-    private <D extends Nic.Driver> D start(Nic nic, DriverFactory<D> factory) throws IOException {
-        try {
-            D driver = factory.create(nic);
-            nic.start(driver);
-            nics.add(nic);
-            return driver;
-        } catch (Throwable e) {
-            nic.close();
-            throw e;
-        }
     }
 }

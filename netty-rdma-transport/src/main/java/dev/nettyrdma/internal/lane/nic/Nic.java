@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.lane.nic.pending.Arbiter;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
@@ -10,149 +11,172 @@ import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
-import dev.nettyrdma.internal.os.Pages;
+import dev.nettyrdma.internal.os.ErrnoException;
+import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counters;
+import dev.nettyrdma.internal.stats.TaggedCounter;
 import dev.nettyrdma.internal.verbs.AsyncEvents;
 import dev.nettyrdma.internal.verbs.AsyncEvents.Event;
 import dev.nettyrdma.internal.verbs.CompletionQueue;
 import dev.nettyrdma.internal.verbs.Device;
+import dev.nettyrdma.internal.verbs.ReceiveChain;
+import dev.nettyrdma.internal.verbs.SendChain;
+import dev.nettyrdma.internal.verbs.WorkCompletion;
+import io.netty.util.collection.LongObjectHashMap;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One loop's share of one device: a completion queue, buffer pools and an arbiter. It closes when the loop ends, or
- * has had no link for a while: the kernel cannot remove a device that a process holds open.
+ * One loop's use of one device for one lane: a completion queue, buffer pools, and the links that share them. It closes
+ * when the loop ends, or has had no link for a while: the kernel cannot remove a device that a process holds open.
+ *
+ * @param <L> the lane's links
  */
-public final class Nic {
+public abstract class Nic<L extends NicLink<?>> {
     public static final String SEE_KERNEL_LOG = "; see the kernel log (dmesg), and check the adapter and its firmware";
 
     /** Long enough that a series of short connections sets the queues up only once. */
     private static final long IDLE_NS = 5_000_000_000L;
 
-    /** The part that a lane adds: its queues and its links. */
-    public interface Driver {
-        /** Takes one completion, to be read with {@link dev.nettyrdma.internal.verbs.WorkCompletion}. */
-        void onCompletion(long completion);
+    /** An open device, and how to release all that was built on it, whether the set-up fails or the Nic closes. */
+    public static final class Setup {
+        public final Device device;
+        private final LoopNics nics;
+        private final Lane lane;
+        private final Deque<Runnable> undo = new ArrayDeque<>();
 
-        /** A batch of completions has ended. */
-        void onPolled();
+        Setup(LoopNics nics, Lane lane, Device device) {
+            this.nics = nics;
+            this.lane = lane;
+            this.device = device;
+            onClose(device::close);
+        }
 
-        /** The loop is about to stop polling. */
-        void onIdle();
+        public Settings settings() {
+            return nics.loop.settings();
+        }
 
-        /** Fails the links on a port or, if it is 0, all: then the queue is no longer polled. */
-        void onFailure(int port, LaneException cause);
+        public NicSizes sizes(int maxSlotBytes, int maxReceives) {
+            int maxCompletions = device.limits().maxCompletions();
+            return NicSizes.fit(settings(), PinnedBudget.limitBytes(), maxSlotBytes, maxReceives, maxCompletions);
+        }
 
-        /** Destroys the lane's queues, whatever their state. */
-        void close();
-    }
+        /** Actions run in reverse order. */
+        public void onClose(Runnable action) {
+            undo.push(action);
+        }
 
-    private final LoopNics nics;
-    private final Loop loop;
-    private final Device device;
-    private final NicSizes sizes;
-    private final Counters counters;
-    private final Arbiter arbiter;
-    private final SlotPool receivePool;
-    private final SendSlots sendSlots;
-    private final CompletionQueue completions;
-    private final CompletionPoller poller;
-    private final Task closeIfUnused = new Task(this::closeIfUnused);
-    private final Timer idle = new Timer(this::closeIfUnused);
-    /** What to undo, newest first. */
-    private final Deque<Runnable> undo = new ArrayDeque<>();
-    /** Keeps other threads from waking a loop that has ended. */
-    private final Object closeLock = new Object();
-
-    private @Nullable Driver driver;
-    private @Nullable LaneException failure;
-    private int users;
-    private boolean retired;
-    private boolean closed;
-
-    /** Takes over the caller's reference to {@code device}, also on failure. */
-    @SuppressWarnings("NullAway") // The parts only store this, and call it once the loop turns.
-    Nic(LoopNics nics, Loop loop, Lane lane, Device device, NicSizes sizes) throws IOException {
-        this.nics = nics;
-        this.loop = loop;
-        this.device = device;
-        this.sizes = sizes;
-        undo.push(device::close);
-        device.enter();
-        undo.push(device::leave);
-        try {
-            counters = loop.stats().of(lane, device.device());
-            arbiter = new Arbiter(loop);
-            // Asked for together first, so that a refusal names all that is needed.
-            long firstBytes = 2 * Pages.roundUp((long) sizes.firstSlots() * sizes.slotBytes());
-            PinnedBudget.charge(firstBytes);
-            PinnedBudget.refund(firstBytes);
-            receivePool = new SlotPool(loop, device, Registrar.LOCAL_WRITE, sizes.slotBytes(), sizes.firstSlots());
-            undo.push(receivePool::close);
-            SlotPool sendPool = new SlotPool(loop, device, Registrar.LOCAL_READ, sizes.slotBytes(), sizes.firstSlots());
-            sendSlots = new SendSlots(this, sendPool, sizes.sendSlots());
-            undo.push(sendSlots::close);
-            AsyncEvents.Listener listener = listener();
-            completions = new CompletionQueue(device, sizes.completions(), listener);
-            undo.push(completions::close);
-            poller = new CompletionPoller(this, loop, completions, counters);
-            undo.push(poller::close);
-            nics.watchEvents(device, this);
-            undo.push(() -> nics.unwatchEvents(device, this));
-            device.events().subscribe(listener);
-            undo.push(() -> device.events().unsubscribe(listener));
-        } catch (Throwable e) {
-            close();
-            throw e;
+        void undo() {
+            while (!undo.isEmpty()) {
+                undo.pop().run();
+            }
         }
     }
 
-    public String name() {
+    public final Loop loop;
+    public final Device device;
+    public final NicSizes sizes;
+    public final Counters counters;
+    public final Arbiter arbiter;
+    public final CompletionQueue completions;
+    public final SendCapacity capacity;
+    public final SendSlots sendSlots;
+    /** The requests of the current burst. */
+    public final SendChain sendChain;
+
+    protected final ReceiveChain receiveChain = new ReceiveChain();
+    /** By queue pair number or endpoint id. A closed link stays until the adapter is done with it. */
+    protected final LongObjectHashMap<L> links = new LongObjectHashMap<>();
+
+    final ReceiveSlots receives;
+    private final Setup setup;
+    private final LoopNics nics;
+    private final CompletionPoller poller;
+    private final Task closeIfUnused = new Task(this::closeIfUnused);
+    private final Timer idle = new Timer(this::closeIfUnused);
+    /** Keeps other threads from waking a loop that has ended. */
+    private final Object closeLock = new Object();
+
+    private @Nullable LaneException failure;
+    /** The links that are open or draining. Any others in {@link #links} have requests that are overdue. */
+    private int users;
+
+    private boolean retired;
+    private boolean closed;
+
+    /** @param maxSends the requests that all links together may have outstanding */
+    @SuppressWarnings({"NullAway", "this-escape"}) // The parts only store this, and call it once the loop turns.
+    protected Nic(Setup setup, NicSizes sizes, int maxSends) throws IOException {
+        this.setup = setup;
+        this.sizes = sizes;
+        nics = setup.nics;
+        loop = nics.loop;
+        device = setup.device;
+        device.enter();
+        setup.onClose(device::leave);
+        setup.onClose(this::stop);
+        counters = loop.stats().of(setup.lane, name());
+        arbiter = new Arbiter(loop);
+        capacity = new SendCapacity(loop, arbiter, maxSends);
+        sendChain = new SendChain(device);
+        // Asked for together first, so that a refusal names all that is needed.
+        PinnedBudget.charge(sizes.firstBytes());
+        PinnedBudget.refund(sizes.firstBytes());
+        receives = new ReceiveSlots(this, newPool(Registrar.LOCAL_WRITE), receiveChain);
+        sendSlots = new SendSlots(loop, arbiter, newPool(Registrar.LOCAL_READ), sizes.sendSlots());
+        setup.onClose(sendSlots::close);
+        AsyncEvents.Listener listener = listener();
+        completions = new CompletionQueue(device, sizes.completions(), listener);
+        setup.onClose(completions::close);
+        poller = new CompletionPoller(this);
+        setup.onClose(poller::close);
+        nics.watchEvents(device, this);
+        setup.onClose(() -> nics.unwatchEvents(device, this));
+        device.events().subscribe(listener);
+        setup.onClose(() -> device.events().unsubscribe(listener));
+    }
+
+    /** Builds a link, and passes it to {@link #add}. */
+    protected abstract L open(LinkOwner owner, Path path) throws LaneException;
+
+    /** Takes the completion of a send request, whose id is negative. Read it with {@link WorkCompletion}. */
+    protected abstract void onSendCompletion(long completion);
+
+    /** Takes the completion of a receive, failed or not. The bytes at {@code address} are lent for this call. */
+    protected abstract void onReceiveCompletion(long completion, long address);
+
+    /** No completion will come any more, so links must stop waiting for theirs. A poll or a burst may be running. */
+    protected abstract void onFailure();
+
+    public final String name() {
         return device.device();
     }
 
-    public Loop loop() {
-        return loop;
-    }
-
-    public Device device() {
-        return device;
-    }
-
-    public NicSizes sizes() {
-        return sizes;
-    }
-
-    public Counters counters() {
-        return counters;
-    }
-
-    public Arbiter arbiter() {
-        return arbiter;
-    }
-
-    public CompletionQueue completions() {
-        return completions;
-    }
-
-    public SendSlots sendSlots() {
-        return sendSlots;
-    }
-
     /** Returns why nothing works any more, or null. */
-    public @Nullable LaneException failure() {
+    public final @Nullable LaneException failure() {
         return failure;
     }
 
+    /** Words the failure of a call that posts, polls or arms. */
+    public final LaneException callFailed(String call, int errno) {
+        String what = name() + ": " + call + " failed: " + ErrnoException.describe(errno);
+        return new LaneException(Reason.DEVICE_ERROR, what + SEE_KERNEL_LOG);
+    }
+
+    public final void countFailedCompletion(int status) {
+        counters.increment(TaggedCounter.COMPLETION_ERRORS, WorkCompletion.statusName(status));
+    }
+
     /** Makes the loop poll: call it after posting a send. */
-    public void activate() {
+    public final void activate() {
         poller.activate();
     }
 
     /** Handles every completion that is in the queue now. Not from inside a poll or a burst. */
-    public void drain() {
+    public final void drain() {
         int polls = sizes.completions() / CompletionQueue.BATCH + 1;
         while (polls > 0 && poller.poll() == CompletionQueue.BATCH) {
             polls--;
@@ -160,7 +184,7 @@ public final class Nic {
     }
 
     /** Runs an action on the loop, from any thread, unless this closes first. */
-    public void execute(Runnable action) {
+    public final void execute(Runnable action) {
         synchronized (closeLock) {
             if (!closed) {
                 loop.execute(() -> {
@@ -172,94 +196,104 @@ public final class Nic {
         }
     }
 
-    /** Returns a listener for any thread, which calls {@code listener} on the loop. */
-    public AsyncEvents.Listener onLoop(AsyncEvents.Listener listener) {
-        return (event, port) -> execute(() -> listener.onEvent(event, port));
-    }
-
-    /** Returns a listener for a queue that all links share, whose failure is the failure of all. */
-    public AsyncEvents.Listener listener() {
-        return onLoop(this::onEvent);
-    }
-
-    /** Counts a link, from its creation until the adapter is done with it. */
-    public void retain() {
-        users++;
-        idle.cancel();
-    }
-
-    public void release() {
-        if (--users == 0 && retired) {
-            loop.defer(closeIfUnused);
-        } else if (users == 0 && !closed) {
-            loop.schedule(idle, IDLE_NS);
-        }
-    }
-
-    /** Runs {@code action} when this closes or its set-up fails, before the actions that were added earlier. */
-    public void onClose(Runnable action) {
-        undo.push(action);
-    }
-
-    /** Sends the device to the back of this loop's choice. */
-    public void noteFailure() {
+    /** Makes all links of this loop try the device last. */
+    public final void noteFailure() {
         nics.noteFailure(name());
     }
 
-    /** Sends the device to the back for one connection: the fault may lie with its peer, or on the way there. */
-    public void notePathFailure(LinkOwner owner) {
+    /** Makes one owner try the device last: the fault may lie with its peer, or on the way there. */
+    public final void notePathFailure(LinkOwner owner) {
         nics.notePathFailure(name(), owner);
     }
 
-    /** Lets present links go on, while new ones get new queues. */
-    public void retire() {
+    /** Lets present links go on, while new ones get a new Nic. */
+    public final void retire() {
         retired = true;
         loop.defer(closeIfUnused);
     }
 
     /** Fails every link. Safe anywhere on the loop. */
-    public void fail(LaneException cause) {
+    public final void fail(LaneException cause) {
         if (failure == null && !closed) {
             failure = cause;
             noteFailure();
-            SharedInventory.PROCESS.forget();
+            nics.resources.inventory.expire();
             retire();
             poller.close();
             nics.unwatchEvents(device, this);
-            if (driver != null) {
-                driver.onFailure(0, cause);
-            }
+            allLinks().forEach(link -> link.fail(cause));
+            onFailure();
         }
     }
 
-    SlotPool receivePool() {
-        return receivePool;
+    /** Returns a listener for a queue that all links share, whose failure is the failure of all. */
+    protected final AsyncEvents.Listener listener() {
+        return (event, port) -> execute(() -> onEvent(event, port));
     }
 
-    @Nullable
-    Driver usableDriver() {
-        return retired || device.isDead() ? null : driver;
+    protected final L add(L link) {
+        links.put(link.id, link);
+        users++;
+        idle.cancel();
+        return link;
     }
 
-    void start(Driver driver) throws IOException {
-        this.driver = driver;
-        undo.push(driver::close);
+    /** Returns a copy, because links remove themselves. */
+    protected final List<L> allLinks() {
+        return List.copyOf(links.values());
+    }
+
+    /** A closed link is no longer waited for. */
+    final void release() {
+        if (--users > 0 || closed) {
+            return;
+        }
+        // Only destroying a shared queue pair cancels overdue requests, and nobody else needs it now.
+        if (retired || !links.isEmpty()) {
+            retire();
+        } else {
+            loop.schedule(idle, IDLE_NS);
+        }
+    }
+
+    final Lane lane() {
+        return setup.lane;
+    }
+
+    final boolean takesNewLinks() {
+        return !retired && !device.isDead();
+    }
+
+    final void start() throws IOException {
+        receives.start();
         if (failure != null) {
             throw failure;
         }
-        poller.start(driver);
+        poller.start();
         loop.schedule(idle, IDLE_NS);
     }
 
-    void close() {
+    final void close() {
+        stop();
+        for (L link : allLinks()) {
+            link.fail(new LaneException(Reason.OTHER, name() + ": the event loop has ended"));
+            link.close();
+        }
+        setup.undo();
+        nics.remove(this);
+    }
+
+    private void stop() {
         synchronized (closeLock) {
             closed = true;
         }
         idle.cancel();
-        while (!undo.isEmpty()) {
-            undo.pop().run();
-        }
-        nics.remove(this);
+    }
+
+    private SlotPool newPool(int access) throws IOException {
+        SlotPool pool = new SlotPool(loop, device, access, sizes, nics.resources.poolGrowth);
+        setup.onClose(pool::close);
+        return pool;
     }
 
     private void closeIfUnused() {
@@ -269,7 +303,7 @@ public final class Nic {
     }
 
     private void onEvent(Event event, int port) {
-        SharedInventory.PROCESS.forget();
+        nics.resources.inventory.expire();
         switch (event) {
             case PORT_ACTIVE, GID_CHANGE -> {}
             case PORT_ERR -> onPortDown(port);
@@ -279,12 +313,11 @@ public final class Nic {
 
     private void onPortDown(int port) {
         noteFailure();
-        // The kernel cannot remove a device that a process holds open, and a dead port is often the first step.
+        // A dead port is often the first step of removing the device, so do not wait for the idle timer.
         retire();
-        if (driver != null) {
-            String what = name() + " port " + port + " went down (IBV_EVENT_PORT_ERR)";
-            driver.onFailure(
-                    port, new LaneException(Reason.PORT_DOWN, what + "; check the cable, the switch and 'rdma link'"));
-        }
+        String what = name() + " port " + port + " went down (IBV_EVENT_PORT_ERR)";
+        LaneException cause =
+                new LaneException(Reason.PORT_DOWN, what + "; check the cable, the switch and 'rdma link'");
+        allLinks().stream().filter(link -> link.path.port().number() == port).forEach(link -> link.fail(cause));
     }
 }

@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.lane.nic;
 
+import dev.nettyrdma.internal.os.Pages;
 import dev.nettyrdma.internal.settings.Settings;
 
 /**
@@ -44,6 +45,11 @@ public record NicSizes(int slotBytes, int firstSlots, int sendSlots, int receive
         int firstSlots = Math.clamp(budgetBytes / SLOTS_PER_BUDGET * MIN_SLOTS / slotBytes, MIN_SLOTS, MAX_FIRST_SLOTS);
         firstSlots = Math.min(firstSlots, Math.min(sendSlots, receiveSlots));
         return new NicSizes(slotBytes, firstSlots, sendSlots, receiveSlots, completions);
+    }
+
+    /** Returns what a loop pins at first, for both pools. */
+    public long firstBytes() {
+        return 2 * Pages.roundUp((long) firstSlots * slotBytes);
     }
 
     /** Returns the completion queue's entries that are left for sends. */

@@ -39,15 +39,15 @@ public final class PathChoice {
     }
 
     private final Settings settings;
-    private final Function<DeviceInfo, @Nullable String> objection;
+    private final Function<DeviceInfo, @Nullable String> whyUnusable;
     private @Nullable Gid local;
     private @Nullable GidEntry peer;
     private ToLongFunction<String> sinceFailureNs = device -> Long.MAX_VALUE;
 
-    /** {@code objection} says why the lane cannot use a device, or returns null. */
-    public PathChoice(Settings settings, Function<DeviceInfo, @Nullable String> objection) {
+    /** {@code whyUnusable} says why the lane cannot use a device, or returns null. */
+    public PathChoice(Settings settings, Function<DeviceInfo, @Nullable String> whyUnusable) {
         this.settings = settings;
-        this.objection = objection;
+        this.whyUnusable = whyUnusable;
     }
 
     /** Prefers the RoCEv2 GID of the wireup socket's address. */
@@ -111,7 +111,7 @@ public final class PathChoice {
     }
 
     private void collect(DeviceInfo device, List<Path> paths, Refusals refusals) throws LaneException {
-        String unfit = objection.apply(device);
+        String unfit = whyUnusable.apply(device);
         if (unfit != null) {
             refusals.add(Reason.NO_DEVICE, device.name() + " " + unfit);
             return;

@@ -1,10 +1,7 @@
 package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.internal.lane.nic.SlotPool.Need;
-import dev.nettyrdma.internal.link.LaneException;
-import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.memory.Mem;
-import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.verbs.ReceiveChain;
 import io.netty.buffer.ByteBuf;
 import org.jspecify.annotations.Nullable;
@@ -14,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * receive completion, failed or not, call {@link #begin} and {@link #end}; after each poll, {@link #postIfDue}; and
  * when polling stops, {@link #post}.
  */
-public final class ReceiveSlots {
+final class ReceiveSlots {
     /** A loop that has received this many frames is busy enough for a full pool. */
     private static final int FRAMES_BEFORE_GROWTH = 64;
     /** The application may hold this many times the pool's size. */
@@ -24,7 +21,7 @@ public final class ReceiveSlots {
     private static final int MAX_BATCH = 16;
     private static final int DEPTH_PER_BATCH = 4;
 
-    private final Nic nic;
+    private final Nic<?> nic;
     private final SlotPool pool;
     private final ReceiveChain chain;
     private final int fullDepth;
@@ -33,18 +30,21 @@ public final class ReceiveSlots {
     private int current = SlotPool.NONE;
     private boolean lent;
 
-    /** Posts the first slots to a queue that holds {@link NicSizes#receiveSlots()}. */
-    public ReceiveSlots(Nic nic, ReceiveChain chain) {
+    ReceiveSlots(Nic<?> nic, SlotPool pool, ReceiveChain chain) {
         this.nic = nic;
+        this.pool = pool;
         this.chain = chain;
-        pool = nic.receivePool();
-        fullDepth = nic.sizes().receiveSlots();
+        fullDepth = nic.sizes.receiveSlots();
+    }
+
+    /** Posts the first slots, to a queue that holds {@link NicSizes#receiveSlots()}. */
+    void start() {
         fill();
         post();
     }
 
     /** Returns the address of a completed receive's bytes, which are good until {@link #end}. */
-    public long begin(long id) {
+    long begin(long id) {
         current = (int) id;
         lent = false;
         long address = pool.address(current);
@@ -53,7 +53,8 @@ public final class ReceiveSlots {
     }
 
     /** Gives part of the current slot away for good, or returns null if no other slot can take its place. */
-    public @Nullable ByteBuf take(long address, int length) {
+    @Nullable
+    ByteBuf take(long address, int length) {
         if (current == SlotPool.NONE || lent) {
             return null;
         }
@@ -71,7 +72,7 @@ public final class ReceiveSlots {
         return buffer;
     }
 
-    public void end() {
+    void end() {
         add(current);
         current = SlotPool.NONE;
         if (depth < fullDepth && ++framesSinceGrowth == FRAMES_BEFORE_GROWTH) {
@@ -82,18 +83,16 @@ public final class ReceiveSlots {
     }
 
     /** Slots go back in batches, of at most a quarter of the queue. */
-    public void postIfDue() {
+    void postIfDue() {
         if (chain.size() >= Math.min(MAX_BATCH, depth / DEPTH_PER_BATCH)) {
             post();
         }
     }
 
-    public void post() {
+    void post() {
         int error = chain.post();
         if (error != 0) {
-            nic.fail(new LaneException(
-                    Reason.DEVICE_ERROR,
-                    nic.name() + ": posting receives failed: " + ErrnoException.describe(error) + Nic.SEE_KERNEL_LOG));
+            nic.fail(nic.callFailed("posting receives", error));
         }
     }
 

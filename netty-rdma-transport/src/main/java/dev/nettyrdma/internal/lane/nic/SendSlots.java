@@ -1,7 +1,12 @@
 package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.internal.lane.nic.SlotPool.Need;
+import dev.nettyrdma.internal.lane.nic.pending.Arbiter;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
+import java.lang.foreign.Arena;
+import java.lang.foreign.MemorySegment;
 import java.util.ArrayDeque;
 
 /** Shares a loop's send buffers among its links, so that peers which have stopped cannot take them all. */
@@ -9,72 +14,93 @@ public final class SendSlots {
     /** If no slot comes back for this long, stopped peers hold them all, and the pool grows beyond its size. */
     private static final long STARVED_NS = 20_000_000;
 
-    private static final int RESCUE_SLOTS = 8;
+    private static final int EXTRA_SLOTS = 8;
 
-    /** A link that holds slots only because the peer has yet to acknowledge them. */
-    public abstract static class Holder {
-        private boolean listed;
+    /** The longest that a lane puts before a frame's header. */
+    private static final int MAX_PREFIX_BYTES = 32;
 
-        /** Hands the frames that the adapter is done with to their owner, and releases their slots. */
-        protected abstract void evict();
-    }
-
-    private final Nic nic;
+    private final Loop loop;
+    private final Arbiter arbiter;
     private final SlotPool pool;
     private final int fullSize;
-    private final ArrayDeque<Holder> holders = new ArrayDeque<>();
-    private final Timer starved = new Timer(this::rescue);
-    /** The slots that the pool may yet grow by. */
-    private int promised;
+    /** The links that hold slots only because the peer has yet to acknowledge them. */
+    private final ArrayDeque<SentFrames<?>> holders = new ArrayDeque<>();
 
-    SendSlots(Nic nic, SlotPool pool, int fullSize) {
-        this.nic = nic;
+    private final Timer starved = new Timer(this::growIfStarved);
+    private final MemorySegment scratch = Arena.ofAuto().allocate(MAX_PREFIX_BYTES + Frame.HEADER_BYTES, Long.BYTES);
+    /** The slots that the pool may yet grow by. */
+    private int growable;
+
+    private int claimed = SlotPool.NONE;
+    /** The id of the link that claimed last. All links are lent the same memory, so only this one may commit. */
+    long claimant;
+
+    SendSlots(Loop loop, Arbiter arbiter, SlotPool pool, int fullSize) {
+        this.loop = loop;
+        this.arbiter = arbiter;
         this.pool = pool;
         this.fullSize = fullSize;
-        promised = fullSize - pool.size();
+        growable = fullSize - pool.size();
     }
 
-    /** Returns the pool, for addresses and keys. */
-    public SlotPool pool() {
-        return pool;
+    /** Returns unregistered memory for one packet without payload, which the caller copies away at once. */
+    public long scratch() {
+        return scratch.address();
+    }
+
+    public int key(int slot) {
+        return pool.key(slot);
     }
 
     /**
      * Returns how many slots one link may hold: half of what is free, so the share falls as the pool empties. It stays
      * enough for a whole turn, or the links that come late in each round would be parked in the middle of theirs.
      */
-    public int share() {
-        return Math.max(
-                (pool.freeSlots() + promised) / 2, Math.min(nic.arbiter().quota(), fullSize / 2));
+    int share() {
+        return Math.max((pool.freeSlots() + growable) / 2, Math.min(arbiter.quota(), fullSize / 2));
     }
 
-    /** Returns a slot, or {@link SlotPool#NONE}; the arbiter is then woken when there may be one. */
-    public int acquire() {
-        if (pool.freeSlots() == 0) {
-            replenish();
+    /**
+     * Returns the address of the next slot to be committed, so a claim that is never committed costs nothing.
+     *
+     * @return 0 if there is none; the arbiter is then woken when there may be one
+     */
+    public long claim() {
+        if (claimed == SlotPool.NONE) {
+            if (pool.freeSlots() == 0) {
+                replenish();
+            }
+            claimed = pool.acquire();
         }
-        return pool.acquire();
+        return claimed == SlotPool.NONE ? 0 : pool.address(claimed);
     }
 
-    public void release(int slot) {
+    /** Gives the claimed slot to the caller, until {@link #release}. */
+    int commit() {
+        int slot = claimed;
+        claimed = SlotPool.NONE;
+        return slot;
+    }
+
+    void release(int slot) {
         pool.release(slot);
         starved.cancel();
-        nic.arbiter().wake();
+        arbiter.wake();
     }
 
     /** Notes that {@code holder} has something to evict when the pool runs out. */
-    public void offer(Holder holder) {
+    void offer(SentFrames<?> holder) {
         if (!holder.listed) {
             holder.listed = true;
             holders.add(holder);
         }
         if (pool.freeSlots() == 0) {
-            nic.arbiter().wake();
+            arbiter.wake();
         }
     }
 
     /** Forgets a holder that has closed. */
-    public void withdraw(Holder holder) {
+    void withdraw(SentFrames<?> holder) {
         if (holder.listed) {
             holder.listed = false;
             holders.remove(holder);
@@ -83,26 +109,25 @@ public final class SendSlots {
 
     void close() {
         starved.cancel();
-        pool.close();
     }
 
     private void replenish() {
-        promised = 0;
+        growable = 0;
         pool.grow(fullSize - pool.size(), Need.SPEED);
         while (pool.freeSlots() == 0 && !holders.isEmpty()) {
-            Holder holder = holders.remove();
+            SentFrames<?> holder = holders.remove();
             holder.listed = false;
             holder.evict();
         }
         if (pool.freeSlots() == 0 && !starved.isScheduled()) {
-            nic.loop().schedule(starved, STARVED_NS);
+            loop.schedule(starved, STARVED_NS);
         }
     }
 
-    private void rescue() {
-        if (pool.freeSlots() == 0 && nic.arbiter().hasWaiters()) {
-            pool.grow(RESCUE_SLOTS, Need.PROGRESS);
-            nic.arbiter().wake();
+    private void growIfStarved() {
+        if (pool.freeSlots() == 0 && arbiter.hasWaiters()) {
+            pool.grow(EXTRA_SLOTS, Need.PROGRESS);
+            arbiter.wake();
         }
     }
 }

@@ -5,7 +5,6 @@ import dev.nettyrdma.internal.memory.LeakDetection;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
-import dev.nettyrdma.internal.memory.Registrar.Registration;
 import dev.nettyrdma.internal.os.Pages;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.UnpooledByteBufAllocator;
@@ -22,14 +21,14 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLongArray;
 
 /** One loop's registered buffers of one size, known by number. No peer can reach them by RDMA. */
-public final class SlotPool implements AutoCloseable {
-    public static final int NONE = -1;
+final class SlotPool implements AutoCloseable {
+    static final int NONE = -1;
 
     private static final Logger LOG = System.getLogger(SlotPool.class.getName());
     private static final long RETRY_GROWTH_NS = 1_000_000_000;
 
     /** Why a pool grows, which decides how much of the budget it may use. */
-    public enum Need {
+    enum Need {
         /** The pool would be faster. */
         SPEED,
         /** Slots were lent to the application. */
@@ -38,16 +37,14 @@ public final class SlotPool implements AutoCloseable {
         PROGRESS
     }
 
-    /** What all pools of the process have grown by, for each need. */
-    private static final AtomicLongArray ALL_GROWN_BYTES = new AtomicLongArray(Need.values().length);
-
-    private record Chunk(long address, long bytes, Registration registration) {}
-
     private final Loop loop;
+    /** What all pools of the process have grown by, for each need. */
+    private final AtomicLongArray allGrownBytes;
+
     private final Registrar registrar;
     private final int access;
     private final int slotBytes;
-    private final List<Chunk> chunks = new ArrayList<>();
+    private final List<PinnedPages> chunks = new ArrayList<>();
     private final long[] refusedUntilNs = new long[Need.values().length];
     private final long[] grownBytes = new long[Need.values().length];
     private final Queue<Integer> returned = new ConcurrentLinkedQueue<>();
@@ -61,37 +58,39 @@ public final class SlotPool implements AutoCloseable {
 
     private int freeCount;
 
-    SlotPool(Loop loop, Registrar registrar, int access, int slotBytes, int firstSlots) throws IOException {
+    SlotPool(Loop loop, Registrar registrar, int access, NicSizes sizes, AtomicLongArray allGrownBytes)
+            throws IOException {
         this.loop = loop;
         this.registrar = registrar;
         this.access = access;
-        this.slotBytes = slotBytes;
+        this.allGrownBytes = allGrownBytes;
+        slotBytes = sizes.slotBytes();
         Arrays.fill(refusedUntilNs, loop.nanoTime());
-        add(firstSlots);
+        add(sizes.firstSlots());
     }
 
-    public int slotBytes() {
+    int slotBytes() {
         return slotBytes;
     }
 
-    public int size() {
+    int size() {
         return addresses.length;
     }
 
-    public int freeSlots() {
+    int freeSlots() {
         return freeCount;
     }
 
-    public long address(int slot) {
+    long address(int slot) {
         return addresses[slot];
     }
 
-    public int key(int slot) {
+    int key(int slot) {
         return keys[slot];
     }
 
     /** Returns a slot, which still holds its last user's bytes, or {@link #NONE}. */
-    public int acquire() {
+    int acquire() {
         if (freeCount > 0) {
             return free[--freeCount];
         }
@@ -99,12 +98,12 @@ public final class SlotPool implements AutoCloseable {
         return slot == null ? NONE : slot;
     }
 
-    public void release(int slot) {
+    void release(int slot) {
         free[freeCount++] = slot;
     }
 
     /** Adds up to {@code slots}, as the budget allows. After a refusal it answers false, cheaply, for a second. */
-    public boolean grow(int slots, Need need) {
+    boolean grow(int slots, Need need) {
         long nowNs = loop.nanoTime();
         if (slots <= 0 || nowNs - refusedUntilNs[need.ordinal()] < 0) {
             return false;
@@ -113,7 +112,7 @@ public final class SlotPool implements AutoCloseable {
         try {
             if (roomBytes >= slotBytes) {
                 add((int) Math.min(slots, roomBytes / slotBytes));
-                countGrowth(need, chunks.getLast().bytes);
+                countGrowth(need, chunks.getLast().bytes());
                 return true;
             }
         } catch (IOException e) {
@@ -127,7 +126,7 @@ public final class SlotPool implements AutoCloseable {
      * Gives an acquired slot away, as a buffer that shows only the given bytes of it. Releasing the buffer, on any
      * thread and also after the pool has closed, gives the slot back.
      */
-    public ByteBuf lend(int slot, long address, int length) {
+    ByteBuf lend(int slot, long address, int length) {
         holders.incrementAndGet();
         return LeakDetection.track(new LentBuffer(slot, address, length));
     }
@@ -135,14 +134,14 @@ public final class SlotPool implements AutoCloseable {
     /** Unpins the memory, which the adapter must be done with. */
     @Override
     public void close() {
-        for (Chunk chunk : chunks) {
+        for (PinnedPages chunk : chunks) {
             holders.incrementAndGet();
-            chunk.registration.deregister().thenRun(this::letGo);
+            chunk.registration().deregister().thenRun(this::releaseHolder);
         }
         for (Need need : Need.values()) {
             countGrowth(need, -grownBytes[need.ordinal()]);
         }
-        letGo();
+        releaseHolder();
     }
 
     /** Only what pools grew by counts against their parts: the cache and the allocators have parts of their own. */
@@ -151,7 +150,7 @@ public final class SlotPool implements AutoCloseable {
         long unpinnedBytes = limitBytes - PinnedBudget.pinnedBytes();
         // The last quarter is for loops that have yet to start, and for progress.
         long spareBytes = unpinnedBytes - limitBytes / 4;
-        long allBytes = ALL_GROWN_BYTES.get(need.ordinal());
+        long allBytes = allGrownBytes.get(need.ordinal());
         long ownBytes = grownBytes[need.ordinal()];
         return switch (need) {
             // A quarter of what the other pools have left, so that the first busy loop does not take it all.
@@ -163,33 +162,25 @@ public final class SlotPool implements AutoCloseable {
 
     private void countGrowth(Need need, long bytes) {
         grownBytes[need.ordinal()] += bytes;
-        ALL_GROWN_BYTES.addAndGet(need.ordinal(), bytes);
+        allGrownBytes.addAndGet(need.ordinal(), bytes);
     }
 
-    private void letGo() {
+    private void releaseHolder() {
         if (holders.decrementAndGet() == 0) {
-            chunks.forEach(chunk -> Pages.unmap(chunk.address, chunk.bytes));
+            chunks.forEach(PinnedPages::unmap);
         }
     }
 
     private void add(int slots) throws IOException {
-        long bytes = Pages.roundUp((long) slots * slotBytes);
-        long address = Pages.map(bytes);
-        Registration registration;
-        try {
-            registration = registrar.register(address, bytes, access);
-        } catch (IOException e) {
-            Pages.unmap(address, bytes);
-            throw e;
-        }
-        chunks.add(new Chunk(address, bytes, registration));
+        PinnedPages chunk = PinnedPages.map(registrar, (long) slots * slotBytes, access);
+        chunks.add(chunk);
         int first = size();
         addresses = Arrays.copyOf(addresses, first + slots);
         keys = Arrays.copyOf(keys, first + slots);
         free = Arrays.copyOf(free, first + slots);
         for (int i = slots - 1; i >= 0; i--) {
-            addresses[first + i] = address + (long) i * slotBytes;
-            keys[first + i] = registration.localKey();
+            addresses[first + i] = chunk.address() + (long) i * slotBytes;
+            keys[first + i] = chunk.registration().localKey();
             release(first + i);
         }
     }
@@ -206,7 +197,7 @@ public final class SlotPool implements AutoCloseable {
         protected void deallocate() {
             super.deallocate();
             returned.add(slot);
-            letGo();
+            releaseHolder();
         }
     }
 }

@@ -26,7 +26,7 @@ final class RcFailures {
         String remedy = "; the device may be out of queue pairs ('rdma resource show'), or "
                 + NicSettings.SEND_QUEUE_DEPTH.property() + " too high";
         if (cause.errno() == LibC.ENOMEM()) {
-            Doorbell doorbell = Doorbell.of(device);
+            Doorbell doorbell = device.doorbell();
             if (MemoryLock.limitBytes() != MemoryLock.UNLIMITED) {
                 remedy += "; queues count against the memlock limit of " + MemoryLock.limitBytes()
                         + " bytes ('ulimit -l')";
@@ -39,12 +39,6 @@ final class RcFailures {
     static LaneException connection(Path path, RcAddress peer, ErrnoException cause) {
         return new LaneException(
                 Reason.SETUP, path + " cannot reach " + peer.gid() + ": " + cause.getMessage() + CHECK_PATH, cause);
-    }
-
-    static LaneException post(Path path, int errno) {
-        return new LaneException(
-                Reason.DEVICE_ERROR,
-                path + ": ibv_post_send failed: " + ErrnoException.describe(errno) + Nic.SEE_KERNEL_LOG);
     }
 
     static LaneException event(Path path, Event event) {

@@ -1,65 +1,51 @@
 package dev.nettyrdma.internal.lane.rc;
 
-import dev.nettyrdma.internal.lane.nic.LoopNics;
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.lane.nic.Nic;
+import dev.nettyrdma.internal.lane.nic.NicLane;
+import dev.nettyrdma.internal.lane.nic.NicResources;
 import dev.nettyrdma.internal.lane.nic.PathChoice;
-import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
+import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
-import dev.nettyrdma.internal.link.LaneProvider;
-import dev.nettyrdma.internal.link.Link;
-import dev.nettyrdma.internal.link.LinkOwner;
-import dev.nettyrdma.internal.settings.Settings;
-import dev.nettyrdma.internal.verbs.Inventory;
 import dev.nettyrdma.internal.verbs.Inventory.DeviceInfo;
-import java.net.InetAddress;
-import java.util.Objects;
+import java.io.IOException;
+import java.lang.System.Logger.Level;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** Builds RC links, on InfiniBand, RoCE and Soft-RoCE. */
-public final class RcLane implements LaneProvider {
-    public RcLane() {}
+public final class RcLane extends NicLane {
+    /** This many dead paths may be tried at once before a live one has to wait. */
+    private static final int MAX_CONNECTORS = 16;
 
-    /** Returns why no device here can carry RC under these settings, or null if one can. */
-    public static @Nullable LaneException unavailabilityCause(Settings settings) {
-        try {
-            choose(Inventory.scan(), settings, null);
-            return null;
-        } catch (LaneException e) {
-            return e;
-        }
-    }
+    /** Threads that connect queue pairs, because the kernel may wait a second for the peer's MAC address. */
+    final ThreadPoolExecutor connectors = new ThreadPoolExecutor(
+            MAX_CONNECTORS,
+            MAX_CONNECTORS,
+            1,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(),
+            Thread.ofPlatform()
+                    .daemon()
+                    .inheritInheritableThreadLocals(false)
+                    .name("netty-rdma-connect-", 0)
+                    .factory());
 
-    /** Returns the path that a listener on {@code localAddress}, if that is known, would offer first. */
-    public static Path choose(Inventory inventory, Settings settings, @Nullable InetAddress localAddress)
-            throws LaneException {
-        PathChoice choice = new PathChoice(settings, RcLane::objection);
-        return (localAddress == null ? choice : choice.from(localAddress))
-                .rank(inventory)
-                .getFirst();
+    final UdpPorts udpPorts =
+            new UdpPorts(warning -> System.getLogger(UdpPorts.class.getName()).log(Level.WARNING, () -> warning));
+    /** See {@link RcAddress#process}. Random, because process ids repeat across containers. */
+    final int process = ThreadLocalRandom.current().nextInt();
+
+    public RcLane(NicResources resources) {
+        super(Lane.RC, resources);
+        connectors.allowCoreThreadTimeOut(true);
     }
 
     @Override
-    public Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
-        LoopNics nics = LoopNics.of(owner.loop());
-        PathChoice choice = new PathChoice(owner.settings(), RcLane::objection).from(owner.localAddress());
-        if (offer != null) {
-            RcAddress server = RcAddress.parse(offer);
-            choice.to(server.gid(), server.gidType());
-        }
-        LaneException failure = null;
-        for (Path path : nics.rank(choice, owner)) {
-            try {
-                return new RcLink(owner, nics.driver(path.device().name(), RcDriver.FACTORY), path);
-            } catch (LaneException e) {
-                nics.noteSetupFailure(path.device().name(), e);
-                failure = failure == null
-                        ? e
-                        : new LaneException(failure.reason(), failure.getMessage() + "; " + e.getMessage(), failure);
-            }
-        }
-        throw Objects.requireNonNull(failure);
-    }
-
-    private static @Nullable String objection(DeviceInfo device) {
+    protected @Nullable String whyUnusable(DeviceInfo device) {
         if (device.limits().isEfa()) {
             return "is an EFA, which has no RC; allow the srd lane";
         }
@@ -67,5 +53,19 @@ public final class RcLane implements LaneProvider {
             return "is neither InfiniBand nor RoCE";
         }
         return device.limits().maxSharedReceives() == 0 ? "has no shared receive queues" : null;
+    }
+
+    @Override
+    protected void limitTo(byte[] offer, PathChoice choice) throws LaneException {
+        RcAddress server = RcAddress.parse(offer);
+        choice.to(server.gid(), server.gidType());
+    }
+
+    @Override
+    protected Nic<?> newNic(Nic.Setup setup) throws IOException {
+        return new RcNic(
+                this,
+                setup,
+                setup.sizes(Frame.MAX_PAYLOAD_BYTES, setup.device.limits().maxSharedReceives()));
     }
 }

@@ -1,25 +1,21 @@
 package dev.nettyrdma.internal.lane.rc;
 
-import dev.nettyrdma.Lane;
-import dev.nettyrdma.internal.bindings.libc.LibC;
-import dev.nettyrdma.internal.lane.nic.Destinations;
-import dev.nettyrdma.internal.lane.nic.LoopNics;
-import dev.nettyrdma.internal.lane.nic.Nic;
+import dev.nettyrdma.internal.lane.nic.NicLane;
+import dev.nettyrdma.internal.lane.nic.NicLink;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
-import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.lane.nic.SentFrame;
+import dev.nettyrdma.internal.lane.nic.TransferOperation;
 import dev.nettyrdma.internal.link.DirectAccess.Transfer;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
-import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
-import dev.nettyrdma.internal.memory.Registrar;
-import dev.nettyrdma.internal.netty.InternalChannel;
+import dev.nettyrdma.internal.loop.Task;
+import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.settings.Settings;
-import dev.nettyrdma.internal.stats.Counters;
-import dev.nettyrdma.internal.stats.TaggedCounter;
+import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.verbs.AsyncEvents.Event;
 import dev.nettyrdma.internal.verbs.DeviceLimits;
 import dev.nettyrdma.internal.verbs.Gid;
@@ -30,92 +26,70 @@ import dev.nettyrdma.internal.verbs.ReliableConnection;
 import dev.nettyrdma.internal.verbs.ReliableConnection.Requester;
 import dev.nettyrdma.internal.verbs.ReliableConnection.Responder;
 import dev.nettyrdma.internal.verbs.ReliableConnection.Route;
-import dev.nettyrdma.internal.verbs.WorkCompletion;
-import io.netty.buffer.ByteBuf;
-import io.netty.util.ReferenceCounted;
-import java.security.SecureRandom;
+import dev.nettyrdma.internal.verbs.SendChain;
+import java.lang.System.Logger;
+import java.lang.System.Logger.Level;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
-/** One end of a connection on one RC queue pair, from its creation to its destruction. */
-final class RcLink implements Link, DirectAccess {
+/**
+ * A link on an RC queue pair of its own. The queue pair draws on a shared receive queue, so it is destroyed in steps:
+ * error state, last-WQE event, poll, destroy. In any other order mlx5 discards its completions, and with them the
+ * receive buffers that they would have returned.
+ */
+final class RcLink extends NicLink<SentFrame> {
+    private static final Logger LOG = System.getLogger(RcLink.class.getName());
     private static final int MAX_READ_DEPTH = 16;
-    /** Random, because process ids repeat across containers. */
-    private static final int PROCESS = new SecureRandom().nextInt();
+    /** A transfer is cut this small so that other links get their turns. */
+    private static final int MAX_PART_BYTES = 1 << 20;
 
     private record PeerProcess(Gid gid, int process) {}
 
-    private enum State {
-        OPEN,
-        FAILED,
-        /** The owner is gone; the queue pair may not be. */
-        CLOSED
-    }
-
-    private final LinkOwner owner;
-    private final RcDriver driver;
-    private final Nic nic;
-    private final Path path;
-    private final UdpSourcePortHandler.Setup sourcePort = new UdpSourcePortHandler.Setup();
+    final SendQueue sendQueue;
+    private final RcLane lane;
+    private final RcNic nic;
     private final QueuePair queuePair;
     private final RcAddress address;
-    private final InternalChannel channel;
-    private final Destinations.Member peerProcess;
-    private final RcSender sender;
-    private final RcTeardown teardown;
-    private State state = State.OPEN;
+    private final UdpSourcePortHandler.Setup sourcePort = new UdpSourcePortHandler.Setup();
+    private final Task finishTeardown = new Task(this::finishTeardown);
+    private final int inlineBytes;
+
     private @Nullable RcAddress peer;
-    /** Set while another thread has the queue pair. */
+    /** Set while a connector thread has the queue pair, or is about to. */
     private @Nullable Runnable connectJob;
 
-    private boolean holdsLoop;
-    private long currentFrame;
-    private int currentLength;
+    private int maxPayloadBytes;
+    private boolean lastWqeReached;
 
-    RcLink(LinkOwner owner, RcDriver driver, Path path) throws LaneException {
-        this.owner = owner;
-        this.driver = driver;
-        this.path = path;
-        nic = driver.nic();
-        DeviceLimits limits = nic.device().limits();
-        int depth = driver.sendDepth();
-        int portBase = owner.settings().get(NicSettings.UDP_SPORT_BASE);
-        queuePair = createQueuePair(
-                depth + SendQueue.HEADER_RESERVE, owner.settings().get(NicSettings.INLINE_THRESHOLD));
+    @SuppressWarnings("NullAway") // The parts only store this, and call it once the loop turns.
+    RcLink(RcLane lane, RcNic nic, LinkOwner owner, Path path, QueuePair queuePair) {
+        super(nic, owner, path, queuePair.number(), 0);
+        this.lane = lane;
+        this.nic = nic;
+        this.queuePair = queuePair;
+        DeviceLimits limits = nic.device.limits();
         address = new RcAddress(
                 path.gid().type(),
                 path.port().mtuCode(),
                 Math.min(MAX_READ_DEPTH, Math.min(limits.maxReadsIn(), limits.maxReadsOut())),
                 queuePair.number(),
                 ThreadLocalRandom.current().nextInt(RcAddress.MAX_24_BITS + 1),
-                nic.sizes().slotBytes(),
+                nic.sizes.slotBytes(),
                 path.port().lid(),
                 path.port().needsGlobalRoute(),
-                PROCESS,
+                lane.process,
                 path.gid().gid());
-        channel = InternalChannel.open();
-        peerProcess = driver.sendPath().destinations().newMember(this::unpark);
-        SendQueue queue = new SendQueue(
-                nic, driver.sendPath(), peerProcess, queuePair, depth, errno -> fail(RcFailures.post(path, errno)));
-        sender = new RcSender(owner, driver, queue, channel, () -> owner.onWritable(this));
+        sendQueue = new SendQueue(nic, this, queuePair);
+        inlineBytes = Math.min(
+                owner.settings().get(NicSettings.INLINE_THRESHOLD), queuePair.maxInlineBytes() - Frame.HEADER_BYTES);
+        int portBase = owner.settings().get(NicSettings.UDP_SPORT_BASE);
         if (portBase != 0 && address.gidType() == GidType.ROCE_V2) {
-            UdpSourcePortHandler.Driver mlx5 = port -> Mlx5.setUdpSourcePort(nic.device(), queuePair, port);
-            channel.pipeline().addFirst(new UdpSourcePortHandler(UdpPorts.PROCESS, portBase, nic.counters(), mlx5));
+            UdpSourcePortHandler.Driver mlx5 = port -> Mlx5.setUdpSourcePort(nic.device, queuePair, port);
+            channel.pipeline().addFirst(new UdpSourcePortHandler(lane.udpPorts, portBase, nic.counters, mlx5));
         }
-        teardown = new RcTeardown(nic, queuePair, this::onDestroyed);
-        driver.add(queuePair.number(), this);
-    }
-
-    @Override
-    public Lane lane() {
-        return Lane.RC;
-    }
-
-    @Override
-    public Counters counters() {
-        return nic.counters();
+        queuePair.listen((event, _) -> nic.execute(() -> onEvent(event)));
     }
 
     @Override
@@ -129,7 +103,7 @@ final class RcLink implements Link, DirectAccess {
         if (peer != null || other.gidType() != address.gidType()) {
             throw new LaneException(Reason.PROTOCOL, "the peer's RC address is a repeat, or of another kind of fabric");
         }
-        if (state != State.OPEN) {
+        if (!isWorking()) {
             return;
         }
         channel.pipeline().fireUserEventTriggered(sourcePort);
@@ -140,14 +114,14 @@ final class RcLink implements Link, DirectAccess {
                 || other.needsGlobalRoute()
                 || other.gid().high() != address.gid().high();
         Route route = new Route(
-                port(),
+                path.port().number(),
                 path.gid().index(),
                 global,
                 other.gid(),
                 other.lid(),
                 settings.get(NicSettings.SERVICE_LEVEL),
                 settings.get(NicSettings.TRAFFIC_CLASS),
-                sourcePort.flowLabel());
+                sourcePort.flowLabel);
         Responder responder = new Responder(
                 other.queuePair(), other.psn(), Math.min(address.mtuCode(), other.mtuCode()), address.readDepth());
         Requester requester = new Requester(
@@ -157,58 +131,34 @@ final class RcLink implements Link, DirectAccess {
                 settings.get(NicSettings.RC_RETRY_COUNT),
                 settings.get(NicSettings.RC_RNR_RETRY_COUNT));
         peer = other;
-        peerProcess.join(new PeerProcess(other.gid(), other.process()));
+        int slotBytes = Math.min(other.slotBytes(), address.slotBytes());
+        maxPayloadBytes = (int) Math.min(slotBytes, path.port().maxMessageBytes()) - Frame.HEADER_BYTES;
+        joinDestination(new PeerProcess(other.gid(), other.process()));
+        connectJob = () -> {
+            try {
+                ReliableConnection.connect(queuePair, route, responder, requester);
+                nic.execute(() -> onConnectDone(null));
+            } catch (ErrnoException e) {
+                nic.execute(() -> onConnectDone(RcFailures.connection(path, other, e)));
+            }
+        };
         try {
-            connectJob =
-                    new RcConnector(nic, queuePair, route, responder, requester, e -> onConnectDone(other, e)).start();
-        } catch (OutOfMemoryError e) {
-            throw LoopNics.setupFailure(nic.name(), e);
+            lane.connectors.execute(connectJob);
+        } catch (OutOfMemoryError noThread) {
+            lane.connectors.remove(connectJob);
+            connectJob = null;
+            throw NicLane.setupFailure(nic.name(), noThread);
         }
     }
 
     @Override
-    public boolean needsProof() {
-        return true;
-    }
-
-    @Override
-    public long claim() {
-        return sender.claim();
-    }
-
-    @Override
     public int claimedPayloadBytes() {
-        return sender.claimedPayloadBytes();
-    }
-
-    @Override
-    public long claimHeader() {
-        return sender.claimHeader();
-    }
-
-    @Override
-    public void commit(int payloadBytes) {
-        sender.commit(payloadBytes);
+        return maxPayloadBytes;
     }
 
     @Override
     public void flush() {
-        sender.flush();
-    }
-
-    @Override
-    public void onPeerReceived(long position) {
-        sender.onPeerReceived(position);
-    }
-
-    @Override
-    public DirectAccess direct() {
-        return this;
-    }
-
-    @Override
-    public Registrar registrar() {
-        return nic.device();
+        sendQueue.post();
     }
 
     @Override
@@ -222,25 +172,10 @@ final class RcLink implements Link, DirectAccess {
     }
 
     @Override
-    public void commitByReference(long from, int length, int localKey, ReferenceCounted pin, ReferenceCounted buffer) {
-        sender.commitByReference(from, length, localKey, pin, buffer);
-    }
-
-    @Override
-    public @Nullable ByteBuf takePayload() {
-        return driver.receives().take(currentFrame + Frame.HEADER_BYTES, currentLength - Frame.HEADER_BYTES);
-    }
-
-    @Override
-    public void start(Transfer transfer) {
-        sender.transfer(transfer);
-    }
-
-    @Override
     public Map<String, String> details() {
         Map<String, String> details = new LinkedHashMap<>();
         details.put("device", nic.name());
-        details.put("port", Integer.toString(port()));
+        details.put("port", Integer.toString(path.port().number()));
         details.put("gidIndex", Integer.toString(path.gid().index()));
         details.put("gid", address.gid().toString());
         details.put("gidType", address.gidType().label());
@@ -250,152 +185,184 @@ final class RcLink implements Link, DirectAccess {
             details.put("peerQueuePair", Integer.toString(peer.queuePair()));
         }
         if (address.gidType() == GidType.ROCE_V2) {
-            details.put("udpSourcePort", Integer.toString(sourcePort.port()));
-            details.put("udpSourcePortSetBy", sourcePort.setBy());
+            details.put("udpSourcePort", Integer.toString(sourcePort.port));
+            details.put("udpSourcePortSetBy", sourcePort.setBy);
         }
         return details;
     }
 
     @Override
-    public void close() {
-        if (state == State.CLOSED) {
-            return;
+    protected SentFrame newFrame() {
+        return new SentFrame(frames);
+    }
+
+    @Override
+    protected boolean allowsRequest(Kind kind) {
+        sendQueue.begin();
+        return isWorking() && sendQueue.isWithinShare(kind == Kind.HEADER);
+    }
+
+    @Override
+    protected void onStall() {
+        sendQueue.awaitCompletion();
+    }
+
+    @Override
+    protected void sendHeader(long header) {
+        long copy = nic.headers.address() + (long) nic.sendChain.size() * Frame.HEADER_BYTES;
+        Mem.copy(header, copy, Frame.HEADER_BYTES);
+        sendQueue.add(null, SendChain.SEND, SendChain.INLINE).segment(copy, Frame.HEADER_BYTES, 0);
+    }
+
+    @Override
+    protected void send(SentFrame frame, long header) {
+        boolean inline = frame.length <= inlineBytes;
+        sendQueue
+                .add(frame, SendChain.SEND, inline ? SendChain.INLINE : 0)
+                .segment(header, Frame.HEADER_BYTES + frame.length, nic.sendSlots.key(frame.slot));
+        if (inline) {
+            nic.counters.increment(Counter.INLINE_SENDS);
         }
-        stop();
-        sender.keepAll();
-        if (peer == null || (connectJob != null && RcConnector.cancel(connectJob))) {
-            teardown.destroyNow();
-            return;
+    }
+
+    @Override
+    protected void sendByReference(SentFrame frame, long header, int localKey) {
+        frames.takeSlot(frame, header);
+        SendChain chain = sendQueue.add(frame, SendChain.SEND, 0);
+        chain.segment(header, Frame.HEADER_BYTES, nic.sendSlots.key(frame.slot));
+        chain.segment(frame.payload, frame.length, localKey);
+    }
+
+    @Override
+    protected int postPart(TransferOperation operation, long offset) {
+        Transfer transfer = operation.transfer;
+        int length = (int) Math.min(
+                transfer.length() - offset, Math.min(MAX_PART_BYTES, path.port().maxMessageBytes()));
+        int opcode = transfer.write() ? SendChain.RDMA_WRITE : SendChain.RDMA_READ;
+        SendChain chain = sendQueue.add(operation, opcode, SendChain.SIGNALED);
+        chain.segment(transfer.localAddress() + offset, length, transfer.localKey());
+        chain.remoteMemory(transfer.remoteAddress() + offset, transfer.remoteKey());
+        sendQueue.post();
+        return length;
+    }
+
+    @Override
+    protected void onStopped(@Nullable LaneException cause) {
+        sendQueue.dropUnposted();
+        if (cause != null && cause.reason() != Reason.PROTOCOL) {
+            nic.notePathFailure(owner);
         }
-        // The kernel bounds a connect, and the teardown has its own timer.
-        holdsLoop = true;
-        nic.loop().hold();
+    }
+
+    @Override
+    protected void startTeardown() {
+        if (peer == null || (connectJob != null && lane.connectors.remove(connectJob))) {
+            // It was never ready to receive.
+            destroy();
+        } else if (connectJob == null) {
+            stopQueuePair();
+        }
+    }
+
+    @Override
+    protected void onDrainTimeout() {
+        // After a pause of the JVM the timer is due while the event lies unread. So read the events, and decide only
+        // after those that this or another loop has passed on.
+        boolean more = true;
+        while (more) {
+            more = nic.device.events().drain();
+        }
+        // The kernel bounds a connect, whose end restarts the timer.
         if (connectJob == null) {
-            teardown.start();
+            nic.execute(() -> {
+                if (!lastWqeReached) {
+                    abandon("no last-WQE event for queue pair " + queuePair.number());
+                }
+            });
         }
-    }
-
-    int port() {
-        return path.port().number();
-    }
-
-    /** The loop is ending. */
-    void abort() {
-        stop();
-        teardown.destroyNow();
     }
 
     void onReceived(long frame, int length) {
-        if (state != State.OPEN) {
-            return;
-        }
-        // Beyond what arrived, the slot holds another connection's bytes.
+        // Beyond what arrived, the slot holds another link's bytes.
         if (length < Frame.HEADER_BYTES || Frame.length(frame) != length - Frame.HEADER_BYTES) {
             fail(new LaneException(
                     Reason.PROTOCOL, "the peer sent an RC message of " + length + " bytes that is not one frame"));
-            return;
+        } else if (isWorking()) {
+            deliver(frame, length, true);
         }
-        currentFrame = frame;
-        currentLength = length;
-        try {
-            owner.onFrame(this, frame, length);
-        } catch (RuntimeException | Error e) {
-            fail(new LaneException(Reason.OTHER, nic.name() + ": " + e, e));
-        }
-    }
-
-    void onSent(long id) {
-        sender.onSent(id);
     }
 
     void onError(int status, int vendorError) {
-        if (state == State.OPEN) {
-            nic.counters().increment(TaggedCounter.COMPLETION_ERRORS, WorkCompletion.statusName(status));
+        if (isWorking()) {
+            nic.countFailedCompletion(status);
             fail(RcFailures.completion(path, status, vendorError));
         }
     }
 
-    void fail(LaneException cause) {
-        if (nic.failure() != null) {
-            teardown.onLastWqe();
-        }
-        if (state == State.OPEN) {
-            state = State.FAILED;
-            sender.stop(cause);
-            if (cause.reason() != Reason.PROTOCOL) {
-                nic.notePathFailure(owner);
-            }
-            owner.onFailed(this, cause);
+    /** The queue pair takes no more receives; or the device has failed, and will never say so. */
+    void onLastWqe() {
+        lastWqeReached = true;
+        if (isClosed() && connectJob == null) {
+            nic.loop.defer(finishTeardown);
         }
     }
 
-    private void unpark() {
-        sender.unpark();
+    /** Destroys the queue pair of a closed link without waiting. Call once. */
+    void destroy() {
+        finishTeardown.cancel();
+        queuePair.close();
+        sendQueue.onDestroyed();
+        dispose();
     }
 
-    private void stop() {
-        state = State.CLOSED;
-        sender.stop(null);
-        channel.close();
-    }
-
-    private QueuePair createQueuePair(int depth, int inlinePayloadBytes) throws LaneException {
-        // No query tells a device's inline limit, so ask for less until it agrees. Headers must fit.
-        for (int payloadBytes = inlinePayloadBytes;
-                ;
-                payloadBytes = payloadBytes < Frame.HEADER_BYTES ? 0 : payloadBytes / 2) {
-            try {
-                QueuePair created = ReliableConnection.create(
-                        nic.device(),
-                        port(),
-                        nic.completions(),
-                        driver.receiveQueue(),
-                        depth,
-                        Frame.HEADER_BYTES + payloadBytes,
-                        nic.onLoop((event, port) -> onEvent(event)));
-                if (created.maxInlineBytes() >= Frame.HEADER_BYTES) {
-                    return created;
-                }
-                created.close();
-                throw new LaneException(Reason.NO_DEVICE, nic.name() + " cannot send 32 bytes inline, which RC needs");
-            } catch (ErrnoException e) {
-                if (e.errno() != LibC.EINVAL() || payloadBytes == 0) {
-                    throw RcFailures.creation(nic.device(), e);
-                }
-            }
-        }
-    }
-
-    private void onConnectDone(RcAddress other, @Nullable ErrnoException failure) {
+    private void onConnectDone(@Nullable LaneException failure) {
         connectJob = null;
-        if (state == State.CLOSED) {
-            teardown.start();
+        if (isClosed()) {
+            restartDrainTimer();
+            stopQueuePair();
         } else if (failure != null) {
-            fail(RcFailures.connection(path, other, failure));
-        } else if (state == State.OPEN) {
+            fail(failure);
+        } else if (isWorking()) {
             channel.pipeline().fireUserEventTriggered(UdpSourcePortHandler.Signal.READY_TO_SEND);
-            sender.start(
-                    other.slotBytes(), queuePair.maxInlineBytes(), path.port().maxMessageBytes());
-            owner.onConnected(this);
+            onConnected();
         }
     }
 
     private void onEvent(Event event) {
-        if (state == State.OPEN) {
+        if (isWorking()) {
             // Frames that came before the failure count, and a failed completion says more than the event.
             nic.drain();
             fail(RcFailures.event(path, event));
         }
         if (event == Event.QP_LAST_WQE_REACHED) {
-            teardown.onLastWqe();
+            onLastWqe();
         }
     }
 
-    private void onDestroyed() {
-        sender.onDestroyed();
-        driver.remove(queuePair.number());
-        if (holdsLoop) {
-            nic.loop().release();
+    private void stopQueuePair() {
+        try {
+            if (lastWqeReached) {
+                onLastWqe();
+            } else {
+                queuePair.toError();
+            }
+        } catch (ErrnoException e) {
+            abandon(e.getMessage());
         }
+    }
+
+    /** Goes on without the last-WQE event. A receive buffer may be lost, so later links get a new receive queue. */
+    private void abandon(String why) {
+        LOG.log(Level.DEBUG, () -> nic.name() + ": " + why);
+        nic.retire();
+        onLastWqe();
+    }
+
+    private void finishTeardown() {
+        nic.drain();
+        queuePair.close();
+        // Other drivers leave the last completions behind, and the queue pair's number may be used again.
+        nic.drain();
+        destroy();
     }
 }

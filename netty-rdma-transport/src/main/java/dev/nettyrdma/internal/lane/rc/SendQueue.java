@@ -1,10 +1,10 @@
 package dev.nettyrdma.internal.lane.rc;
 
-import dev.nettyrdma.internal.lane.nic.Destinations;
-import dev.nettyrdma.internal.lane.nic.Nic;
+import dev.nettyrdma.internal.lane.nic.Work;
+import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.verbs.QueuePair;
 import dev.nettyrdma.internal.verbs.SendChain;
-import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One queue pair's send requests, numbered from 1. They complete in order, so a completion also stands for the
@@ -16,16 +16,16 @@ final class SendQueue {
 
     private static final int MAX_SIGNAL_INTERVAL = 16;
 
-    private final Nic nic;
-    private final SendPath path;
-    private final Destinations.Member process;
-    private final SendChain chain;
+    private final RcNic nic;
+    private final RcLink link;
     private final QueuePair queuePair;
-    private final int depth;
-    /** Negative, as receives' are not, and different from that of an earlier queue pair with the same number. */
+    private final SendChain chain;
+    /** Negative, unlike the ids of receives, and different from that of an earlier queue pair with the same number. */
     private final long idBase;
+    // Rings, by request number.
+    private final @Nullable Work[] works;
+    private final boolean[] inline;
 
-    private final IntConsumer onPostFailed;
     private long added;
     private long posted;
     private long signalled;
@@ -33,45 +33,21 @@ final class SendQueue {
     /** Someone waits for what the current chain holds, so its end must be signalled. */
     private boolean awaited;
 
-    SendQueue(
-            Nic nic,
-            SendPath path,
-            Destinations.Member process,
-            QueuePair queuePair,
-            int depth,
-            IntConsumer onPostFailed) {
+    SendQueue(RcNic nic, RcLink link, QueuePair queuePair) {
         this.nic = nic;
-        this.path = path;
-        this.process = process;
+        this.link = link;
         this.queuePair = queuePair;
-        this.depth = depth;
-        this.onPostFailed = onPostFailed;
-        chain = path.chain();
-        idBase = Long.MIN_VALUE | (long) path.newQueueId() << Integer.SIZE;
-    }
-
-    /** Returns the number of the newest request. */
-    long added() {
-        return added;
-    }
-
-    long posted() {
-        return posted;
-    }
-
-    long completed() {
-        return completed;
+        chain = nic.sendChain;
+        idBase = Long.MIN_VALUE | (long) nic.newQueueId() << Integer.SIZE;
+        works = new Work[2 * Integer.highestOneBit(nic.sendDepth + HEADER_RESERVE)];
+        inline = new boolean[works.length];
     }
 
     /** Whether this link may add a request. If not, and once the chain is posted, a completion is on its way. */
-    boolean isWithinShare(int reserve) {
+    boolean isWithinShare(boolean header) {
         // The share may have shrunk below what was left unsignalled; then one more request has to fetch a completion.
-        return added - completed < share() + reserve || (signalled <= completed && added == posted);
-    }
-
-    /** Returns this link's part in the share of the peer's process. */
-    Destinations.Member process() {
-        return process;
+        return added - completed < nic.share() + (header ? HEADER_RESERVE : 0)
+                || (signalled <= completed && added == posted);
     }
 
     /** Makes sure that a completion follows for what the chain holds. */
@@ -79,22 +55,27 @@ final class SendQueue {
         awaited |= added > posted;
     }
 
-    /** Call before {@link #add}. It may post what came before, and so fail the link. */
+    /** Takes the chain over, with room for one more request. It may post what came before, and so fail the link. */
+    @SuppressWarnings("ReferenceEquality")
     void begin() {
-        path.begin(this);
+        if (nic.chainOwner != null && (nic.chainOwner != this || chain.isFull())) {
+            nic.chainOwner.post();
+        }
+        nic.chainOwner = this;
     }
 
-    /** Returns the chain, whose last request the caller completes. */
-    SendChain add(int opcode, int flags) {
-        added++;
-        path.take();
-        process.take();
-        boolean signal =
-                (flags & SendChain.SIGNALED) != 0 || added - signalled >= Math.min(MAX_SIGNAL_INTERVAL, share() / 2);
+    /** Call after {@link #begin}. Returns the chain, whose last request the caller completes. */
+    SendChain add(@Nullable Work work, int opcode, int flags) {
+        int index = indexOf(++added);
+        works[index] = work;
+        inline[index] = (flags & SendChain.INLINE) != 0;
+        link.onRequestAdded();
+        boolean signal = (flags & SendChain.SIGNALED) != 0
+                || added - signalled >= Math.min(MAX_SIGNAL_INTERVAL, nic.share() / 2);
         if (signal) {
             signalled = added;
         }
-        awaited |= (flags & SendChain.INLINE) == 0;
+        awaited |= !inline[index];
         chain.add(idBase | (added & 0xffff_ffffL), opcode, signal ? flags | SendChain.SIGNALED : flags);
         return chain;
     }
@@ -104,26 +85,33 @@ final class SendQueue {
         if (added == posted) {
             return;
         }
-        if (awaited || !path.isLightlyUsed()) {
+        // An idle link holds the room of its unsignalled requests until it sends again, so leave none when room is
+        // short.
+        if (awaited || nic.capacity.outstanding() >= nic.capacity.forData() / 4) {
             chain.signal();
             signalled = added;
         }
         awaited = false;
         int error = chain.post(queuePair);
-        posted += chain.accepted();
+        for (int left = chain.accepted(); left > 0; left--) {
+            // The post has copied an inline request's bytes.
+            if (inline[indexOf(++posted)]) {
+                finish(posted, null);
+            }
+        }
         nic.activate();
         if (error != 0) {
-            forgetUnposted();
-            onPostFailed.accept(error);
+            link.fail(nic.callFailed("ibv_post_send", error));
         }
     }
 
-    /** Drops the requests that the adapter has not seen. */
-    void forgetUnposted() {
+    /** The link has stopped, so the requests that the adapter has not seen are never posted. */
+    void dropUnposted() {
         if (added > posted) {
             chain.clear();
-            giveBack((int) (added - posted));
+            int count = (int) (added - posted);
             added = posted;
+            finishAll(posted, count, link.whyStopped());
         }
     }
 
@@ -134,23 +122,31 @@ final class SendQueue {
             return false;
         }
         completed += count;
-        giveBack(count);
+        finishAll(completed - count, count, null);
         return true;
     }
 
     /** The queue pair is gone, and its completions have left the completion queue. */
     void onDestroyed() {
-        giveBack((int) (posted - completed));
-        completed = posted;
-        process.leave();
+        finishAll(completed, (int) (posted - completed), link.whyStopped());
     }
 
-    private void giveBack(int requests) {
-        path.giveBack(requests);
-        process.giveBack(requests);
+    private void finishAll(long after, int count, @Nullable LaneException failure) {
+        for (int i = 1; i <= count; i++) {
+            finish(after + i, failure);
+        }
+        link.onRequestsDone(count);
     }
 
-    private int share() {
-        return Math.min(depth, path.share());
+    private void finish(long request, @Nullable LaneException failure) {
+        Work work = works[indexOf(request)];
+        if (work != null) {
+            works[indexOf(request)] = null;
+            work.onAdapterDone(failure);
+        }
+    }
+
+    private int indexOf(long request) {
+        return (int) request & (works.length - 1);
     }
 }

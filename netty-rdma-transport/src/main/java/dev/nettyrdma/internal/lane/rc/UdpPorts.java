@@ -1,7 +1,5 @@
 package dev.nettyrdma.internal.lane.rc;
 
-import java.lang.System.Logger;
-import java.lang.System.Logger.Level;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -11,10 +9,8 @@ import java.util.function.Consumer;
 
 /** The UDP source ports that the process's queue pairs use, and the warnings given about them. Thread-safe. */
 final class UdpPorts {
-    private static final Logger LOG = System.getLogger(UdpPorts.class.getName());
-    private static final int MAX_PORT = 0xffff;
 
-    static final UdpPorts PROCESS = new UdpPorts(warning -> LOG.log(Level.WARNING, () -> warning));
+    private static final int MAX_PORT = 0xffff;
 
     private final Consumer<String> log;
     private final BitSet taken = new BitSet();

@@ -9,9 +9,9 @@ import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a RoCEv2 queue pair a UDP source port of its own, so that switches spread connections over their paths. It
+ * Gives a RoCEv2 queue pair a UDP source port of its own, so that switches spread links over their paths. It
  * hears {@link Setup} before RTR and {@link Signal#READY_TO_SEND} at RTS, then removes itself. No failure here fails
- * the connection.
+ * the link.
  */
 final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
     /** RoCEv2's source ports have these bits set; a flow label supplies the other 14. */
@@ -32,22 +32,11 @@ final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
 
     /** Asks for a flow label, and afterwards tells the outcome. Untouched, it leaves everything to the driver. */
     static final class Setup {
-        private int flowLabel;
-        private int port;
-        private String setBy = "driver";
+        int flowLabel;
+        /** 0 if the driver chose. */
+        int port;
 
-        int flowLabel() {
-            return flowLabel;
-        }
-
-        /** Returns 0 if the driver chose. */
-        int port() {
-            return port;
-        }
-
-        String setBy() {
-            return setBy;
-        }
+        String setBy = "driver";
     }
 
     private final UdpPorts ports;

@@ -1,23 +1,23 @@
 package dev.nettyrdma.internal.lane.srd;
 
-import dev.nettyrdma.internal.lane.nic.Nic;
-import dev.nettyrdma.internal.lane.nic.SendSlots;
-import dev.nettyrdma.internal.lane.nic.SlotPool;
-import dev.nettyrdma.internal.lane.srd.Outgoing.State;
-import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.lane.nic.NicLane;
+import dev.nettyrdma.internal.lane.nic.SentFrame;
+import dev.nettyrdma.internal.lane.nic.SentFrames;
+import dev.nettyrdma.internal.lane.nic.TransferOperation;
+import dev.nettyrdma.internal.lane.nic.Work;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.verbs.WorkCompletion;
-import io.netty.util.ReferenceCounted;
+import io.netty.buffer.ByteBufAllocator;
 import java.util.ArrayDeque;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The packets that one link has sent and cannot yet forget. Each waits for two things, in either order: the peer's
- * device, whose acknowledgement is the send completion and moves the sequence window, and the peer's software, until
- * which the payload is retained.
+ * The requests that one link has posted. It numbers the packets, keeps them within the receiver's reorder window, and
+ * sends again those that the receiver was not ready for.
  */
-final class SendWindow extends SendSlots.Holder {
+final class SendWindow {
     /**
      * Counted from the oldest packet that the peer's device has not acknowledged. Half of what a receiver allows, in
      * case a device acknowledges packets in another order than it reports them.
@@ -26,298 +26,226 @@ final class SendWindow extends SendSlots.Holder {
     /** The rest is for acknowledgements. */
     static final int DATA_PACKETS = PACKETS - 8;
 
-    /** So that a small pool runs out, and the arbiter shares it, instead of whoever was first. */
-    private static final int MIN_SLOT_SHARE = 4;
+    /** A frame or a control message, from its first post until the peer's device has it. */
+    static final class SentPacket extends SentFrame {
+        /** Holds the packet while it waits to be sent again. */
+        private final PacketCopy copy = new PacketCopy();
+        /** Where its headers are. The payload may lie elsewhere. */
+        private long address;
+
+        private int bytes;
+        /** Its place in the window, or -1 for a control message. */
+        private int place;
+
+        private boolean resent;
+
+        SentPacket(SentFrames<?> frames) {
+            super(frames);
+        }
+    }
 
     private final SrdLink link;
-    private final SrdDriver driver;
-    private final Nic nic;
+    private final SrdNic nic;
     private final SendQueue queue;
-    private final SendSlots slots;
     private final Backoff backoff;
-    private final ArrayDeque<Outgoing> window = new ArrayDeque<>(4);
-    private final ArrayDeque<Outgoing> retained = new ArrayDeque<>(4);
-    private final ArrayDeque<Outgoing> refused = new ArrayDeque<>(0);
+    /** By place: the packets after the oldest that the peer's device has acknowledged. */
+    private final boolean[] acknowledged = new boolean[PACKETS];
+
+    private final ArrayDeque<SentPacket> refused = new ArrayDeque<>(0);
+    private int oldestSequence = Packet.FIRST_SEQUENCE;
     private int nextSequence = Packet.FIRST_SEQUENCE;
-    private int heldSlots;
     private int postedHeaders;
-    private long received;
-    /** The end of the last frame that asked for an acknowledgement. */
-    private long ackRequestedEnd;
+    private int postedData;
 
-    SendWindow(SrdLink link, SrdDriver driver) {
+    SendWindow(SrdLink link, SrdNic nic) {
         this.link = link;
-        this.driver = driver;
-        nic = driver.nic();
-        queue = driver.sendQueue();
-        slots = nic.sendSlots();
-        backoff = new Backoff(nic.loop(), this::resend);
+        this.nic = nic;
+        queue = nic.sendQueue;
+        backoff = new Backoff(nic.loop, this::resend);
     }
 
-    boolean hasRefused() {
-        return !refused.isEmpty();
+    SrdLink.Peer peer() {
+        return link.peer();
     }
 
-    /** Whether the link's own limits allow a frame without payload. */
-    boolean allowsHeader() {
-        return refused.isEmpty() && window.size() < PACKETS && postedHeaders < queue.headerShare();
+    boolean isIdle() {
+        return postedHeaders + postedData == 0;
     }
 
-    /** Whether the link's own limits allow a frame with payload. If not, a completion or an ack is on its way. */
-    boolean allowsData() {
-        if (!refused.isEmpty()) {
-            return false;
-        }
-        if (window.size() >= DATA_PACKETS || !link.isWithinShare()) {
-            nic.counters().increment(Counter.SEND_SLOT_STALLS);
-            return false;
-        }
-        if (heldSlots >= slotShare() && ackRequestedEnd <= received) {
-            // The share has shrunk since the last frame, which therefore asked for nothing.
-            evict();
-        }
-        if (heldSlots >= slotShare()) {
-            nic.counters().increment(Counter.BUFFER_STALLS);
-            return false;
-        }
-        return true;
+    boolean allowsRequest(boolean header) {
+        return header ? postedHeaders < queue.headerShare() : postedData < queue.share();
     }
 
-    /** Sends the frame in a send slot, and takes the slot over. */
-    void sendData(int slot, int payloadBytes) {
-        long packet = slots.pool().address(slot);
-        heldSlots++;
-        if (2 * heldSlots >= slotShare()) {
-            Frame.requestAck(packet + Packet.HEADER_BYTES);
-        }
-        Outgoing out = sequence(packet, payloadBytes);
-        out.slot = slot;
-        postSlot(out, Packet.OVERHEAD_BYTES + payloadBytes);
+    boolean allowsPacket(boolean header) {
+        return refused.isEmpty() && nextSequence - oldestSequence < (header ? PACKETS : DATA_PACKETS);
     }
 
-    /** Sends a frame whose header is in {@code packet}, which is free again afterwards. */
-    void sendByReference(long packet, long payload, int bytes, int key, ReferenceCounted pin, ReferenceCounted buffer) {
-        Outgoing out = sequence(packet, bytes);
-        out.refer(payload, pin, buffer);
-        postSmall(out, packet, Packet.OVERHEAD_BYTES);
-        queue.gather(payload, bytes, key);
-    }
-
-    void sendHeader(long packet) {
-        postSmall(sequence(packet, 0), packet, Packet.OVERHEAD_BYTES);
+    /** Sends a frame, with room for the packet's header before {@code header}. A payload by reference follows. */
+    void send(SentPacket packet, long header) {
+        long address = header - Packet.HEADER_BYTES;
+        packet.place = nextSequence & (PACKETS - 1);
+        packet.resent = false;
+        Packet.writeHeader(
+                address, Packet.FRAME, nextSequence++, peer().address().endpointId());
+        post(packet, address, Packet.OVERHEAD_BYTES + (packet.hasSlot() ? packet.length : 0));
     }
 
     void sendControl(ControlMessage message) {
-        Outgoing out = driver.newOutgoing(this);
-        out.payloadBytes = 0;
-        postSmall(out, queue.scratch(), message.encode(queue.scratch()));
+        SentPacket packet = link.frames.newFrame();
+        packet.place = -1;
+        packet.resent = false;
+        post(packet, nic.sendSlots.scratch(), message.encode(nic.sendSlots.scratch()));
+        queue.flush();
     }
 
-    void onPeerReceived(long position) {
-        received = position;
-        while (!retained.isEmpty() && retained.element().position + retained.element().payloadBytes <= position) {
-            Outgoing out = retained.remove();
-            out.retained = false;
-            tidy(out);
-        }
+    void transfer(TransferOperation operation, long offset, int length) {
+        onAdded(false);
+        queue.transfer(this, operation, offset, length);
     }
 
     /** Sends again what the receiver was not ready for, as far as the back-off and the resources allow. */
     void resend() {
         while (!refused.isEmpty() && backoff.mayResend() && link.isWorking()) {
-            Outgoing out = refused.element();
-            int length = out.copy.length();
-            if (out.payloadBytes > 0 && !link.isWithinShare()) {
+            SentPacket packet = refused.element();
+            boolean header = packet.length == 0;
+            if (!(header || allowsRequest(false)) || !link.findRoom(header)) {
                 break;
             }
-            if (!link.hasRoom(out.payloadBytes == 0)) {
-                link.awaitRoom();
-                break;
-            }
-            if (out.payloadBytes == 0) {
-                postSmall(out, out.copy.address(), length);
-            } else if (moveToSlot(out)) {
-                postSlot(out, length);
-            } else {
+            long address = header ? packet.copy.address() : moveToSlot(packet);
+            if (address == 0) {
                 link.awaitRoom();
                 backoff.tryAgainSoon();
                 break;
             }
-            refused.remove();
-            out.copy.clear();
-            out.resent = true;
+            post(refused.remove(), address, packet.copy.length());
+            packet.copy.clear();
+            packet.resent = true;
             backoff.onResend();
-            nic.counters().add(Counter.RESENT_BYTES, out.payloadBytes);
+            nic.counters.add(Counter.RESENT_BYTES, packet.length);
         }
         queue.flush();
     }
 
-    /** Hands every retained frame to the owner, and forgets all that the adapter is done with. */
+    /** Forgets the packets that wait to be sent again. The link's owner has their payloads by now. */
     void close() {
         backoff.cancel();
-        slots.withdraw(this);
-        keep(retained.size());
-        while (!refused.isEmpty()) {
-            settle(refused.remove());
+        for (SentPacket packet = refused.poll(); packet != null; packet = refused.poll()) {
+            packet.copy.clear();
+            packet.onAdapterDone(null);
         }
     }
 
-    @Override
-    protected void evict() {
-        // The owner takes frames only in order, so those before the last that frees a slot go too.
-        int count = 0;
-        for (int i = 1; i <= retained.size(); i++) {
-            Outgoing out = retained.remove();
-            retained.add(out);
-            count = out.state == State.SETTLED && out.slot != SlotPool.NONE ? i : count;
-        }
-        keep(count);
-        if (count > 0) {
-            link.unpark();
-        }
-    }
-
-    void onCompletion(Outgoing out, int status, int vendorError) {
+    void onCompletion(Work work, int status, int vendorError) {
         if (status == WorkCompletion.SUCCESS) {
-            if (out.resent) {
+            if (work instanceof SentPacket packet && packet.resent) {
                 backoff.onAccepted();
             }
-            finish(out, true);
-        } else if (vendorError != SrdErrors.RECEIVER_NOT_READY) {
-            onLost(out, driver.failure(link, "a send to " + link.peer().address(), status, vendorError));
+            finish(work, null);
+        } else if (work instanceof SentPacket packet && vendorError == SrdErrors.RECEIVER_NOT_READY) {
+            onRefused(packet);
         } else {
-            finish(out, !link.isWorking() || !setAside(out));
+            // After an orderly close, the last packet may find the peer's queue pair gone. That is no fault.
+            if (link.isWorking() || SrdErrors.isSilence(vendorError)) {
+                nic.countFailedCompletion(status);
+            }
+            String what = "a send to ";
+            if (work instanceof TransferOperation operation) {
+                what = operation.transfer.write() ? "an RDMA WRITE to " : "an RDMA READ from ";
+            }
+            LaneException cause = nic.onFailedCompletion(what + peer().address(), status, vendorError);
+            // A wrong key or address is one transfer's fault alone: unlike an RC queue pair, the link goes on.
+            if (work instanceof SentPacket || vendorError != SrdErrors.BAD_REMOTE_ADDRESS) {
+                link.fail(cause);
+            }
+            finish(work, cause);
         }
     }
 
-    void onLost(Outgoing out, LaneException cause) {
+    /** The request was never posted, or its queue pair is gone. */
+    void onDropped(Work work, LaneException cause) {
         link.fail(cause);
-        finish(out, true);
+        finish(work, cause);
     }
 
-    /** Never less than a turn: parked part way, whoever came late to an emptying pool would come late again. */
-    private int slotShare() {
-        return Math.max(slots.share(), Math.max(nic.arbiter().quota(), MIN_SLOT_SHARE));
-    }
-
-    private void finish(Outgoing out, boolean settled) {
-        boolean header = out.payloadBytes == 0;
-        if (header) {
-            postedHeaders--;
+    /** Moves the packet out of the memory that links share, so that a peer which has stopped holds none of it. */
+    private void onRefused(SentPacket packet) {
+        if (!link.isWorking()) {
+            finish(packet, null);
+            return;
         }
-        if (settled) {
-            settle(out);
-        }
-        link.onWorkDone(header);
-    }
-
-    /** Moves a refused packet out of shared memory, so that a peer that has stopped holds none. */
-    private boolean setAside(Outgoing out) {
         try {
-            out.makeCopy();
+            int byReference = Packet.OVERHEAD_BYTES + packet.length - packet.bytes;
+            packet.copy.fill(
+                    ByteBufAllocator.DEFAULT,
+                    packet.address,
+                    packet.bytes,
+                    packet.payload,
+                    packet.length == 0 ? 0 : byReference);
         } catch (OutOfMemoryError e) {
-            link.fail(new LaneException(
-                    LaneException.Reason.SETUP, nic.name() + ": no direct memory for a packet to send again: " + e, e));
-            return false;
+            onDropped(packet, NicLane.setupFailure(nic.name(), e));
+            return;
         }
-        out.state = State.REFUSED;
-        releaseShared(out);
-        refused.add(out);
+        link.frames.releaseMemory(packet);
+        packet.payload = packet.copy.address() + Packet.OVERHEAD_BYTES;
+        refused.add(packet);
         backoff.onRefused();
-        return true;
+        onDone(packet.length == 0);
     }
 
-    private boolean moveToSlot(Outgoing out) {
-        out.slot = slots.acquire();
-        if (out.slot == SlotPool.NONE) {
-            return false;
+    /** Returns the packet's new address, or 0 if no slot is free. */
+    private long moveToSlot(SentPacket packet) {
+        long address = nic.sendSlots.claim();
+        if (address != 0) {
+            Mem.copy(packet.copy.address(), address, packet.copy.length());
+            link.frames.takeSlot(packet, address + Packet.HEADER_BYTES);
+            packet.payload = address + Packet.OVERHEAD_BYTES;
         }
-        heldSlots++;
-        Mem.copy(out.copy.address(), slots.pool().address(out.slot), out.copy.length());
-        return true;
+        return address;
     }
 
-    private Outgoing sequence(long packet, int payloadBytes) {
-        Packet.writeHeader(
-                packet, Packet.FRAME, nextSequence++, link.peer().address().endpointId());
-        Outgoing out = driver.newOutgoing(this);
-        out.payloadBytes = payloadBytes;
-        out.inWindow = true;
-        window.add(out);
-        if (payloadBytes > 0) {
-            long frame = packet + Packet.HEADER_BYTES;
-            out.frameType = Frame.type(frame);
-            out.position = Frame.position(frame);
-            out.retained = true;
-            retained.add(out);
-            if ((Frame.flags(frame) & Frame.ACK_NOW) != 0) {
-                ackRequestedEnd = out.position + payloadBytes;
+    private void post(SentPacket packet, long address, int bytes) {
+        onAdded(packet.length == 0);
+        packet.bytes = bytes;
+        packet.address = address;
+        if (packet.hasSlot()) {
+            queue.send(this, packet, address, bytes, nic.sendSlots.key(packet.slot));
+        } else {
+            packet.address = queue.sendCopy(this, packet, address, bytes);
+        }
+        nic.trace("sends", packet.address, bytes);
+    }
+
+    private void finish(Work work, @Nullable LaneException failure) {
+        boolean header = work instanceof SentPacket packet && packet.length == 0;
+        if (work instanceof SentPacket packet && packet.place >= 0) {
+            acknowledged[packet.place] = true;
+            while (acknowledged[oldestSequence & (PACKETS - 1)]) {
+                acknowledged[oldestSequence++ & (PACKETS - 1)] = false;
             }
         }
-        return out;
+        work.onAdapterDone(failure);
+        onDone(header);
     }
 
-    private void postSlot(Outgoing out, int length) {
-        onPost(out, length);
-        out.head = slots.pool().address(out.slot);
-        queue.send(out, link.peer(), out.head, length, slots.pool().key(out.slot));
-        driver.trace("sends", out.head, length);
+    private void onAdded(boolean header) {
+        count(header, 1);
+        link.onRequestAdded();
     }
 
-    private void postSmall(Outgoing out, long packet, int length) {
-        onPost(out, length);
-        out.head = queue.sendSmall(out, link.peer(), packet, length);
-        driver.trace("sends", out.head, length);
-    }
-
-    private void onPost(Outgoing out, int length) {
-        out.state = State.POSTED;
-        out.headBytes = length;
-        if (out.payloadBytes == 0) {
-            postedHeaders++;
+    private void onDone(boolean header) {
+        count(header, -1);
+        if (!refused.isEmpty()) {
+            link.awaitRoom();
         }
-        link.onWorkPosted(out.payloadBytes == 0);
+        link.onRequestsDone(1);
+        link.disposeIfDone();
     }
 
-    private void settle(Outgoing out) {
-        out.state = State.SETTLED;
-        if (out.retained && out.slot != SlotPool.NONE) {
-            slots.offer(this);
-        }
-        tidy(out);
-        while (!window.isEmpty() && window.element().state == State.SETTLED) {
-            Outgoing oldest = window.remove();
-            oldest.inWindow = false;
-            tidy(oldest);
-        }
-    }
-
-    private void keep(int count) {
-        for (int i = 0; i < count; i++) {
-            Outgoing out = retained.remove();
-            link.owner().keep(out.frameType, out.position, out.payload(), out.payloadBytes);
-            out.retained = false;
-            tidy(out);
-        }
-    }
-
-    /** Lets go of whatever nothing needs any more. */
-    private void tidy(Outgoing out) {
-        if (out.state == State.SETTLED && !out.retained) {
-            releaseShared(out);
-            out.copy.clear();
-            if (!out.inWindow) {
-                driver.recycle(out);
-            }
-        }
-    }
-
-    private void releaseShared(Outgoing out) {
-        out.dropReference();
-        if (out.slot != SlotPool.NONE) {
-            slots.release(out.slot);
-            out.slot = SlotPool.NONE;
-            heldSlots--;
+    private void count(boolean header, int change) {
+        if (header) {
+            postedHeaders += change;
+        } else {
+            postedData += change;
         }
     }
 }

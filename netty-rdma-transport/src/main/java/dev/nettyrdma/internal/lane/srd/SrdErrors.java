@@ -51,12 +51,6 @@ final class SrdErrors {
                         + vendorError + ")" + why);
     }
 
-    static LaneException post(String device, String call, int errno) {
-        return new LaneException(
-                Reason.DEVICE_ERROR,
-                device + ": " + call + " failed: " + ErrnoException.describe(errno) + Nic.SEE_KERNEL_LOG);
-    }
-
     static LaneException addressHandle(String device, SrdAddress peer, ErrnoException cause) {
         String why = Nic.SEE_KERNEL_LOG;
         if (cause.errno() == LibC.ENOMEM()) {

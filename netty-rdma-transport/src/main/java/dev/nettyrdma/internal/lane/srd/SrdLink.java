@@ -1,99 +1,53 @@
 package dev.nettyrdma.internal.lane.srd;
 
-import dev.nettyrdma.Lane;
-import dev.nettyrdma.internal.lane.nic.Destinations;
-import dev.nettyrdma.internal.lane.nic.Nic;
-import dev.nettyrdma.internal.lane.nic.SlotPool;
-import dev.nettyrdma.internal.lane.nic.pending.PendingHandler;
-import dev.nettyrdma.internal.lane.nic.pending.PendingOperation.Result;
-import dev.nettyrdma.internal.lane.nic.pending.SendGate;
-import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.lane.nic.NicLink;
+import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
+import dev.nettyrdma.internal.lane.nic.TransferOperation;
+import dev.nettyrdma.internal.lane.srd.SendWindow.SentPacket;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
-import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
-import dev.nettyrdma.internal.loop.Timer;
-import dev.nettyrdma.internal.memory.Registrar;
-import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.Counters;
-import dev.nettyrdma.internal.verbs.EfaAddressHandle;
-import io.netty.buffer.ByteBuf;
-import io.netty.util.ReferenceCounted;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.ChannelOutboundHandlerAdapter;
+import io.netty.channel.ChannelPromise;
+import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** One endpoint on a loop's shared queue pair. Its pipeline is: control exchange, reordering, pending arbitration. */
-final class SrdLink implements Link, DirectAccess {
-    /** How long a closed link holds the loop for work requests, which cannot be cancelled on a shared queue pair. */
-    static final long DRAIN_NS = 1_000_000_000;
+final class SrdLink extends NicLink<SentPacket> {
+    /** So that a small pool runs out, and the arbiter shares it, instead of whoever was first. */
+    private static final int MIN_SLOT_SHARE = 4;
 
-    private enum State {
-        NEW,
-        CONNECTED,
-        FAILED,
-        /** Closed, and holding the loop until its work requests are back. */
-        DRAINING,
-        /** Closed. Work requests that are overdue may still be out. */
-        CLOSED
-    }
+    /** The other end, and the address handle that leads there. */
+    record Peer(SrdAddress address, long handle) {}
 
-    private final SrdDriver driver;
-    private final Nic nic;
-    private final SendQueue queue;
-    private final LinkOwner owner;
+    private final SrdNic nic;
     private final SrdAddress local;
     private final SendWindow window;
-    private final PendingHandler pending;
-    private final InternalChannel channel;
-    private final SendGate gate;
-    private final Destinations.Member host;
-    private final SendQueue.Waiter waiter = this::onRoom;
-    private final Timer drain = new Timer(this::endDrain);
-    private State state = State.NEW;
     private @Nullable Peer peer;
-    private @Nullable LaneException failure;
     /** The packet in the receive slot, while the pipeline has it. */
     private long receiving;
 
-    private long lentPayload;
-    private int lentPayloadBytes;
-    private int claimedSlot = SlotPool.NONE;
-    private int posted;
-    /** Those of {@link #posted} that count against the link's share of the send queue. */
-    private int postedShared;
-
-    private boolean headerWanted;
-    private boolean awaitingRoom;
+    private boolean peerBrokeProtocol;
 
     @SuppressWarnings("NullAway") // The parts only store this, and call it once the loop turns.
-    SrdLink(SrdDriver driver, LinkOwner owner, SrdAddress local) {
-        this.driver = driver;
-        this.owner = owner;
+    SrdLink(SrdNic nic, LinkOwner owner, Path path, SrdAddress local) {
+        super(nic, owner, path, local.endpointId(), Packet.HEADER_BYTES);
+        this.nic = nic;
         this.local = local;
-        nic = driver.nic();
-        queue = driver.sendQueue();
-        window = new SendWindow(this, driver);
-        pending = new PendingHandler(nic.arbiter(), nic.counters());
-        host = queue.destinations().newMember(pending::unpark);
-        ControlHandler control = new ControlHandler(
-                nic.loop(), nic.counters(), local, owner.settings().get(SrdSettings.CONTROL_TIMEOUT), this::meet);
-        channel = InternalChannel.open(new ReorderHandler(nic.counters()), pending, new LinkEnds.Tail(this));
-        channel.pipeline().addFirst(control).addFirst(new LinkEnds.Head(this));
-        gate = new SendGate(channel, pending, this::onWritable);
-    }
-
-    @Override
-    public Lane lane() {
-        return Lane.SRD;
-    }
-
-    @Override
-    public Counters counters() {
-        return nic.counters();
+        window = new SendWindow(this, nic);
+        Duration timeout = owner.settings().get(SrdSettings.CONTROL_TIMEOUT);
+        channel.pipeline()
+                .addLast(new FrameReceiver())
+                .addFirst(new ReorderHandler(nic.counters))
+                .addFirst(new ControlHandler(nic.loop, nic.counters, local, timeout, this::setPeer))
+                .addFirst(new ControlSender());
     }
 
     @Override
@@ -103,27 +57,13 @@ final class SrdLink implements Link, DirectAccess {
 
     @Override
     public void connect(byte[] peerAddress) throws LaneException {
-        if (state != State.NEW) {
+        if (!isConnecting()) {
             throw whyStopped();
         }
         SrdAddress address = SrdAddress.parse(peerAddress);
-        meet(address);
-        state = State.CONNECTED;
+        setPeer(address);
         channel.pipeline().fireUserEventTriggered(new ControlHandler.Connect(address));
-        if (state == State.CONNECTED) {
-            owner.onConnected(this);
-            pending.unpark();
-        }
-    }
-
-    @Override
-    public boolean needsProof() {
-        return true;
-    }
-
-    @Override
-    public DirectAccess direct() {
-        return this;
+        onConnected();
     }
 
     @Override
@@ -137,29 +77,8 @@ final class SrdLink implements Link, DirectAccess {
             details.put("peer qp", Integer.toString(peer.address().qpn()));
             details.put("packet bytes", Integer.toString(claimedPayloadBytes() + Packet.OVERHEAD_BYTES));
         }
-        details.put("completion events", nic.completions().hasEvents() ? "yes" : "no");
+        details.put("completion events", nic.completions.hasEvents() ? "yes" : "no");
         return details;
-    }
-
-    @Override
-    public long claim() {
-        forgetClaim();
-        if (!gate.admit()) {
-            return 0;
-        }
-        if (state != State.CONNECTED || !window.allowsData()) {
-            return gate.refuse(Result.PARK);
-        }
-        Result lack = lackOfEntry();
-        if (lack != null) {
-            return gate.refuse(lack);
-        }
-        claimedSlot = nic.sendSlots().acquire();
-        if (claimedSlot == SlotPool.NONE) {
-            counters().increment(Counter.BUFFER_STALLS);
-            return gate.refuse(Result.STOP);
-        }
-        return nic.sendSlots().pool().address(claimedSlot) + Packet.HEADER_BYTES;
     }
 
     @Override
@@ -168,49 +87,8 @@ final class SrdLink implements Link, DirectAccess {
     }
 
     @Override
-    public long claimHeader() {
-        forgetClaim();
-        headerWanted = !maySendHeader();
-        return headerWanted ? 0 : queue.scratch() + Packet.HEADER_BYTES;
-    }
-
-    @Override
-    public void commit(int payloadBytes) {
-        if (claimedSlot == SlotPool.NONE) {
-            window.sendHeader(queue.scratch());
-        } else if (payloadBytes == 0) {
-            window.sendHeader(nic.sendSlots().pool().address(claimedSlot));
-            forgetClaim();
-        } else {
-            int slot = claimedSlot;
-            claimedSlot = SlotPool.NONE;
-            window.sendData(slot, payloadBytes);
-            gate.onCommit();
-        }
-    }
-
-    @Override
-    public void commitByReference(long address, int length, int key, ReferenceCounted pin, ReferenceCounted buffer) {
-        window.sendByReference(nic.sendSlots().pool().address(claimedSlot), address, length, key, pin, buffer);
-        forgetClaim();
-        gate.onCommit();
-    }
-
-    @Override
     public void flush() {
-        forgetClaim();
-        queue.flush();
-    }
-
-    @Override
-    public void onPeerReceived(long position) {
-        window.onPeerReceived(position);
-        pending.unpark();
-    }
-
-    @Override
-    public Registrar registrar() {
-        return nic.device();
+        nic.sendQueue.flush();
     }
 
     @Override
@@ -224,42 +102,72 @@ final class SrdLink implements Link, DirectAccess {
     }
 
     @Override
-    public @Nullable ByteBuf takePayload() {
-        return lentPayload == 0 ? null : driver.receives().take(lentPayload, lentPayloadBytes);
+    protected SentPacket newFrame() {
+        return new SentPacket(frames);
     }
 
     @Override
-    public void start(Transfer transfer) {
-        if (state != State.CONNECTED) {
-            transfer.completion().onComplete(whyStopped());
-        } else if (transfer.write() ? canWrite() : canRead()) {
-            channel.write(new TransferOperation(this, driver, transfer), channel.voidPromise());
-        } else {
-            String what = nic.name() + " or its peer cannot do RDMA " + (transfer.write() ? "WRITE" : "READ");
-            transfer.completion()
-                    .onComplete(new LaneException(Reason.OTHER, what + "; use a newer instance type and rdma-core"));
-        }
+    protected boolean allowsRequest(Kind kind) {
+        boolean header = kind == Kind.HEADER;
+        return window.allowsRequest(header) && (kind == Kind.TRANSFER || window.allowsPacket(header));
+    }
+
+    /** Never less than a turn: parked part way, whoever came late to an emptying pool would come late again. */
+    @Override
+    protected int slotShare() {
+        return Math.max(super.slotShare(), Math.max(nic.arbiter.quota(), MIN_SLOT_SHARE));
     }
 
     @Override
-    public void close() {
-        if (isClosed()) {
-            return;
-        }
-        flush();
-        state = State.DRAINING;
-        nic.loop().hold();
-        nic.loop().schedule(drain, DRAIN_NS);
-        channel.close();
+    protected void sendHeader(long header) {
+        window.send(frames.newFrame(), header);
+    }
+
+    @Override
+    protected void send(SentPacket frame, long header) {
+        window.send(frame, header);
+    }
+
+    @Override
+    protected void sendByReference(SentPacket frame, long header, int localKey) {
+        window.send(frame, header);
+        nic.sendChain.segment(frame.payload, frame.length, localKey);
+    }
+
+    @Override
+    protected int postPart(TransferOperation operation, long offset) {
+        int length = (int) Math.min(operation.transfer.length() - offset, nic.limits.maxRdmaBytes());
+        window.transfer(operation, offset, length);
+        return length;
+    }
+
+    @Override
+    protected void resend() {
+        window.resend();
+    }
+
+    @Override
+    protected void onStopped(@Nullable LaneException cause) {
+        peerBrokeProtocol = cause != null && cause.reason() == Reason.PROTOCOL;
+    }
+
+    @Override
+    protected void startTeardown() {
         window.close();
-        if (posted == 0) {
-            dispose();
-        }
+        disposeIfDone();
+        // Other links' requests share the chain, so this link's cannot be taken out of it.
+        flush();
     }
 
-    /** Takes a packet with this endpoint's id, and returns false if the endpoint is past caring. */
+    /** A request on a shared queue pair cannot be cancelled. */
+    @Override
+    protected void onDrainTimeout() {
+        stopDraining();
+    }
+
+    /** Takes a packet with this endpoint's id, and returns false if the endpoint takes no more. */
     boolean receive(Packet packet) {
-        if (isClosed() || (failure != null && failure.reason() == Reason.PROTOCOL)) {
+        if (isClosed() || peerBrokeProtocol) {
             return false;
         }
         try {
@@ -272,105 +180,25 @@ final class SrdLink implements Link, DirectAccess {
         return true;
     }
 
-    /** Takes the next frame in sequence. */
-    void deliver(Packet packet) {
-        // A packet that was reordered is a copy, which is not worth giving away.
-        lentPayload = packet.address() == receiving ? packet.address() + Packet.OVERHEAD_BYTES : 0;
-        lentPayloadBytes = packet.length() - Packet.OVERHEAD_BYTES;
-        owner.onFrame(this, packet.body(), packet.bodyBytes());
-        lentPayload = 0;
-    }
-
-    void sendControl(ControlMessage message) {
-        queue.sendControl(() -> {
-            if (isWorking()) {
-                window.sendControl(message);
-            }
-        });
-    }
-
-    void fail(LaneException cause) {
-        if (isWorking()) {
-            state = State.FAILED;
-            failure = cause;
-            owner.onFailed(this, cause);
-        }
-    }
-
-    LaneException whyStopped() {
-        return failure != null ? failure : new LaneException(Reason.OTHER, nic.name() + ": the SRD link is not open");
-    }
-
-    boolean isWorking() {
-        return state == State.NEW || state == State.CONNECTED;
-    }
-
-    boolean isWithinShare() {
-        return postedShared < queue.share();
-    }
-
-    /** Returns whose lack keeps new data from the send queue, or null if it may take an entry. */
-    @Nullable
-    Result lackOfEntry() {
-        boolean room = queue.hasRoom(false);
-        if (room && host.admit()) {
-            return null;
-        }
-        counters().increment(Counter.SEND_SLOT_STALLS);
-        return room ? Result.PARK : Result.STOP;
-    }
-
-    /** For what waits with {@link #awaitRoom}, not in the arbiter. */
-    boolean hasRoom(boolean mayUseReserve) {
-        return queue.hasRoom(mayUseReserve) && host.hasRoom(queue.free(mayUseReserve));
-    }
-
-    LinkOwner owner() {
-        return owner;
-    }
-
     Peer peer() {
         return Objects.requireNonNull(peer);
     }
 
-    void unpark() {
-        pending.unpark();
-    }
-
-    /** Asks for {@link #onRoom} after the next poll that finds something. */
-    void awaitRoom() {
-        if (!awaitingRoom && isWorking()) {
-            awaitingRoom = true;
-            queue.await(waiter);
-        }
-    }
-
-    void onWorkPosted(boolean header) {
-        posted++;
-        host.take();
-        postedShared += header ? 0 : 1;
-    }
-
-    void onWorkDone(boolean header) {
-        posted--;
-        host.giveBack(1);
-        postedShared -= header ? 0 : 1;
-        if (!isClosed()) {
-            pending.unpark();
-            if (headerWanted || window.hasRefused()) {
-                awaitRoom();
+    void disposeIfDone() {
+        if (isClosed() && window.isIdle()) {
+            if (peer != null) {
+                nic.device.addressHandles().release(peer.address().gid());
             }
-        } else if (posted == 0) {
             dispose();
         }
     }
 
     /** Learns the peer, from wireup or from its control request, whichever is first. The other must agree. */
-    private void meet(SrdAddress address) throws LaneException {
+    private void setPeer(SrdAddress address) throws LaneException {
         if (peer == null) {
             try {
-                peer = new Peer(address, EfaAddressHandle.acquire(nic.device(), address.gid()));
-                host.join(address.gid());
+                peer = new Peer(address, nic.device.addressHandles().acquire(address.gid()));
+                joinDestination(address.gid());
             } catch (ErrnoException e) {
                 throw SrdErrors.addressHandle(nic.name(), address, e);
             }
@@ -382,62 +210,43 @@ final class SrdLink implements Link, DirectAccess {
         }
     }
 
-    private boolean maySendHeader() {
-        if (state != State.CONNECTED || !window.allowsHeader()) {
-            return false;
-        }
-        boolean room = hasRoom(true);
-        if (!room) {
-            awaitRoom();
-        }
-        return room;
-    }
-
-    private void onRoom() {
-        awaitingRoom = false;
-        window.resend();
-        if (headerWanted && maySendHeader()) {
-            headerWanted = false;
-            onWritable();
-        }
-    }
-
-    private void onWritable() {
-        if (state == State.CONNECTED) {
-            owner.onWritable(this);
-        }
-    }
-
     private boolean bothCan(int capability) {
         return peer != null && (local.capabilities() & peer.address().capabilities() & capability) != 0;
     }
 
-    private boolean isClosed() {
-        return state == State.DRAINING || state == State.CLOSED;
-    }
-
-    private void forgetClaim() {
-        if (claimedSlot != SlotPool.NONE) {
-            nic.sendSlots().release(claimedSlot);
-            claimedSlot = SlotPool.NONE;
+    /** The pipeline's first handler: it posts what the control handler writes. */
+    private final class ControlSender extends ChannelOutboundHandlerAdapter {
+        @Override
+        public void write(ChannelHandlerContext ctx, Object message, ChannelPromise promise) {
+            nic.capacity.sendControl(() -> {
+                if (isWorking()) {
+                    window.sendControl((ControlMessage) message);
+                }
+            });
+            promise.trySuccess();
         }
+
+        @Override
+        public void flush(ChannelHandlerContext ctx) {}
     }
 
-    private void dispose() {
-        if (peer != null) {
-            peer.handle().release();
-            host.leave();
+    /** The pipeline's last handler: it gets the frames in sequence. */
+    private final class FrameReceiver extends ChannelInboundHandlerAdapter {
+        @Override
+        public void channelRead(ChannelHandlerContext ctx, Object message) {
+            Packet packet = (Packet) message;
+            if (packet.type() == Packet.FRAME) {
+                // A packet that was reordered is a copy.
+                deliver(packet.body(), packet.bodyBytes(), packet.address() == receiving);
+            } else {
+                // The control handler has finished and left, so this is a repeat.
+                nic.counters.increment(Counter.CONTROL_DROPS);
+            }
         }
-        driver.forget(local.endpointId());
-        endDrain();
-    }
 
-    private void endDrain() {
-        if (state == State.DRAINING) {
-            state = State.CLOSED;
-            drain.cancel();
-            nic.loop().release();
-            driver.release();
+        @Override
+        public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+            onException(cause);
         }
     }
 }

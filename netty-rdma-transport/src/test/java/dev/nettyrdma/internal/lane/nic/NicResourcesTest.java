@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.testing.Baseline;
@@ -70,6 +71,20 @@ class NicResourcesTest {
         rig.awaitDelivery(healthy.client());
         assertThat(broken.server().failure).hasMessageContainingAll(device, "thrown on purpose");
         rig.transfer(healthy.client(), 1 << 20);
+    }
+
+    @Test
+    void aCommitAfterAnotherLinksClaimIsCaught() throws Exception {
+        LinkRig.Pair pair = rig.connect();
+        Link first = pair.client().link;
+        Link second = rig.connect(pair.client().loop(), pair.server().loop()).client().link;
+        rig.idle();
+
+        assertThat(first.claim()).isNotZero().isEqualTo(second.claim());
+
+        assertThatThrownBy(() -> first.commit(1))
+                .isInstanceOf(AssertionError.class)
+                .hasMessageContaining("another link");
     }
 
     @Test

@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.link.DirectAccess.Transfer;
 import dev.nettyrdma.internal.link.Frame;
@@ -20,6 +21,7 @@ import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.memory.Registrar.Registration;
 import dev.nettyrdma.internal.os.Pages;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.LinkRig;
 import dev.nettyrdma.testing.LinkRig.Pair;
@@ -38,7 +40,7 @@ import org.junit.jupiter.api.Test;
 abstract class RcLinkContract {
     static final int MIB = 1 << 20;
 
-    final LinkRig rig = new LinkRig(new RcLane());
+    final LinkRig rig = new LinkRig(RdmaRuntime.get().nicLane(Lane.RC));
 
     private final long pinnedBefore = PinnedBudget.pinnedBytes();
     private final long mappedBefore = Pages.mappedBytes();
@@ -203,7 +205,7 @@ abstract class RcLinkContract {
         // Only this connection moves to another device.
         StreamOwner other = rig.open(pair.client().loop(), LinkRig.FIRST, null);
         assertEquals(devices().get(0), other.link.details().get("device"));
-        Link next = new RcLane().open(pair.client(), null);
+        Link next = RdmaRuntime.get().nicLane(Lane.RC).open(pair.client(), null);
         String device = next.details().get("device");
         next.close();
         assertNotEquals(devices().get(0), device);
@@ -307,11 +309,11 @@ abstract class RcLinkContract {
 
     @Test
     void settingsThatMatchNothingAreNamed() {
-        assertNull(RcLane.unavailabilityCause(rig.settings));
+        assertNull(LinkRig.refusal(Lane.RC, rig.settings));
         rig.settings.set(NicSettings.GID_INDEX, 200);
-        assertMentions(RcLane.unavailabilityCause(rig.settings), "no GID 200", "netty.rdma.gidIndex");
+        assertMentions(LinkRig.refusal(Lane.RC, rig.settings), "no GID 200", "netty.rdma.gidIndex");
         rig.settings.set(NicSettings.PORT, 9);
-        assertMentions(RcLane.unavailabilityCause(rig.settings), "no port 9", "netty.rdma.port");
+        assertMentions(LinkRig.refusal(Lane.RC, rig.settings), "no port 9", "netty.rdma.port");
         rig.settings.set(NicSettings.DEVICE, "absent0");
         LaneException e = assertThrows(LaneException.class, () -> rig.open(rig.newLoop(), LinkRig.FIRST, null));
         assertMentions(e, "absent0", "netty.rdma.device", devices().get(0));

@@ -6,15 +6,17 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.PathChoice;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.verbs.Gid;
-import dev.nettyrdma.internal.verbs.Inventory;
 import dev.nettyrdma.internal.verbs.PortInfo;
+import dev.nettyrdma.testing.LinkRig;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Kind;
 import dev.nettyrdma.testing.SimNicDevice;
@@ -87,7 +89,7 @@ class RcPathChoiceTest {
         a.set(Property.OPEN_ERRNO, SimNic.EACCES);
         assertEquals("b/15", choose("192.0.2.1"));
         b.portDown();
-        LaneException e = RcLane.unavailabilityCause(settings);
+        LaneException e = LinkRig.refusal(Lane.RC, settings);
         assertMentions(e, "a: ibv_open_device", "/dev/infiniband", "b port 1 is down");
         assertTrue(e.reason().retryable());
     }
@@ -95,23 +97,24 @@ class RcPathChoiceTest {
     @Test
     void saysWhyThereIsNoDevice() {
         SimNic.removeAllDevices();
-        assertMentions(RcLane.unavailabilityCause(settings), "no RDMA device");
+        assertMentions(LinkRig.refusal(Lane.RC, settings), "no RDMA device");
         SimNic.addDevice("efa", Kind.EFA);
-        LaneException e = RcLane.unavailabilityCause(settings);
+        LaneException e = LinkRig.refusal(Lane.RC, settings);
         assertMentions(e, "EFA", "srd");
         assertEquals(Reason.NO_DEVICE, e.reason());
         assertFalse(e.reason().retryable());
         SimNic.failEveryCall("ibv_get_device_list", SimNic.ENOSYS);
-        assertMentions(RcLane.unavailabilityCause(settings), "kernel has no RDMA support");
+        assertMentions(LinkRig.refusal(Lane.RC, settings), "kernel has no RDMA support");
     }
 
     private String choose(String address) throws LaneException {
-        return name(RcLane.choose(Inventory.scan(), settings, InetAddress.ofLiteral(address)));
+        PathChoice choice = new PathChoice(settings, device -> null).from(InetAddress.ofLiteral(address));
+        return name(choice.rank(RdmaRuntime.get().devices().scan()).getFirst());
     }
 
     private String toward(String peer, PortInfo.GidType type) throws LaneException {
         PathChoice choice = new PathChoice(settings, device -> null).to(Gid.of(InetAddress.ofLiteral(peer)), type);
-        return name(choice.rank(Inventory.scan()).getFirst());
+        return name(choice.rank(RdmaRuntime.get().devices().scan()).getFirst());
     }
 
     private static String name(Path path) {

@@ -6,12 +6,14 @@ import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.testing.LinkRig;
 import dev.nettyrdma.testing.LinkRig.Pair;
 import dev.nettyrdma.testing.SimNic;
@@ -345,7 +347,7 @@ class SimulatedLinkTest extends RcLinkContract {
         for (int nth = 1; ; nth++) {
             long injected = SimNic.count(Count.INJECTED_FAILURES);
             SimNic.failAnyCall(nth, SimNic.EIO);
-            try (LinkRig attempt = new LinkRig(new RcLane())) {
+            try (LinkRig attempt = new LinkRig(RdmaRuntime.get().nicLane(Lane.RC))) {
                 Pair pair = attempt.connect();
                 pair.client().send(1);
                 attempt.await(() ->

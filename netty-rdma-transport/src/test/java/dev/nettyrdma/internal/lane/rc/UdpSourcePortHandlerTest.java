@@ -48,17 +48,17 @@ class UdpSourcePortHandlerTest {
         channels.get(1).close();
         channels.get(3).close();
         channels.get(0).close();
-        assertEquals(65535, connect(65534, NOT_MLX5).port());
+        assertEquals(65535, connect(65534, NOT_MLX5).port);
     }
 
     @Test
     void theFlowLabelGivesThePortByTheKernelsRule() {
         for (int port : new int[] {0xc000, 0xc001, 0xd000, 0xffff}) {
             Setup setup = connect(port, NOT_MLX5);
-            int label = setup.flowLabel();
+            int label = setup.flowLabel;
             assertNotEquals(0, label);
             assertEquals(port, 0xc000 | ((label & 0x3fff) ^ (label >> 14)));
-            assertEquals("flow label", setup.setBy());
+            assertEquals("flow label", setup.setBy);
         }
     }
 
@@ -71,7 +71,7 @@ class UdpSourcePortHandlerTest {
         assertEquals(List.of(), asked);
         channel.pipeline().fireUserEventTriggered(Signal.READY_TO_SEND);
         assertEquals(List.of(50000), asked);
-        assertEquals("mlx5dv", setup.setBy());
+        assertEquals("mlx5dv", setup.setBy);
         assertNull(channel.pipeline().get(UdpSourcePortHandler.class));
     }
 
@@ -87,17 +87,17 @@ class UdpSourcePortHandlerTest {
     void aRefusalWarnsOnceAndLeavesTheFlowLabel() {
         connect(50000, REFUSES);
         Setup setup = connect(50000, REFUSES);
-        assertEquals("flow label", setup.setBy());
-        assertEquals(50001, setup.port());
+        assertEquals("flow label", setup.setBy);
+        assertEquals(50001, setup.port);
         assertEquals(List.of("dev0: refused; the UDP source port is left to the flow label"), warnings);
     }
 
     @Test
     void aLowBaseWarnsAndTriesMlx5Only() {
         Setup set = connect(1000, port -> true);
-        assertEquals(List.of(1000, 0, "mlx5dv"), List.of(set.port(), set.flowLabel(), set.setBy()));
+        assertEquals(List.of(1000, 0, "mlx5dv"), List.of(set.port, set.flowLabel, set.setBy));
         Setup unset = connect(1000, NOT_MLX5);
-        assertEquals(List.of(0, 0, "driver"), List.of(unset.port(), unset.flowLabel(), unset.setBy()));
+        assertEquals(List.of(0, 0, "driver"), List.of(unset.port, unset.flowLabel, unset.setBy));
         assertEquals(1, counters.get(Counter.UDP_PORTS_FAILED));
         assertEquals(1, warnings.size());
     }
@@ -113,7 +113,7 @@ class UdpSourcePortHandlerTest {
 
     private List<Integer> connect(int count, int base) {
         return IntStream.range(0, count)
-                .mapToObj(i -> connect(base, NOT_MLX5).port())
+                .mapToObj(i -> connect(base, NOT_MLX5).port)
                 .toList();
     }
 

@@ -13,6 +13,7 @@ import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.memory.Registrar.Registration;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.LinkRig;
@@ -71,7 +72,7 @@ abstract class SimulatedEfa {
         countsBefore = Arrays.stream(Counter.values())
                 .mapToLong(counter -> LoopStats.total(Lane.SRD, counter))
                 .toArray();
-        rig = new LinkRig(new SrdLane());
+        rig = new LinkRig(RdmaRuntime.get().nicLane(Lane.SRD));
         clientLoop = rig.newLoop();
         serverLoop = rig.newLoop();
     }

@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
@@ -12,6 +13,7 @@ import dev.nettyrdma.internal.memory.Addresses;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.testing.LinkRig;
 import dev.nettyrdma.testing.LinkRig.Pair;
 import dev.nettyrdma.testing.Memlock;
 import dev.nettyrdma.testing.SimNic;
@@ -300,16 +302,16 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void unavailabilityNamesEachDevice() {
-        assertNull(SrdLane.unavailabilityCause(new Settings()));
+        assertNull(LinkRig.refusal(Lane.SRD, new Settings()));
         clientDevice.remove();
         serverDevice.remove();
-        assertFailure(SrdLane.unavailabilityCause(new Settings()), Reason.NO_DEVICE, "mlx5_0 is not an EFA device; .*");
+        assertFailure(LinkRig.refusal(Lane.SRD, new Settings()), Reason.NO_DEVICE, "mlx5_0 is not an EFA device; .*");
     }
 
     @Test
     void traceLogPrintsPackets() throws LaneException {
         List<String> lines = new ArrayList<>();
-        Logger logger = Logger.getLogger(SrdDriver.class.getName());
+        Logger logger = Logger.getLogger(SrdNic.class.getName());
         logger.setLevel(Level.ALL);
         logger.setFilter(line -> !lines.add(line.getMessage()));
         try {

@@ -5,11 +5,10 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
-import dev.nettyrdma.internal.lane.rc.RcLane;
-import dev.nettyrdma.internal.lane.srd.SrdLane;
 import dev.nettyrdma.internal.lane.srd.SrdSettings;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.LinkRig;
 import dev.nettyrdma.testing.SimNic;
@@ -48,7 +47,10 @@ class FairnessTest {
     @ParameterizedTest(name = "{0}, quota {1}, {2} sends a step")
     @MethodSource("cases")
     void bulkSendersShareAStarvedQueueAndAPingWaitsOneRound(Lane lane, int quota, int step) throws LaneException {
-        rig = new LinkRig(lane == Lane.SRD ? new SrdLane() : new RcLane());
+        rig = new LinkRig(
+                lane == Lane.SRD
+                        ? RdmaRuntime.get().nicLane(Lane.SRD)
+                        : RdmaRuntime.get().nicLane(Lane.RC));
         rig.loopSettings.set(PendingSettings.QUOTA, quota).set(SrdSettings.SEND_QUEUE_DEPTH, 16);
         // What RC's connections share is room in the completion queue.
         SimNic.device("mlx5_0").set(Property.MAX_CQE, 48);
@@ -58,7 +60,7 @@ class FairnessTest {
     @ParameterizedTest(name = "quota {0}, {1} sends a step")
     @CsvSource({"1, 1", "1, 50", "4, 1", "4, 7", "4, 50", "16, 1", "16, 50"})
     void srdSendersShareAStarvedPoolToo(int quota, int step) throws LaneException {
-        rig = new LinkRig(new SrdLane());
+        rig = new LinkRig(RdmaRuntime.get().nicLane(Lane.SRD));
         rig.loopSettings.set(PendingSettings.QUOTA, quota).set(NicSettings.SEND_POOL_SIZE, 192 << 10);
         check(Lane.SRD, quota, step, Counter.BUFFER_STALLS);
     }
@@ -66,7 +68,7 @@ class FairnessTest {
     @ParameterizedTest(name = "{0} sends a step")
     @ValueSource(ints = {1, 7, 50})
     void rcSendersShareAStarvedPoolToo(int step) throws LaneException {
-        rig = new LinkRig(new RcLane());
+        rig = new LinkRig(RdmaRuntime.get().nicLane(Lane.RC));
         rig.loopSettings.set(NicSettings.SEND_POOL_SIZE, 1 << 20);
         check(Lane.RC, PendingSettings.QUOTA.defaultValue(), step, Counter.BUFFER_STALLS);
     }

@@ -1,10 +1,11 @@
 package dev.nettyrdma.internal.lane.nic;
 
-import static dev.nettyrdma.internal.lane.nic.SharedInventory.LIFE_IN_DOUBT_NS;
-import static dev.nettyrdma.internal.lane.nic.SharedInventory.LIFE_NS;
+import static dev.nettyrdma.internal.lane.nic.InventoryCache.LIFE_NS;
+import static dev.nettyrdma.internal.lane.nic.InventoryCache.SHORT_LIFE_NS;
 import static org.junit.jupiter.api.Assertions.assertNotSame;
 import static org.junit.jupiter.api.Assertions.assertSame;
 
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.verbs.Inventory;
 import dev.nettyrdma.testing.SimNicExtension;
 import org.junit.jupiter.api.Tag;
@@ -13,8 +14,8 @@ import org.junit.jupiter.api.extension.ExtendWith;
 
 @Tag("sim")
 @ExtendWith(SimNicExtension.class)
-class SharedInventoryTest {
-    private final SharedInventory shared = new SharedInventory();
+class InventoryCacheTest {
+    private final InventoryCache shared = new InventoryCache(RdmaRuntime.get().devices());
     private final Inventory first = shared.get(0);
 
     @Test
@@ -25,17 +26,17 @@ class SharedInventoryTest {
 
     @Test
     void doubtCostsOneScan() {
-        shared.doubt();
-        assertSame(first, shared.get(LIFE_IN_DOUBT_NS - 1));
-        Inventory second = shared.get(LIFE_IN_DOUBT_NS);
+        shared.expireSoon();
+        assertSame(first, shared.get(SHORT_LIFE_NS - 1));
+        Inventory second = shared.get(SHORT_LIFE_NS);
         assertNotSame(first, second);
         assertSame(second, shared.get(LIFE_NS));
     }
 
     @Test
     void aChangeEndsItAtOnce() {
-        shared.forget();
-        shared.doubt();
+        shared.expire();
+        shared.expireSoon();
         assertNotSame(first, shared.get(-1));
     }
 

@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.lane.nic;
 
+import dev.nettyrdma.internal.verbs.Devices;
 import dev.nettyrdma.internal.verbs.Inventory;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
@@ -8,20 +9,24 @@ import org.jspecify.annotations.Nullable;
  * The last scan of the machine's devices, for as long as a loop uses it. A scan opens every idle adapter, on an event
  * loop, so all loops share one and repeat it rarely. Thread-safe.
  */
-final class SharedInventory {
-    static final SharedInventory PROCESS = new SharedInventory();
+final class InventoryCache {
 
     /** A device that no loop has open sends no events, so its changes are seen only by looking. */
     static final long LIFE_NS = 30_000_000_000L;
 
-    static final long LIFE_IN_DOUBT_NS = 1_000_000_000;
+    static final long SHORT_LIFE_NS = 1_000_000_000;
 
+    private final Devices devices;
     private @Nullable Inventory inventory;
     private long scannedAtNs;
     private int users;
 
     // Not under the lock, so that a loop which reports something never waits for another's scan.
     private final AtomicLong lifeNs = new AtomicLong();
+
+    InventoryCache(Devices devices) {
+        this.devices = devices;
+    }
 
     synchronized void retain() {
         users++;
@@ -40,7 +45,7 @@ final class SharedInventory {
         }
         lifeNs.set(LIFE_NS);
         scannedAtNs = nowNs;
-        Inventory scanned = Inventory.scan();
+        Inventory scanned = devices.scan();
         // A failed call may have been a passing shortage, such as of descriptors.
         boolean failed = scanned.mayPass() || (scanned.devices().isEmpty() && scanned.problem() == null);
         inventory = failed ? null : scanned;
@@ -48,12 +53,12 @@ final class SharedInventory {
     }
 
     /** Something may have changed. However often this is called, it costs one scan a second. */
-    void doubt() {
-        lifeNs.accumulateAndGet(LIFE_IN_DOUBT_NS, Math::min);
+    void expireSoon() {
+        lifeNs.accumulateAndGet(SHORT_LIFE_NS, Math::min);
     }
 
     /** Something has changed. */
-    void forget() {
+    void expire() {
         lifeNs.set(0);
     }
 }

@@ -1,0 +1,418 @@
+package dev.nettyrdma.internal.lane.nic;
+
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
+import dev.nettyrdma.internal.lane.nic.pending.PendingHandler;
+import dev.nettyrdma.internal.lane.nic.pending.PendingOperation.Result;
+import dev.nettyrdma.internal.lane.nic.pending.SendGate;
+import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.DirectAccess.Transfer;
+import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.netty.InternalChannel;
+import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.stats.Counters;
+import io.netty.buffer.ByteBuf;
+import io.netty.util.ReferenceCounted;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What RC and SRD links have in common: the life cycle, the checks before each send, and direct access. A subclass
+ * connects, turns frames into work requests, and tears its queue pair or endpoint down.
+ *
+ * @param <F> what the lane records about a frame that it has sent
+ */
+public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess {
+    /** How long a closed link holds the loop while it waits for the adapter. */
+    private static final long DRAIN_NS = 1_000_000_000;
+
+    /** What a send request carries. */
+    protected enum Kind {
+        HEADER,
+        FRAME,
+        TRANSFER
+    }
+
+    private enum State {
+        CONNECTING,
+        CONNECTED,
+        FAILED,
+        /** Closed by its owner, and holding the loop until the adapter is done with it. */
+        DRAINING,
+        CLOSED
+    }
+
+    public final SentFrames<F> frames;
+    protected final LinkOwner owner;
+    protected final Path path;
+    /** Its last handler is the pending queue. */
+    protected final InternalChannel channel;
+
+    final long id;
+    private final Nic<?> nic;
+    private final int prefixBytes;
+    private final PendingHandler pending;
+    private final SendGate gate;
+    private final Destinations.Member destination;
+    private final Runnable onRoom = this::onRoom;
+    private final Timer drainTimer = new Timer(this::onDrainTimeout);
+
+    private State state = State.CONNECTING;
+    private @Nullable LaneException failure;
+    private long claimedFrame;
+    private boolean headerWanted;
+    private boolean awaitingRoom;
+    /** The payload that the owner may take, during {@link LinkOwner#onFrame}; otherwise 0. */
+    private long lendable;
+
+    private int lendableBytes;
+
+    /**
+     * @param id its key in {@link Nic#links}
+     * @param prefixBytes the room that the lane needs before each frame, for a header of its own
+     */
+    @SuppressWarnings({"NullAway", "this-escape"}) // The parts only store this, and call it once the loop turns.
+    protected NicLink(Nic<?> nic, LinkOwner owner, Path path, long id, int prefixBytes) {
+        this.nic = nic;
+        this.owner = owner;
+        this.path = path;
+        this.id = id;
+        this.prefixBytes = prefixBytes;
+        frames = new SentFrames<>(this, nic.sendSlots);
+        pending = new PendingHandler(nic.arbiter, nic.counters);
+        channel = InternalChannel.open(pending);
+        gate = new SendGate(channel, pending, this::notifyWritable);
+        destination = nic.capacity.destinations.newMember(pending::unpark);
+    }
+
+    protected abstract F newFrame();
+
+    /** Whether the link's own limits allow one more request. If not, one of its completions is on the way. */
+    protected abstract boolean allowsRequest(Kind kind);
+
+    /** Queues a frame without payload, whose memory is reused when this returns. */
+    protected abstract void sendHeader(long header);
+
+    /** Queues a frame that lies in its slot. */
+    protected abstract void send(F frame, long header);
+
+    /** Queues a frame whose header is in the claimed slot, and whose payload is the application's. */
+    protected abstract void sendByReference(F frame, long header, int localKey);
+
+    /** Posts the part of a transfer that starts at {@code offset}, and returns its length. */
+    protected abstract int postPart(TransferOperation operation, long offset);
+
+    /** The link has failed or closed, and adds no more requests. Called once. */
+    protected abstract void onStopped(@Nullable LaneException cause);
+
+    /** The owner has closed the link. {@link #dispose} follows, now or when the adapter is done. */
+    protected abstract void startTeardown();
+
+    /** The adapter is late. The subclass calls {@link #dispose} or {@link #stopDraining}. */
+    protected abstract void onDrainTimeout();
+
+    /** A send was refused, and waits for completions. */
+    protected void onStall() {}
+
+    /** There may be room for what called {@link #awaitRoom}. */
+    protected void resend() {}
+
+    /** Returns how many send slots the link may hold. */
+    protected int slotShare() {
+        return nic.sendSlots.share();
+    }
+
+    @Override
+    public final Lane lane() {
+        return nic.lane();
+    }
+
+    @Override
+    public final Counters counters() {
+        return nic.counters;
+    }
+
+    @Override
+    public final boolean needsProof() {
+        return true;
+    }
+
+    @Override
+    public final DirectAccess direct() {
+        return this;
+    }
+
+    @Override
+    public final Registrar registrar() {
+        return nic.device;
+    }
+
+    @Override
+    public final long claim() {
+        if (!gate.admit()) {
+            return 0;
+        }
+        Result lack = reserveRequest(Kind.FRAME);
+        if (lack != null) {
+            return gate.refuse(lack);
+        }
+        long slot = nic.sendSlots.claim();
+        return slot == 0 ? gate.refuse(stall(Counter.BUFFER_STALLS, Result.STOP)) : lend(slot);
+    }
+
+    @Override
+    public final long claimHeader() {
+        headerWanted = !maySendHeader();
+        return headerWanted ? 0 : lend(nic.sendSlots.scratch());
+    }
+
+    @Override
+    public final void commit(int payloadBytes) {
+        long header = takeClaim();
+        if (payloadBytes == 0) {
+            sendHeader(header);
+            return;
+        }
+        F frame = frames.add(header, header + Frame.HEADER_BYTES, payloadBytes);
+        frames.takeSlot(frame, header);
+        send(frame, header);
+        gate.onCommit();
+    }
+
+    @Override
+    public final void commitByReference(
+            long address, int length, int key, ReferenceCounted pin, ReferenceCounted buffer) {
+        long header = takeClaim();
+        F frame = frames.add(header, address, length);
+        frame.pin = pin.retain();
+        frame.buffer = buffer.retain();
+        sendByReference(frame, header, key);
+        gate.onCommit();
+    }
+
+    @Override
+    public final void onPeerReceived(long position) {
+        if (frames.onPeerReceived(position)) {
+            unpark();
+        }
+    }
+
+    @Override
+    public final @Nullable ByteBuf takePayload() {
+        return lendable == 0 ? null : nic.receives.take(lendable, lendableBytes);
+    }
+
+    @Override
+    public final void start(Transfer transfer) {
+        if (!isWorking()) {
+            transfer.completion().onComplete(whyStopped());
+        } else if (transfer.write() ? canWrite() : canRead()) {
+            channel.write(new TransferOperation(this, transfer), channel.voidPromise());
+        } else {
+            String what = nic.name() + " or its peer cannot do RDMA " + (transfer.write() ? "WRITE" : "READ");
+            transfer.completion()
+                    .onComplete(new LaneException(Reason.OTHER, what + "; use a newer adapter and rdma-core"));
+        }
+    }
+
+    @Override
+    public final void close() {
+        if (isClosed()) {
+            return;
+        }
+        boolean working = isWorking();
+        state = State.DRAINING;
+        nic.loop.hold();
+        restartDrainTimer();
+        if (working) {
+            onStopped(null);
+        }
+        channel.close();
+        frames.keepAll();
+        startTeardown();
+    }
+
+    /** Tells the owner, unless the link has failed or closed already. */
+    public final void fail(LaneException cause) {
+        if (isWorking()) {
+            state = State.FAILED;
+            failure = cause;
+            onStopped(cause);
+            owner.onFailed(this, cause);
+        }
+    }
+
+    public final boolean isWorking() {
+        return state == State.CONNECTING || state == State.CONNECTED;
+    }
+
+    public final LaneException whyStopped() {
+        return failure != null ? failure : new LaneException(Reason.OTHER, nic.name() + ": the link is not open");
+    }
+
+    /** Counts a request against the capacity that all links share. */
+    public final void onRequestAdded() {
+        nic.capacity.take();
+        destination.take();
+    }
+
+    /** The requests have completed or were dropped, so whatever waited for them may go on. */
+    public final void onRequestsDone(int count) {
+        unpark();
+        if (headerWanted) {
+            awaitRoom();
+        }
+        nic.capacity.giveBack(count);
+        destination.giveBack(count);
+    }
+
+    /** Whether the shared capacity has room for a request that does not wait in the arbiter. If not, it waits for room. */
+    public final boolean findRoom(boolean header) {
+        boolean room = destination.hasRoom(nic.capacity.free(header));
+        if (!room) {
+            awaitRoom();
+        }
+        return room;
+    }
+
+    /** Asks for {@link #resend}, and for another try at a refused header, when requests next come back. */
+    public final void awaitRoom() {
+        if (!awaitingRoom && isWorking()) {
+            awaitingRoom = true;
+            nic.capacity.await(onRoom);
+        }
+    }
+
+    protected final boolean isConnecting() {
+        return state == State.CONNECTING;
+    }
+
+    protected final boolean isClosed() {
+        return state == State.DRAINING || state == State.CLOSED;
+    }
+
+    /** Call once, before the first request. Links with equal keys stall together, so they get one share. */
+    protected final void joinDestination(Object key) {
+        destination.join(key);
+    }
+
+    /** The link may send. */
+    protected final void onConnected() {
+        if (state == State.CONNECTING) {
+            state = State.CONNECTED;
+            owner.onConnected(this);
+            onRequestsDone(0);
+        }
+    }
+
+    /** Hands the next frame to the owner, which may take its memory if that is a receive slot. */
+    protected final void deliver(long frame, int length, boolean inSlot) {
+        lendable = inSlot ? frame + Frame.HEADER_BYTES : 0;
+        lendableBytes = length - Frame.HEADER_BYTES;
+        try {
+            owner.onFrame(this, frame, length);
+        } catch (RuntimeException | Error e) {
+            onException(e);
+        }
+        lendable = 0;
+    }
+
+    /** Fails this link alone, so that the others in the same poll go on. */
+    protected final void onException(Throwable cause) {
+        fail(
+                cause instanceof LaneException worded
+                        ? worded
+                        : new LaneException(Reason.OTHER, nic.name() + ": " + cause, cause));
+    }
+
+    protected final void restartDrainTimer() {
+        nic.loop.schedule(drainTimer, DRAIN_NS);
+    }
+
+    /** The link is closed, and all its requests are done. Call once. */
+    protected final void dispose() {
+        destination.leave();
+        nic.links.remove(id);
+        stopDraining();
+    }
+
+    /** Lets the loop end without waiting for the link's requests. */
+    protected final void stopDraining() {
+        if (state == State.DRAINING) {
+            state = State.CLOSED;
+            drainTimer.cancel();
+            nic.loop.release();
+            nic.release();
+        }
+    }
+
+    /** Returns null if one more request may be added; otherwise, whether only this link must wait, or all. */
+    final @Nullable Result reserveRequest(Kind kind) {
+        if (state != State.CONNECTED) {
+            return Result.PARK;
+        }
+        if (!allowsRequest(kind)) {
+            return stall(Counter.SEND_SLOT_STALLS, Result.PARK);
+        }
+        if (kind == Kind.FRAME && !frames.makeRoom()) {
+            return stall(Counter.BUFFER_STALLS, Result.PARK);
+        }
+        if (nic.capacity.free(false) <= 0) {
+            return stall(Counter.SEND_SLOT_STALLS, Result.STOP);
+        }
+        return destination.admit() ? null : stall(Counter.SEND_SLOT_STALLS, Result.PARK);
+    }
+
+    final void unpark() {
+        pending.unpark();
+    }
+
+    private long lend(long memory) {
+        nic.sendSlots.claimant = id;
+        claimedFrame = memory + prefixBytes;
+        return claimedFrame;
+    }
+
+    private long takeClaim() {
+        assert nic.sendSlots.claimant == id : "another link claimed a frame between this link's claim and commit";
+        return claimedFrame;
+    }
+
+    private Result stall(Counter counter, Result result) {
+        nic.counters.increment(counter);
+        onStall();
+        return result;
+    }
+
+    private boolean maySendHeader() {
+        boolean may = state == State.CONNECTED && allowsRequest(Kind.HEADER) && findRoom(true);
+        if (!may) {
+            onStall();
+        }
+        return may;
+    }
+
+    private void onRoom() {
+        awaitingRoom = false;
+        resend();
+        if (headerWanted && maySendHeader()) {
+            headerWanted = false;
+            notifyWritable();
+        }
+    }
+
+    private void notifyWritable() {
+        try {
+            if (state == State.CONNECTED) {
+                owner.onWritable(this);
+            }
+        } catch (RuntimeException | Error e) {
+            onException(e);
+        }
+    }
+}
