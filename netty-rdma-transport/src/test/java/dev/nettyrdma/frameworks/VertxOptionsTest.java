@@ -3,6 +3,7 @@ package dev.nettyrdma.frameworks;
 import static io.netty.channel.ChannelOption.SO_KEEPALIVE;
 import static io.netty.channel.ChannelOption.SO_LINGER;
 import static io.netty.channel.ChannelOption.TCP_NODELAY;
+import static io.netty.channel.epoll.EpollChannelOption.TCP_CORK;
 import static io.netty.channel.epoll.EpollChannelOption.TCP_KEEPCNT;
 import static io.netty.channel.epoll.EpollChannelOption.TCP_KEEPIDLE;
 import static io.netty.channel.epoll.EpollChannelOption.TCP_KEEPINTVL;
@@ -59,12 +60,13 @@ class VertxOptionsTest {
                         .setTcpKeepAliveIdleSeconds(300)
                         .setTcpKeepAliveIntervalSeconds(11)
                         .setTcpKeepAliveCount(4)
+                        .setTcpCork(true)
                         .setTcpNoDelay(false)
                         .setSoLinger(9));
 
         for (Channel end : ends) {
             assertOptions(end, Map.of(TCP_USER_TIMEOUT, 71_000, TCP_KEEPIDLE, 300, TCP_KEEPINTVL, 11, TCP_KEEPCNT, 4));
-            assertOptions(end, Map.of(SO_KEEPALIVE, true, TCP_NODELAY, false, SO_LINGER, 9));
+            assertOptions(end, Map.of(SO_KEEPALIVE, true, TCP_CORK, true, TCP_NODELAY, false, SO_LINGER, 9));
             Await.until("the keep-alive timer runs", () -> keepAliveSeconds(end) > 0);
             assertThat(keepAliveSeconds(end)).isBetween(200L, 300L);
         }

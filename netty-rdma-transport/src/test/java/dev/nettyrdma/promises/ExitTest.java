@@ -1,0 +1,165 @@
+package dev.nettyrdma.promises;
+
+import static dev.nettyrdma.promises.Bytes.KIB;
+import static dev.nettyrdma.promises.Bytes.MIB;
+import static dev.nettyrdma.promises.Bytes.direct;
+import static dev.nettyrdma.promises.Bytes.random;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.nettyrdma.testing.Await;
+import dev.nettyrdma.testing.Echo;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.ChannelOption;
+import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedClass;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** The end of a process, as its peer sees it. The simulated NIC cannot join two processes. */
+@ParameterizedClass
+@EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
+class ExitTest extends TransportCase {
+    private final Sink far = new Sink();
+
+    enum Exit {
+        SYSTEM_EXIT,
+        /** The channel is closed first, without waiting. */
+        CLOSE_AND_EXIT,
+        /** The loop's thread is a daemon. */
+        MAIN_RETURNS,
+        /** From a task, so the loop never runs again. */
+        EXIT_ON_THE_LOOP,
+        SIGTERM,
+        HALT,
+        SIGKILL
+    }
+
+    @Test
+    void bytesWhoseWriteSucceededSurviveSystemExit() throws Exception {
+        assertBytesSurvive(Exit.SYSTEM_EXIT);
+    }
+
+    @Tag("full")
+    @ParameterizedTest
+    @EnumSource(names = {"CLOSE_AND_EXIT", "MAIN_RETURNS", "EXIT_ON_THE_LOOP", "SIGTERM"})
+    void bytesWhoseWriteSucceededSurviveOtherOrderlyExits(Exit exit) throws Exception {
+        assertBytesSurvive(exit);
+    }
+
+    @Tag("full")
+    @ParameterizedTest
+    @EnumSource(names = {"SYSTEM_EXIT", "HALT", "SIGKILL"})
+    void aPeerThatReadsOnlyAfterTheExitGetsEverythingOrAnError(Exit exit) throws Exception {
+        loops.server.option(ChannelOption.SO_RCVBUF, 64 * KIB).childOption(ChannelOption.AUTO_READ, false);
+
+        writeAndExit(transport, loops.listen(() -> far), 50_000, exit);
+        far.channel().config().setAutoRead(true);
+
+        far.awaitAllOrAnError(random(50_000));
+    }
+
+    @Test
+    @Tag("full")
+    void aHaltNeverLooksLikeACleanEndWithBytesMissing() throws Exception {
+        writeAndExit(transport, Bottleneck.READER.listen(loops, far), MIB, Exit.HALT);
+
+        far.awaitAllOrAnError(random(MIB));
+    }
+
+    @Test
+    void aBusyLoopNoticesAKilledPeerWithinAFewTurns() throws Exception {
+        try (Child victim = new Child(List.of(), Server.class, transport)) {
+            Sink near = new Sink();
+            loops.connect(victim.hearAddress(), near).writeAndFlush(direct(random(1)));
+            near.awaitBytes(random(1));
+            AtomicInteger turns = new AtomicInteger();
+            Channel busy = loops.connect(loops.listen(Echo::new), new ChannelInboundHandlerAdapter() {
+                @Override
+                public void channelRead(ChannelHandlerContext ctx, Object ball) throws InterruptedException {
+                    ctx.writeAndFlush(ball);
+                    if (turns.incrementAndGet() == 10) {
+                        victim.kill();
+                    }
+                    // The echo is back before this returns, so the loop never finds itself idle.
+                    Thread.sleep(5);
+                }
+            });
+            CompletableFuture<Integer> noticed = near.inactive.thenApply(_ -> turns.get());
+
+            busy.writeAndFlush(direct(random(1)));
+
+            assertThat(Await.result(noticed))
+                    .as("the turn in which it was noticed")
+                    .isBetween(10, 15);
+        }
+    }
+
+    private void assertBytesSurvive(Exit exit) throws Exception {
+        writeAndExit(transport, Bottleneck.READER.listen(loops, far), MIB, exit);
+
+        far.awaitCleanEnd(random(MIB));
+    }
+
+    /** Has a new process write {@code random(size)} and end once that has succeeded. Returns when it is gone. */
+    static void writeAndExit(Transport transport, InetSocketAddress to, int size, Exit exit) throws Exception {
+        try (Child writer = new Child(List.of(), Writer.class, transport, to.getPort(), size, exit)) {
+            assertThat(writer.hear()).isEqualTo("written on " + transport);
+            switch (exit) {
+                // Process.destroy() would also close the child's input.
+                case SIGTERM -> writer.process.toHandle().destroy();
+                case SIGKILL -> writer.kill();
+                default -> {}
+            }
+            Await.result(writer.process.onExit());
+        }
+    }
+
+    static final class Writer {
+        private Writer() {}
+
+        public static void main(String[] arguments) throws Exception {
+            Child.haltWithInput();
+            Transport transport = Transport.valueOf(arguments[0]);
+            Exit exit = Exit.valueOf(arguments[3]);
+            Channel channel = transport
+                    .client(transport.newLoop(DeliveryContract.SHORT_LINGER))
+                    .handler(new Sink())
+                    .connect(Loops.LOOPBACK, Integer.parseInt(arguments[1]))
+                    .sync()
+                    .channel();
+            ChannelFuture written = channel.writeAndFlush(direct(random(Integer.parseInt(arguments[2]))));
+            written.sync();
+            Child.say("written on " + Transport.of(channel));
+            switch (exit) {
+                case SYSTEM_EXIT -> System.exit(0);
+                case CLOSE_AND_EXIT -> {
+                    channel.close();
+                    System.exit(0);
+                }
+                case MAIN_RETURNS -> {}
+                case EXIT_ON_THE_LOOP ->
+                    channel.eventLoop().submit(() -> System.exit(0)).await();
+                case HALT -> Runtime.getRuntime().halt(0);
+                case SIGTERM, SIGKILL -> Thread.sleep(Long.MAX_VALUE);
+            }
+        }
+    }
+
+    static final class Server {
+        private Server() {}
+
+        public static void main(String[] arguments) throws Exception {
+            Child.say(
+                    new Loops(Transport.valueOf(arguments[0])).listen(Echo::new).getPort());
+            System.in.readAllBytes();
+        }
+    }
+}
