@@ -1,4 +1,4 @@
-# The simulated NIC, for tests only. See docs/simulated-nic.md.
+# The simulated NIC, for tests only. See docs/internals/simulated-nic.md.
 OUT    ?= target
 CFLAGS ?= -O2 -g
 FLAGS  := -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Werror -pthread -Iinclude $(CPPFLAGS) $(CFLAGS)

@@ -217,9 +217,9 @@ class SettingsTest {
         assertThat(RdmaRuntime.SETTINGS).containsAll(options.keySet());
         assertThat(RdmaRuntime.SETTINGS.stream().map(Setting::key)).doesNotHaveDuplicates();
 
-        List<List<String>> rows = Docs.rows("configuration.md", "| Setting |");
+        List<List<String>> rows = Docs.rows("reference/settings.md", "| Setting |");
         assertThat(rows.stream().map(List::getFirst))
-                .as("the settings in docs/configuration.md")
+                .as("the settings in docs/reference/settings.md")
                 .containsExactlyInAnyOrderElementsOf(
                         RdmaRuntime.SETTINGS.stream().map(Setting::name).toList());
         for (Setting<?> setting : RdmaRuntime.SETTINGS) {

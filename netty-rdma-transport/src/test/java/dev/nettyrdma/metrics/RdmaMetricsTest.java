@@ -206,7 +206,8 @@ class RdmaMetricsTest {
         write("1/hw_counters/out_of_buffer", "0");
         write("1/hw_counters/tx_pkts", "0");
         PortMeters.register(meters, device);
-        assertThat(Docs.rows("metrics.md", "| Meter |").stream().map(row -> String.join("|", row.subList(0, 3))))
+        assertThat(Docs.rows("reference/metrics.md", "| Meter |").stream()
+                        .map(row -> String.join("|", row.subList(0, 3))))
                 .containsExactlyInAnyOrderElementsOf(registry.getMeters().stream()
                         .map(RdmaMetricsTest::describe)
                         .collect(Collectors.toSet()));

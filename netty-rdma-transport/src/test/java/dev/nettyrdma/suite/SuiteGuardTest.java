@@ -45,7 +45,7 @@ class SuiteGuardTest {
         assertThatThrownBy(rig::close).hasMessageContaining("the lane of a channel that read payload");
     }
 
-    /** docs/compatibility.md has these numbers, and the reason for each exclusion. */
+    /** docs/internals/testing.md has these numbers, and the reason for each exclusion. */
     @Test
     void everyTestOfNettysIsRunOrExcluded() {
         Set<String> left = new TreeSet<>();

@@ -10,15 +10,24 @@ import java.util.stream.Stream;
 public final class Docs {
     private Docs() {}
 
-    /** Returns the cells, without back quotes, of each row of the tables whose header starts as given. */
-    public static List<List<String>> rows(String page, String header) throws IOException {
+    /** Returns the top of the repository. */
+    public static Path root() {
         Path root = Path.of("").toAbsolutePath();
-        while (!Files.isDirectory(root.resolve("docs"))) {
+        while (!Files.isRegularFile(root.resolve("mvnw"))) {
             root = root.getParent();
         }
-        return Stream.of(Files.readString(root.resolve("docs").resolve(page)).split("\n\n"))
+        return root;
+    }
+
+    /**
+     * Returns the cells, without back quotes, of each row of the tables whose header starts as given. A row that starts
+     * in bold is a subheading, and is left out.
+     */
+    public static List<List<String>> rows(String page, String header) throws IOException {
+        return Stream.of(Files.readString(root().resolve("docs").resolve(page)).split("\n\n"))
                 .filter(block -> block.startsWith(header))
                 .flatMap(table -> table.lines().skip(2))
+                .filter(line -> !line.startsWith("| **"))
                 .map(line -> Stream.of(line.replace("`", "").substring(1).split("\\|"))
                         .map(String::strip)
                         .toList())

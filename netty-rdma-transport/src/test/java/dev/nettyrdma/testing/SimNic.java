@@ -11,7 +11,7 @@ import java.util.Map;
 import java.util.concurrent.TimeUnit;
 
 /**
- * Controls the simulated NIC of this process; see docs/simulated-nic.md. Every method throws {@link
+ * Controls the simulated NIC of this process; see docs/internals/simulated-nic.md. Every method throws {@link
  * IllegalStateException} if the loaded libibverbs is another one. {@link SimNicExtension} resets it around a test.
  */
 public final class SimNic {

@@ -1,4 +1,4 @@
-/** The lane over AWS EFA's reliable, unordered datagrams. See {@code docs/srd.md}. */
+/** The lane over AWS EFA's reliable, unordered datagrams. See {@code docs/internals/adapters.md}. */
 @NullMarked
 package dev.nettyrdma.internal.lane.srd;
 

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** The golden bytes are the format of docs/srd.md. Changing them breaks connections with earlier releases. */
+/** The golden bytes of docs/internals/protocol.md. Changing them breaks connections with earlier releases. */
 class SrdFormatTest {
     static final SrdAddress A =
             new SrdAddress(0x1122334455667788L, new Gid(0xfe80L << 48, 0xa), 0x0102, 0x0a0b0c0d, 8896, SrdAddress.READ);

@@ -1,4 +1,4 @@
-/** Fair turns at the send resources that a loop's links share. See {@code docs/arbitration.md}. */
+/** Fair turns at the send resources that a loop's links share. See {@code docs/internals/adapters.md}. */
 @NullMarked
 package dev.nettyrdma.internal.lane.nic.pending;
 
