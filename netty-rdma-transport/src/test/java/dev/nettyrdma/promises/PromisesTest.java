@@ -1,6 +1,10 @@
 package dev.nettyrdma.promises;
 
+import static dev.nettyrdma.promises.Bytes.KIB;
+
 import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -29,7 +33,13 @@ class PromisesTest {
     @Nested
     @ParameterizedClass
     @EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
-    class Limits extends LimitContract {}
+    class Limits extends LimitContract {
+        @Test
+        @Tag("full")
+        void fiveThousandPausedReadersHoldIn256MiB() throws Exception {
+            assertPausedReadersHold(5000, 256 * KIB, "256m");
+        }
+    }
 
     @Nested
     @ParameterizedClass
