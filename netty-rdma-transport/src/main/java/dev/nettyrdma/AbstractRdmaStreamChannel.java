@@ -1,5 +1,6 @@
 package dev.nettyrdma;
 
+import dev.nettyrdma.internal.channel.HeapWrites;
 import dev.nettyrdma.internal.channel.PendingConnect;
 import dev.nettyrdma.internal.channel.RdmaSocketChannelConfig;
 import dev.nettyrdma.internal.channel.ReadLoop;
@@ -15,7 +16,6 @@ import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
-import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelException;
 import io.netty.channel.ChannelOutboundBuffer;
@@ -198,30 +198,19 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             throw new ClosedChannelException();
         }
         if (message instanceof ByteBuf bytes) {
-            return NettyInternals.isCopiedOnWrite(bytes) ? copyToDirect(bytes) : bytes;
+            if (!NettyInternals.isCopiedOnWrite(bytes)) {
+                return bytes;
+            }
+            // An unpooled buffer for each write is slow, and registered memory would make the promise wait for the
+            // peer.
+            boolean suits = alloc().isDirectBufferPooled() && !(alloc() instanceof RdmaByteBufAllocator);
+            return HeapWrites.toDirect(bytes, suits ? alloc() : ByteBufAllocator.DEFAULT, stream);
         }
         if (message instanceof FileRegion) {
             return message;
         }
         throw new UnsupportedOperationException(
                 "unsupported message type: " + message.getClass().getSimpleName() + " (expected: ByteBuf, FileRegion)");
-    }
-
-    private ByteBuf copyToDirect(ByteBuf heap) {
-        // An unpooled buffer for each write is slow, and registered memory would make the promise wait for the peer.
-        ByteBufAllocator own = alloc();
-        boolean suits = own.isDirectBufferPooled() && !(own instanceof RdmaByteBufAllocator);
-        int length = heap.readableBytes();
-        ByteBuf direct =
-                length == 0 ? Unpooled.EMPTY_BUFFER : (suits ? own : ByteBufAllocator.DEFAULT).directBuffer(length);
-        try {
-            direct.writeBytes(heap, heap.readerIndex(), length);
-            heap.release();
-            return direct;
-        } catch (RuntimeException | Error e) {
-            direct.release();
-            throw e;
-        }
     }
 
     private final class StreamUnsafe extends AbstractUnsafe implements StreamListener, PendingConnect.Listener {
@@ -416,6 +405,11 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
         @Override
         public void onWriteFailed(Throwable cause) {
+            ByteStream open = stream;
+            if (open != null && cause == open.writeFailure() && config.isAutoClose()) {
+                // The failed write will close the channel, so the pipeline first gets what the peer had sent.
+                readLoop.read(open);
+            }
             if (state == State.ACTIVE && outboundBuffer() != null) {
                 writes.spill();
                 handleWriteError(cause);

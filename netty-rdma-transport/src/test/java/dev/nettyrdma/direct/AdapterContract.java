@@ -91,7 +91,7 @@ abstract class AdapterContract extends PausedMessage {
         var closing = initiator ? client : server;
         closing.config().setOption(ChannelOption.SO_LINGER, 0);
         Await.result(closing.close());
-        Await.result(client.closeFuture());
+        Await.until("the client has heard of the reset", client::isInputShutdown);
         idle();
         SimNic.releaseSends();
 

@@ -53,8 +53,21 @@ abstract class RendezvousContract extends PausedMessage {
 
     @ParameterizedTest(name = "close={0}")
     @ValueSource(booleans = {true, false})
-    void endingTheOutputFailsTheWriteAndDeliversACleanPrefix(boolean close) throws Exception {
+    void endingTheOutputDeliversARestThatFitsTheSendBuffer(boolean close) throws Exception {
         pauseInMidMessage();
+
+        Await.result(close ? client.close() : client.shutdownOutput());
+
+        Await.result(written);
+        awaitRelease();
+        server.config().setAutoRead(true);
+        assertThat(Await.result(atServer.ended)).isEqualTo(MESSAGE_BYTES);
+    }
+
+    @ParameterizedTest(name = "close={0}")
+    @ValueSource(booleans = {true, false})
+    void endingTheOutputFailsALargerWriteAndDeliversACleanPrefix(boolean close) throws Exception {
+        pauseInMidMessage("sendBuffer=64KiB");
         long arrived = count(Counter.BYTES_RECEIVED);
 
         Await.result(close ? client.close() : client.shutdownOutput());

@@ -21,6 +21,7 @@ import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.socket.ChannelOutputShutdownException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -220,7 +221,9 @@ abstract class ZeroCopyContract extends Ends {
 
         client.flush();
 
-        assertThat(Await.failure(written)).isInstanceOf(IllegalStateException.class);
+        assertThat(Await.failure(written))
+                .isInstanceOf(ChannelOutputShutdownException.class)
+                .hasCauseInstanceOf(IllegalStateException.class);
         assertThat(count(ZERO_COPY_BYTES_SENT)).isZero();
         assertThat(atServer.bytes()).isZero();
     }

@@ -99,7 +99,7 @@ public abstract class StreamContract {
             Await.until(
                     "a window is written",
                     () -> 2 * MIB
-                            <= (tcpAllowed
+                            <= (tcpAllowed || lane() == Lane.TCP
                                     ? LoopStats.total(Lane.TCP, Counter.BYTES_SENT) - onTcp
                                     : budget.usedBytes() - buffered));
             assertThat(channel.lane()).isEqualTo(Lane.TCP);

@@ -8,24 +8,21 @@ import dev.nettyrdma.internal.control.WireupHandler.Greeted;
 import dev.nettyrdma.internal.link.ByteStream;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.ControlSocket;
-import dev.nettyrdma.internal.link.DirectAccess;
-import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
-import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.onesided.Exposure;
 import dev.nettyrdma.internal.onesided.OneSided;
-import dev.nettyrdma.internal.onesided.OneSidedOwner;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counters;
 import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Outbound;
 import dev.nettyrdma.internal.stream.Sender;
+import dev.nettyrdma.internal.stream.StreamContext;
 import dev.nettyrdma.internal.trunk.ClientSwitchHandler;
 import dev.nettyrdma.internal.trunk.Refusals;
 import dev.nettyrdma.internal.trunk.ServerSwitchHandler;
@@ -35,7 +32,6 @@ import dev.nettyrdma.internal.trunk.Trunk;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelPromise;
 import java.io.IOException;
-import java.lang.System.Logger.Level;
 import java.net.ProtocolException;
 import java.net.SocketException;
 import java.nio.channels.ClosedChannelException;
@@ -56,11 +52,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Polls only record what they find, and wake the connection. It acts on that in {@link #process}, which is the one
  * place besides the application's own calls where user code runs.
  */
-public final class Connection implements ByteStream {
-
-    /** A loop that has not looked at its sockets for this long may have missed a reset. */
-    private static final long STALE_NS = 10_000_000;
-
+public final class Connection implements ByteStream, Stream {
     /** In the order that a connection goes through them. */
     private enum State {
         NEW,
@@ -79,9 +71,11 @@ public final class Connection implements ByteStream {
         REFUSED
     }
 
+    final ExitDrain exitDrain;
+
     private final ControlSocket socket;
     private final Settings settings;
-    private final Callbacks callbacks = new Callbacks();
+    private final StreamContext context = new StreamContext(this::process);
     private final Inbound inbound;
     private final Sender sender;
     private final Outbound outbound;
@@ -92,31 +86,16 @@ public final class Connection implements ByteStream {
     private final SwitchHandler switcher;
     private final Refusals refusals = new Refusals();
     private final LaneMeter meter = new LaneMeter();
-    private final ArrayDeque<Runnable> userCode = new ArrayDeque<>(0);
     private final Timer setupTimer = new Timer(this::onSetupTimeout);
+    private final ArrayDeque<Runnable> afterWrites = new ArrayDeque<>(0);
 
     private State state = State.NEW;
-    private long lastSetupStepNs;
-    private @Nullable Loop loop;
-    private @Nullable Task task;
-    private @Nullable StreamListener listener;
+    private @Nullable Consumer<@Nullable IOException> afterHandshake;
     private @Nullable OneSided oneSided;
     private @Nullable LinkDrain drain;
     private @Nullable Linger linger;
-    /** Why the connection is ending, unless both ends closed it in good order. */
+    /** Why the connection was released. */
     private @Nullable IOException failure;
-
-    // Callers that wait for something.
-    private @Nullable Consumer<@Nullable IOException> afterHandshake;
-    private @Nullable Runnable afterWrites;
-    private volatile Exit exit = Exit.NONE;
-
-    /** How far this connection is with the exit of the JVM, which can come in any state. */
-    private enum Exit {
-        NONE,
-        WAITING,
-        DONE
-    }
 
     /**
      * Makes one end. A server starts with {@link #handshake}, a client with {@link #attach}.
@@ -132,13 +111,14 @@ public final class Connection implements ByteStream {
             @Nullable BooleanSupplier accepting) {
         this.socket = socket;
         this.settings = settings;
-        inbound = new Inbound(budget);
+        inbound = new Inbound(context, budget);
         sender = new Sender(inbound);
-        outbound = new Outbound(callbacks, sender, budget);
-        frames =
-                new FrameDispatcher(inbound, outbound, sender, () -> isBefore(State.CLOSING) ? ensureOneSided() : null);
-        trunk = new Trunk(callbacks, sender, socket, settings, providers);
-        control = new ControlChannel(socket, inbound, callbacks);
+        outbound = new Outbound(context, sender, budget, socket::poll, this::requestCredit);
+        frames = new FrameDispatcher(
+                context, inbound, outbound, sender, () -> isBefore(State.CLOSING) ? ensureOneSided() : null);
+        trunk = new Trunk(this, context, sender, socket, settings, providers);
+        control = new ControlChannel(socket, inbound, context, frames, this::onGreeted, this::onSocketEnd);
+        exitDrain = new ExitDrain(context, inbound, outbound, control);
         List<Lane> lanes = settings.get(ConnectionSettings.LANES);
         wireup = accepting != null ? WireupHandler.server(host, lanes, accepting) : WireupHandler.client(host, lanes);
         switcher = accepting != null
@@ -146,63 +126,58 @@ public final class Connection implements ByteStream {
                 : new ClientSwitchHandler(trunk, refusals, lanes);
     }
 
-    // Joining and leaving loops
+    // Setting up, and moving between loops
 
     /** Answers the hello on the listener's loop, and then holds what arrives as a kernel's backlog would. */
-    public void handshake(Loop on, Consumer<@Nullable IOException> done) {
+    public void handshake(Loop loop, Consumer<@Nullable IOException> done) {
         afterHandshake = done;
-        join(on, null, null);
+        join(loop, null);
         socket.poll();
     }
 
     @Override
-    public void attach(Loop on, StreamListener channel, WriteQueue writes) {
-        join(on, channel, writes);
+    public void attach(Loop loop, StreamListener listener, WriteQueue writes) {
+        outbound.attach(writes);
+        join(loop, listener);
         if (!isReleased()) {
             switcher.onAttached(settings.get(ConnectionSettings.LANES));
         }
         if (state == State.ACTIVE) {
             meter.start();
         } else if (state == State.AWAITING_LANE) {
-            on.schedule(setupTimer, settings.nanos(ConnectionSettings.ACTIVATION_TIMEOUT));
+            loop.schedule(setupTimer, settings.nanos(ConnectionSettings.ACTIVATION_TIMEOUT));
         }
     }
 
-    private void join(Loop on, @Nullable StreamListener channel, @Nullable WriteQueue writes) {
-        loop = on;
-        task = new Task(this::process);
-        listener = channel;
-        inbound.attach(on, channel);
-        outbound.attach(on, writes);
+    private void join(Loop loop, @Nullable StreamListener listener) {
+        context.attach(loop, listener);
         useSink(trunk.counters());
-        wake();
         if (isReleased()) {
             return;
         }
         settingsChanged();
         try {
-            socket.attach(on, control);
+            socket.attach(loop, control);
         } catch (IOException e) {
             release(e, true);
             return;
         }
         if (state == State.NEW) {
             state = State.HANDSHAKE;
-            lastSetupStepNs = on.nanoTime();
-            meter.onConnected(lastSetupStepNs);
+            meter.onConnected(loop.nanoTime());
             control.start(wireup, switcher);
         }
         if (state == State.HANDSHAKE) {
-            on.schedule(setupTimer, settings.nanos(ConnectionSettings.HANDSHAKE_TIMEOUT));
+            loop.schedule(setupTimer, settings.nanos(ConnectionSettings.HANDSHAKE_TIMEOUT));
         }
-        ConnectionSet.of(on).add(this);
+        ConnectionSet.of(loop).add(this);
     }
 
     @Override
     public void detach() {
         if (!isReleased() && control.hasEnded()) {
             trunk.drain();
-            endWithSocket();
+            releaseAfterSocket();
         } else if (!isReleased()) {
             switcher.onDetaching();
             // What the link gave back was reported as written, so it must not wait for the next loop.
@@ -217,47 +192,106 @@ public final class Connection implements ByteStream {
         meter.stop();
         // Counters have one writer, their loop.
         useSink(new Counters(lane(), Counters.NO_DEVICE));
-        ConnectionSet.of(loop()).remove(this);
-        inbound.attach(null, null);
-        outbound.attach(null, null);
-        Objects.requireNonNull(task).cancel();
-        task = null;
-        listener = null;
-        loop = null;
+        ConnectionSet.of(context.loop()).remove(this);
+        outbound.attach(null);
+        context.detach();
     }
 
     /** Reads the settings again that can change on a live connection. */
     public void settingsChanged() {
-        if (listener != null && !isReleased()) {
+        if (context.listener() != null && !isReleased()) {
             inbound.configure(settings);
             outbound.configure(settings);
-            wake();
+            context.wake();
         }
     }
 
-    private void useSink(Counters counters) {
-        sender.use(isReleased() ? null : trunk.sink(), counters);
-        inbound.use(counters);
-        meter.moveTo(counters);
+    private void onGreeted(Greeted greeted) {
+        setupTimer.cancel();
+        state = State.AWAITING_LANE;
+        if (afterHandshake != null) {
+            inbound.configureFirstWindow(settings, greeted.accepting());
+        } else if (greeted.accepting()) {
+            context.loop().schedule(setupTimer, settings.nanos(ConnectionSettings.ACTIVATION_TIMEOUT));
+        } else {
+            // No lane comes until the server's application accepts, and a TCP connect would not wait for that.
+            state = State.READY;
+        }
     }
 
     private void onSetupTimeout() {
         if (state == State.AWAITING_LANE) {
             state = State.READY;
-            wake();
+            context.wake();
         } else if (state == State.HANDSHAKE) {
             String limit = settings.print(ConnectionSettings.HANDSHAKE_TIMEOUT);
-            fault(new SocketException("no handshake within " + limit + " (netty.rdma.handshakeTimeout)"));
+            context.fault(new SocketException("no handshake within " + limit + " (netty.rdma.handshakeTimeout)"));
+        }
+    }
+
+    /** See {@link ControlChannel#lastStepNs}. */
+    public long lastSetupStepNs() {
+        return control.lastStepNs();
+    }
+
+    /** Whether the peer has answered in our protocol, if only to refuse. */
+    public boolean isPeerOurs() {
+        return control.isGreeted() || context.fault() instanceof ControlChannel.AbortedException;
+    }
+
+    // The trunk's calls
+
+    @Override
+    public void onFrame(Link link, long frame, int length) {
+        frames.onFrame(link, frame, length);
+    }
+
+    @Override
+    public void onWritable() {
+        transmitOneSided();
+        outbound.transmit();
+        context.wake();
+    }
+
+    @Override
+    public void writeProbe(long frame) {
+        inbound.writeProbe(frame);
+    }
+
+    @Override
+    public void onSinkChanged(@Nullable LaneSwitchEvent event) {
+        useSink(trunk.counters());
+        inbound.ackAgain();
+        if (oneSided != null) {
+            oneSided.onLinkChange();
+        }
+        if (event != null && state == State.ACTIVE) {
+            context.later(() -> {
+                StreamListener listener = context.listener();
+                if (listener != null && linger == null) {
+                    listener.onEvent(event);
+                }
+            });
+        }
+        context.wake();
+    }
+
+    private void useSink(Counters counters) {
+        sender.use(isReleased() ? null : trunk.sink(), counters);
+        context.onLinkChange(trunk.generation(), sender.direct());
+        inbound.use(counters);
+        meter.moveTo(counters);
+    }
+
+    @Override
+    public void onCommitted(boolean fallenBack) {
+        meter.onCommitted(fallenBack, context.loop().nanoTime());
+        if (state == State.AWAITING_LANE) {
+            state = State.READY;
         }
     }
 
     // Acting on what the polls found
-
-    private void wake() {
-        if (loop != null && task != null) {
-            loop.defer(task);
-        }
-    }
 
     private void process() {
         if (!isReleased()) {
@@ -270,18 +304,18 @@ public final class Connection implements ByteStream {
         if (state != State.ACTIVE) {
             settle();
         }
+        StreamListener listener = context.listener();
         if (listener != null && !isBefore(State.ACTIVE)) {
-            runUserCode();
-            read();
-            sendOneSided();
-            outbound.write();
+            processChannel(listener);
         } else {
             outbound.transmit();
         }
         acknowledgeIfDue();
-        if (state != State.ACTIVE || afterWrites != null || exit == Exit.WAITING) {
-            processEndings();
+        if (state == State.CLOSING && outbound.isEndAcknowledged()) {
+            release(new ClosedChannelException(), false);
         }
+        continueClosing();
+        exitDrain.check();
     }
 
     private void processTransportEvents() {
@@ -291,25 +325,24 @@ public final class Connection implements ByteStream {
                 // all.
                 socket.poll();
             }
-            if (!control.hasEnded() && failure == null) {
+            if (!control.hasEnded() && context.fault() == null) {
                 control.fire(event);
             }
         }
-        if (failure == null && control.hasEnded() && drain == null) {
+        IOException fault = context.fault();
+        if (fault != null) {
+            control.sendAbort(fault);
+            release(fault, false);
+        } else if (control.hasEnded() && drain == null) {
             boolean inFlight = trunk.drain();
-            boolean awaited =
-                    !inbound.hasEnded() || outbound.isHolding() || (oneSided != null && oneSided.isAwaitingPeer());
-            if (inFlight && awaited) {
-                drain = new LinkDrain(loop(), inbound, this::endWithSocket);
+            if (inFlight
+                    && (!inbound.hasEnded()
+                            || outbound.isHolding()
+                            || (oneSided != null && oneSided.isAwaitingPeer()))) {
+                drain = new LinkDrain(context.loop(), inbound, this::releaseAfterSocket);
             } else {
-                endWithSocket();
+                releaseAfterSocket();
             }
-        }
-        if (failure != null && !isReleased()) {
-            if (!(failure instanceof ControlChannel.AbortedException)) {
-                control.send(new Control.Abort(String.valueOf(failure.getMessage())));
-            }
-            release(failure, false);
         }
     }
 
@@ -320,6 +353,7 @@ public final class Connection implements ByteStream {
             afterHandshake = null;
             done.accept(control.isGreeted() ? null : failure);
         }
+        StreamListener listener = context.listener();
         if (listener != null && !isBefore(State.READY)) {
             if (state == State.READY) {
                 state = State.ACTIVE;
@@ -330,61 +364,38 @@ public final class Connection implements ByteStream {
         }
     }
 
-    private void runUserCode() {
-        for (Runnable next = userCode.poll(); next != null; next = userCode.poll()) {
-            next.run();
-        }
-    }
-
-    private void read() {
-        StreamListener channel = listener;
-        if (channel != null && linger == null && isReadable()) {
-            channel.onReadable();
-            // A read loop is bounded, so that other channels get their turn.
-            if (isReadable() && channel.wantsToRead()) {
-                wake();
+    private void processChannel(StreamListener listener) {
+        context.runLater();
+        if (failure != null && outbound.hasWrites()) {
+            // Those that the peer acknowledged before it went succeed first.
+            outbound.write();
+            if (outbound.hasWrites()) {
+                listener.onWriteFailed(failure);
             }
         }
-    }
-
-    private void sendOneSided() {
+        if (inbound.isReadable()) {
+            listener.onReadable();
+            // A read loop is bounded, so that other channels get their turn.
+            if (inbound.isReadable() && listener.wantsToRead()) {
+                context.wake();
+            }
+        }
         if (oneSided != null && !outbound.isStopped()) {
             oneSided.advance();
-            if (oneSided.hasOutput()) {
-                outbound.transmit(oneSided::fill);
-            }
+            transmitOneSided();
+        }
+        outbound.write();
+    }
+
+    private void transmitOneSided() {
+        if (oneSided != null && oneSided.hasOutput()) {
+            outbound.transmit(oneSided::fill);
         }
     }
 
     private void acknowledgeIfDue() {
-        if (loop != null && !outbound.isStopped()) {
-            sender.acknowledgeIfDue(socket, loop.selectedNs());
-        }
-    }
-
-    private void processEndings() {
-        if (state == State.CLOSING && outbound.isEndAcknowledged()) {
-            release(new ClosedChannelException(), false);
-        }
-        if (isReleased() || outbound.isFinished()) {
-            runAfterWrites();
-        }
-        if (linger != null && isReleased()) {
-            linger.finish();
-        } else if (linger != null) {
-            linger.onProgress(sender.peerProgress());
-        } else if (isReleased() && listener != null && outbound.hasWrites()) {
-            // Failing a write closes the channel, so the application first reads all that came.
-            listener.onReadable();
-            if (listener != null && outbound.hasWrites()) {
-                listener.onWriteFailed(whyGone());
-            }
-        }
-        if (exit == Exit.WAITING && outbound.isDelivered()) {
-            if (state == State.ACTIVE && !outbound.hasWrites() && !outbound.isFinished()) {
-                control.send(new Control.Exiting(sender.offset()));
-            }
-            exit = Exit.DONE;
+        if (context.isAttached() && !outbound.isStopped()) {
+            sender.acknowledgeIfDue(socket);
         }
     }
 
@@ -393,27 +404,33 @@ public final class Connection implements ByteStream {
     @Override
     public void flush() {
         if (isReleased()) {
-            wake();
+            context.wake();
         } else {
             outbound.flush();
         }
     }
 
     @Override
+    public boolean mayUseZeroCopy(int bytes) {
+        return outbound.mayUseZeroCopy(bytes);
+    }
+
+    @Override
     public void readInterestChanged() {
-        if (isReadable()) {
-            wake();
+        if (inbound.isReadable()) {
+            context.wake();
         }
     }
 
     @Override
     public boolean isReadable() {
-        return inbound.isReadable() || inbound.isShutDown() || isReleased();
+        return inbound.isReadable();
     }
 
     @Override
     public boolean isHungUp() {
-        return inbound.isEndVisible() || (isReleased() && (!inbound.hasEnded() || outbound.hasWrites()));
+        // A write to a peer that is gone closes the channel, so what that peer sent must be read first.
+        return inbound.isHungUp() || (isReleased() && outbound.hasWrites());
     }
 
     @Override
@@ -423,25 +440,20 @@ public final class Connection implements ByteStream {
 
     @Override
     public int read(ByteBuf into) throws IOException {
-        if (inbound.isReadable()) {
-            return inbound.read(into);
-        }
-        if (!inbound.isShutDown() && isReleased()) {
-            throw whyGone();
-        }
-        return inbound.isShutDown() ? -1 : 0;
+        return inbound.read(into);
     }
+
+    @Override
+    public @Nullable IOException writeFailure() {
+        return failure;
+    }
+
+    // Closing
 
     @Override
     public void shutdownInput() {
         inbound.discardNew();
-        wake();
-    }
-
-    @Override
-    public void finishWrites() {
-        outbound.finish();
-        wake();
+        context.wake();
     }
 
     @Override
@@ -450,25 +462,19 @@ public final class Connection implements ByteStream {
     }
 
     @Override
-    public void afterWrites(Runnable action) {
-        Runnable earlier = afterWrites;
-        afterWrites = earlier == null
-                ? action
-                : () -> {
-                    earlier.run();
-                    action.run();
-                };
-        if (isReleased() || outbound.isFinished()) {
-            runAfterWrites();
-        }
+    public void finishWrites() {
+        outbound.finish();
+        context.wake();
     }
 
-    private void runAfterWrites() {
-        Runnable action = afterWrites;
-        afterWrites = null;
-        if (action != null) {
-            action.run();
-        }
+    private void requestCredit(long finalOffset) {
+        control.send(new Control.Closing(finalOffset));
+    }
+
+    @Override
+    public void afterWrites(Runnable action) {
+        afterWrites.add(action);
+        continueClosing();
     }
 
     @Override
@@ -488,8 +494,7 @@ public final class Connection implements ByteStream {
     @Override
     public void close(int soLinger, Runnable done) {
         state = State.CLOSING;
-        linger = new Linger(loop(), lingerNs(soLinger), soLinger > 0, this::onLingerTimeout, () -> abort(false), done);
-        linger.onProgress(sender.peerProgress());
+        linger = new Linger(context.loop(), lingerNs(soLinger), soLinger > 0, outbound, () -> abort(false), done);
         inbound.discardAll();
         if (oneSided != null) {
             oneSided.beginClose(new ClosedChannelException());
@@ -498,61 +503,59 @@ public final class Connection implements ByteStream {
             // An end mark alone is no payload, so it need not wait for a lane.
             sender.use(socket, sender.counters());
         }
-        wake();
+        context.wake();
     }
 
-    /** Returns whether to go on. Not if that gains nothing, or if the adapter would read buffers whose writes fail now. */
-    private boolean onLingerTimeout() {
-        System.getLogger(Connection.class.getName())
-                .log(
-                        Level.WARNING,
-                        "Closed a connection whose peer did not confirm its last " + outbound.unconfirmedBytes()
-                                + " bytes within the linger time (netty.rdma.linger or SO_LINGER)");
-        return outbound.isFinished() && !outbound.isDelivered();
+    private void continueClosing() {
+        while (!afterWrites.isEmpty() && (isReleased() || outbound.isFinished())) {
+            afterWrites.remove().run();
+        }
+        if (linger != null && isReleased()) {
+            linger.finish();
+        } else if (linger != null) {
+            linger.checkProgress();
+        }
     }
 
     @Override
     public void abort(boolean reset) {
-        // Coalesced writes were reported as written.
-        if (state == State.ACTIVE && loop != null) {
+        if (state == State.ACTIVE && context.isAttached()) {
+            // Writes that were coalesced have been reported as written.
             outbound.transmit();
         }
         inbound.discardAll();
         release(new ClosedChannelException(), reset);
-        runUserCode();
-        runAfterWrites();
-        if (linger != null) {
-            linger.finish();
+        context.runLater();
+        continueClosing();
+    }
+
+    private void onSocketEnd() {
+        outbound.stop();
+        if (oneSided != null) {
+            oneSided.stopPulling();
         }
     }
 
-    @Override
-    public @Nullable IOException writeFailure() {
-        return outbound.isStopped() ? whyGone() : null;
-    }
-
-    // Ending
-
-    /** Ends the connection, at the next {@link #process}. */
-    private void fault(IOException cause) {
-        if (failure == null && !isReleased()) {
-            failure = cause;
-            outbound.stop();
-            wake();
-        }
-    }
-
-    private void endWithSocket() {
+    private void releaseAfterSocket() {
         inbound.onDisconnected();
-        release(failure != null ? failure : inbound.hasEnded() ? null : control.resetException(), false);
+        IOException cause = inbound.hasEnded()
+                ? new SocketException("Broken pipe: the peer has closed the connection")
+                : control.resetException();
+        release(Objects.requireNonNullElse(context.fault(), cause), false);
     }
 
-    private void release(@Nullable IOException cause, boolean reset) {
+    private void release(IOException cause, boolean reset) {
         if (isReleased()) {
             return;
         }
-        state = isBefore(State.READY) ? State.REFUSED : State.RELEASED;
-        failure = cause instanceof ProtocolException ? brokenProtocol(cause) : cause;
+        // A peer that closed in good order before there was a lane has still been connected to.
+        state = isBefore(State.READY) && !inbound.hasEnded() ? State.REFUSED : State.RELEASED;
+        IOException why = cause;
+        if (cause instanceof ProtocolException) {
+            why = new ProtocolException("the peer broke the netty-rdma protocol: " + cause.getMessage());
+            why.initCause(cause);
+        }
+        failure = why;
         setupTimer.cancel();
         if (drain != null) {
             drain.cancel();
@@ -561,54 +564,16 @@ public final class Connection implements ByteStream {
         // The socket goes first, so that the peer does not take the link's end for a failure of the lane.
         control.close(reset);
         if (oneSided != null) {
-            oneSided.close(whyGone());
+            oneSided.close(why);
         }
         trunk.close();
+        context.onLinkChange(trunk.generation(), null);
         outbound.release();
-        inbound.release();
-        if (loop != null) {
-            ConnectionSet.of(loop).remove(this);
+        inbound.release(why);
+        if (context.isAttached()) {
+            ConnectionSet.of(context.loop()).remove(this);
         }
-        wake();
-    }
-
-    private IOException whyGone() {
-        return failure != null ? failure : new SocketException("Broken pipe: the peer has closed the connection");
-    }
-
-    private static IOException brokenProtocol(IOException cause) {
-        IOException broken = new ProtocolException("the peer broke the netty-rdma protocol: " + cause.getMessage());
-        broken.initCause(cause);
-        return broken;
-    }
-
-    // The exit of the JVM: see ExitHook
-
-    void beginExit() {
-        exit = Exit.WAITING;
-        outbound.beginExit();
-        inbound.ackAgain();
-        wake();
-    }
-
-    /** Does the loop's work on the hook's thread, where no user code may run. */
-    void pollForExit() {
-        listener = null;
-        inbound.attach(loop, null);
-        socket.poll();
-        wake();
-    }
-
-    boolean isExitPending() {
-        return exit != Exit.DONE;
-    }
-
-    boolean isDelivered() {
-        return outbound.isDelivered();
-    }
-
-    long peerProgress() {
-        return sender.acked();
+        context.wake();
     }
 
     // Lanes and one-sided transfers
@@ -628,22 +593,12 @@ public final class Connection implements ByteStream {
         return refusals.texts();
     }
 
-    /** Returns when setting up began, or last heard from the peer. */
-    public long lastSetupStepNs() {
-        return lastSetupStepNs;
-    }
-
-    /** Whether the peer has answered in our protocol, if only to refuse. */
-    public boolean isPeerOurs() {
-        return control.isGreeted() || failure instanceof ControlChannel.AbortedException;
-    }
-
     /** Fails the promise, now or later, if the lane cannot be had. */
     public void switchLane(Lane lane, ChannelPromise promise) {
         if (isUsable()) {
             switcher.request(lane, promise);
         } else {
-            promise.tryFailure(whyGone());
+            promise.tryFailure(failure != null ? failure : new ClosedChannelException());
         }
     }
 
@@ -659,7 +614,7 @@ public final class Connection implements ByteStream {
 
     private OneSided ensureOneSided() {
         if (oneSided == null) {
-            oneSided = new OneSided(callbacks, sender, inbound);
+            oneSided = new OneSided(context, sender, inbound);
         }
         return oneSided;
     }
@@ -674,160 +629,5 @@ public final class Connection implements ByteStream {
 
     private boolean isBefore(State other) {
         return state.compareTo(other) < 0;
-    }
-
-    private Loop loop() {
-        return Objects.requireNonNull(loop, "the connection is on no event loop");
-    }
-
-    /** What the connection's parts may ask of it. Only {@link #onWriteFailed} runs user code. */
-    private final class Callbacks implements Stream, Outbound.Owner, ControlChannel.Owner, OneSidedOwner {
-        @Override
-        public Loop loop() {
-            return Connection.this.loop();
-        }
-
-        @Override
-        public void wake() {
-            Connection.this.wake();
-        }
-
-        @Override
-        public void later(Runnable action) {
-            userCode.add(action);
-            wake();
-        }
-
-        @Override
-        public void fault(IOException cause) {
-            Connection.this.fault(cause);
-        }
-
-        @Override
-        public boolean hasFault() {
-            return failure != null;
-        }
-
-        @Override
-        public void onFrame(Link link, long frame, int length) {
-            receive(link, frame, length);
-        }
-
-        @Override
-        public int onSocketFrame(long frame, int length) {
-            if (isBefore(State.READY) && Frame.type(frame) == Frame.CONTROL) {
-                lastSetupStepNs = loop().nanoTime();
-            }
-            return receive(null, frame, length);
-        }
-
-        private int receive(@Nullable Link from, long frame, int length) {
-            wake();
-            try {
-                return failure == null ? frames.dispatch(from, frame, length) : 0;
-            } catch (ProtocolException e) {
-                fault(e);
-            } catch (OutOfMemoryError e) {
-                fault(new IOException(
-                        "no direct memory is left for received bytes; raise -XX:MaxDirectMemorySize," + " or lower "
-                                + BufferBudget.BUFFER_MEMORY.property() + " or the window",
-                        e));
-            } catch (RuntimeException | Error e) {
-                fault(new IOException("could not take in a frame: " + e, e));
-            }
-            return 0;
-        }
-
-        @Override
-        public void onGreeted(Greeted greeted) {
-            setupTimer.cancel();
-            state = State.AWAITING_LANE;
-            if (afterHandshake != null) {
-                inbound.configureFirstWindow(settings, greeted.accepting());
-            } else if (greeted.accepting()) {
-                loop().schedule(setupTimer, settings.nanos(ConnectionSettings.ACTIVATION_TIMEOUT));
-            } else {
-                // No lane comes until the server's application accepts, and a TCP connect would not wait for that.
-                state = State.READY;
-            }
-        }
-
-        @Override
-        public void onSocketEnd() {
-            outbound.stop();
-            if (oneSided != null) {
-                oneSided.stopPulling();
-            }
-            wake();
-        }
-
-        @Override
-        public void onWritable() {
-            if (oneSided != null && oneSided.hasOutput() && !outbound.isStopped()) {
-                outbound.transmit(oneSided::fill);
-            }
-            outbound.transmit();
-            wake();
-        }
-
-        @Override
-        public void writeProbe(long frame) {
-            inbound.writeProbe(frame);
-        }
-
-        @Override
-        public void onSinkChanged(@Nullable LaneSwitchEvent event) {
-            useSink(trunk.counters());
-            inbound.ackAgain();
-            outbound.onLinkChange(trunk.generation());
-            if (oneSided != null) {
-                oneSided.onLinkChange();
-            }
-            if (event != null && state == State.ACTIVE) {
-                later(() -> {
-                    if (listener != null && linger == null) {
-                        listener.onEvent(event);
-                    }
-                });
-            }
-            wake();
-        }
-
-        @Override
-        public void onCommitted(boolean fallenBack) {
-            meter.onCommitted(fallenBack, loop().nanoTime());
-            if (state == State.AWAITING_LANE) {
-                state = State.READY;
-            }
-        }
-
-        @Override
-        public void checkForReset() {
-            if (loop().nanoTime() - loop().selectedNs() > STALE_NS) {
-                socket.poll();
-            }
-        }
-
-        @Override
-        public void requestCredit(long finalOffset) {
-            control.send(new Control.Closing(finalOffset));
-        }
-
-        @Override
-        public void onWriteFailed(Throwable cause) {
-            if (listener != null) {
-                listener.onWriteFailed(cause);
-            }
-        }
-
-        @Override
-        public int generation() {
-            return trunk.generation();
-        }
-
-        @Override
-        public @Nullable DirectAccess direct() {
-            return sender.direct();
-        }
     }
 }

@@ -19,7 +19,7 @@ public final class ConnectionSet implements AutoCloseable {
     void add(Connection connection) {
         connections.add(connection);
         if (exiting) {
-            connection.beginExit();
+            connection.exitDrain.begin();
         }
     }
 
@@ -27,8 +27,8 @@ public final class ConnectionSet implements AutoCloseable {
         connections.remove(connection);
     }
 
-    Set<Connection> all() {
-        return connections;
+    List<ExitDrain> exitDrains() {
+        return connections.stream().map(connection -> connection.exitDrain).toList();
     }
 
     public boolean isEmpty() {
@@ -38,7 +38,7 @@ public final class ConnectionSet implements AutoCloseable {
     void beginExit() {
         if (!exiting) {
             exiting = true;
-            connections.forEach(Connection::beginExit);
+            connections.forEach(connection -> connection.exitDrain.begin());
         }
     }
 

@@ -9,6 +9,7 @@ import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.stream.Inbound;
+import dev.nettyrdma.internal.stream.StreamContext;
 import dev.nettyrdma.internal.trunk.SwitchHandler;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
@@ -19,6 +20,7 @@ import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.net.ProtocolException;
 import java.net.SocketException;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Carries control messages between the socket and the connection's internal pipeline, and notes how the socket ended. */
@@ -34,41 +36,43 @@ final class ControlChannel implements ControlSocket.Listener {
         }
     }
 
-    /** The connection, as its control channel sees it. No call runs user code. */
-    interface Owner {
-        /** Takes a frame, and returns its type, or 0 if it is to be ignored. */
-        int onSocketFrame(long frame, int length);
-
-        void onGreeted(Greeted greeted);
-
-        void onSocketEnd();
-
-        void wake();
-
-        void fault(IOException cause);
-
-        boolean hasFault();
-    }
-
     private final ControlSocket socket;
     private final Inbound inbound;
-    private final Owner owner;
+    private final StreamContext context;
+    private final FrameDispatcher frames;
+    private final Consumer<Greeted> onGreeted;
+    private final Runnable onEnd;
     private final InternalChannel channel = InternalChannel.open(new Writer(), new Tail());
 
+    private long lastStepNs;
     private boolean greeted;
     private boolean ended;
     private @Nullable IOException endCause;
 
-    ControlChannel(ControlSocket socket, Inbound inbound, Owner owner) {
+    ControlChannel(
+            ControlSocket socket,
+            Inbound inbound,
+            StreamContext context,
+            FrameDispatcher frames,
+            Consumer<Greeted> onGreeted,
+            Runnable onEnd) {
         this.socket = socket;
         this.inbound = inbound;
-        this.owner = owner;
+        this.context = context;
+        this.frames = frames;
+        this.onGreeted = onGreeted;
+        this.onEnd = onEnd;
     }
 
     /** Installs the handlers, which starts the handshake. */
     void start(WireupHandler wireup, SwitchHandler switcher) {
+        lastStepNs = context.loop().nanoTime();
         String tail = channel.pipeline().lastContext().name();
         channel.pipeline().addBefore(tail, "switch", switcher).addBefore("switch", "wireup", wireup);
+    }
+
+    void poll() {
+        socket.poll();
     }
 
     void fire(Object event) {
@@ -86,6 +90,18 @@ final class ControlChannel implements ControlSocket.Listener {
         Mem.copy(bytes, 0, frame + Frame.HEADER_BYTES, bytes.length);
         socket.commit(bytes.length);
         socket.flush();
+    }
+
+    /** Returns when the handshake began, or the peer last took a step in it or in building a lane. */
+    long lastStepNs() {
+        return lastStepNs;
+    }
+
+    /** Tells the peer why the connection ends, unless the peer ended it. */
+    void sendAbort(IOException cause) {
+        if (!(cause instanceof AbortedException)) {
+            send(new Control.Abort(String.valueOf(cause.getMessage())));
+        }
     }
 
     boolean isGreeted() {
@@ -113,9 +129,9 @@ final class ControlChannel implements ControlSocket.Listener {
     @Override
     public void onSocketFrame(long frame, int length) {
         if (!greeted && Frame.type(frame) != Frame.CONTROL) {
-            owner.fault(new ProtocolException("a frame came before the handshake"));
+            context.fault(new ProtocolException("a frame came before the handshake"));
         }
-        if (owner.onSocketFrame(frame, length) != Frame.CONTROL) {
+        if (frames.onFrame(null, frame, length) != Frame.CONTROL) {
             return;
         }
         byte[] bytes = new byte[length - Frame.HEADER_BYTES];
@@ -125,36 +141,40 @@ final class ControlChannel implements ControlSocket.Listener {
             LOG.log(Level.TRACE, "received {0}", message);
             switch (message) {
                 case null -> {}
-                case Control.Abort(String text) -> owner.fault(new AbortedException(text));
+                case Control.Abort(String text) -> context.fault(new AbortedException(text));
                 case Control.Closing(long offset) when greeted -> inbound.onPeerClosing(offset);
                 case Control.Exiting(long offset) when greeted -> inbound.onPeerExiting(offset);
-                default -> channel.pipeline().fireChannelRead(message);
+                default -> {
+                    lastStepNs = context.loop().nanoTime();
+                    channel.pipeline().fireChannelRead(message);
+                }
             }
         } catch (ProtocolException e) {
-            owner.fault(e);
+            context.fault(e);
         }
     }
 
     @Override
     public void onSocketWritable() {
-        owner.wake();
+        context.wake();
     }
 
     @Override
     public void onSocketEnd(@Nullable IOException cause) {
         if (cause instanceof ProtocolException) {
-            owner.fault(cause);
+            context.fault(cause);
         }
         ended = true;
         endCause = cause;
-        owner.onSocketEnd();
+        onEnd.run();
+        context.wake();
     }
 
     private final class Writer extends ChannelOutboundHandlerAdapter {
         @Override
         public void write(ChannelHandlerContext ctx, Object message, ChannelPromise promise) {
             // After a fault the peer is told only why; a welcome would make its connect succeed.
-            if (!owner.hasFault()) {
+            if (context.fault() == null) {
                 send((Control) message);
             }
             promise.trySuccess();
@@ -166,13 +186,13 @@ final class ControlChannel implements ControlSocket.Listener {
         public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
             if (event instanceof Greeted handshake) {
                 greeted = true;
-                owner.onGreeted(handshake);
+                onGreeted.accept(handshake);
             }
         }
 
         @Override
         public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-            owner.fault(cause instanceof IOException io ? io : new IOException("internal error: " + cause, cause));
+            context.fault(cause instanceof IOException io ? io : new IOException("internal error: " + cause, cause));
         }
     }
 }

@@ -58,17 +58,18 @@ public final class ExitHook implements AutoCloseable {
         loop.execute(connections::beginExit);
         while (true) {
             if (!connections.isEmpty() && isLoopThreadGone()) {
-                connections.all().forEach(Connection::pollForExit);
+                connections.exitDrains().forEach(ExitDrain::pollWithoutChannel);
                 driver.runWithoutSelector();
             }
             // These read the loop's fields without synchronization. A stale value only makes the wait a little longer.
-            List<Connection> waiting =
-                    connections.all().stream().filter(Connection::isExitPending).toList();
+            List<ExitDrain> waiting = connections.exitDrains().stream()
+                    .filter(ExitDrain::isPending)
+                    .toList();
             long nowNs = System.nanoTime();
-            long sum = waiting.stream().mapToLong(Connection::peerProgress).sum();
+            long sum = waiting.stream().mapToLong(ExitDrain::peerProgress).sum();
             progressNs = sum == progress ? progressNs : nowNs;
             progress = sum;
-            boolean atStake = waiting.stream().anyMatch(connection -> !connection.isDelivered());
+            boolean atStake = waiting.stream().anyMatch(ExitDrain::hasBytesAtStake);
             if (waiting.isEmpty() || (atStake ? nowNs - progressNs > lingerNs : nowNs - startNs > NOTICE_NS)) {
                 return;
             }

@@ -3,12 +3,15 @@ package dev.nettyrdma.internal.connection;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.onesided.OneSided;
 import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.internal.stream.OpReader;
 import dev.nettyrdma.internal.stream.Outbound;
 import dev.nettyrdma.internal.stream.Sender;
+import dev.nettyrdma.internal.stream.StreamContext;
+import java.io.IOException;
 import java.net.ProtocolException;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -18,21 +21,45 @@ final class FrameDispatcher implements OpReader.Handler {
     /** Answers to the peer's requests may pile up this far beyond the send buffer before it counts as hostile. */
     private static final long MAX_OVERRUN_BYTES = 64 << 20;
 
+    private final StreamContext context;
     private final Inbound inbound;
     private final Outbound outbound;
     private final Sender sender;
     private final Supplier<@Nullable OneSided> oneSided;
 
     /** {@code oneSided} gives null once the connection is closing. */
-    FrameDispatcher(Inbound inbound, Outbound outbound, Sender sender, Supplier<@Nullable OneSided> oneSided) {
+    FrameDispatcher(
+            StreamContext context,
+            Inbound inbound,
+            Outbound outbound,
+            Sender sender,
+            Supplier<@Nullable OneSided> oneSided) {
+        this.context = context;
         this.inbound = inbound;
         this.outbound = outbound;
         this.sender = sender;
         this.oneSided = oneSided;
     }
 
-    /** Takes a frame, and returns its type. {@code from} is null for the socket. */
-    int dispatch(@Nullable Link from, long frame, int frameBytes) throws ProtocolException {
+    /** Takes a frame, and returns its type, or 0 if the connection has failed. {@code from} is null for the socket. */
+    int onFrame(@Nullable Link from, long frame, int frameBytes) {
+        context.wake();
+        try {
+            return context.fault() == null ? dispatch(from, frame, frameBytes) : 0;
+        } catch (ProtocolException e) {
+            context.fault(e);
+        } catch (OutOfMemoryError e) {
+            context.fault(new IOException(
+                    "no direct memory is left for received bytes; raise -XX:MaxDirectMemorySize," + " or lower "
+                            + BufferBudget.BUFFER_MEMORY.property() + " or the window",
+                    e));
+        } catch (RuntimeException | Error e) {
+            context.fault(new IOException("could not take in a frame: " + e, e));
+        }
+        return 0;
+    }
+
+    private int dispatch(@Nullable Link from, long frame, int frameBytes) throws ProtocolException {
         if (frameBytes < Frame.HEADER_BYTES || Frame.length(frame) != frameBytes - Frame.HEADER_BYTES) {
             throw new ProtocolException("the header of a frame of " + frameBytes + " bytes gives another length");
         }

@@ -2,8 +2,9 @@ package dev.nettyrdma.internal.connection;
 
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.stream.Outbound;
+import java.lang.System.Logger.Level;
 import java.util.concurrent.TimeUnit;
-import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,7 +19,7 @@ final class Linger {
 
     private final Loop loop;
     private final long lingerNs;
-    private final BooleanSupplier onTimeout;
+    private final Outbound outbound;
     private final Runnable giveUp;
     private final Timer stallTimer = new Timer(this::onStalled);
     /** SO_LINGER bounds the close future's wait, whatever the progress. */
@@ -31,23 +32,23 @@ final class Linger {
     /**
      * Starts to wait.
      *
-     * @param onTimeout says, when the close future stops waiting, whether the connection should go on as an orphan
      * @param giveUp releases the connection
      * @param done completes the close future
      */
-    Linger(Loop loop, long lingerNs, boolean isDeadline, BooleanSupplier onTimeout, Runnable giveUp, Runnable done) {
+    Linger(Loop loop, long lingerNs, boolean isDeadline, Outbound outbound, Runnable giveUp, Runnable done) {
         this.loop = loop;
         this.lingerNs = lingerNs;
-        this.onTimeout = onTimeout;
+        this.outbound = outbound;
         this.giveUp = giveUp;
         this.done = done;
         if (isDeadline) {
             loop.schedule(deadlineTimer, lingerNs);
         }
+        checkProgress();
     }
 
-    /** Takes a number that grows as the peer takes bytes. */
-    void onProgress(long now) {
+    void checkProgress() {
+        long now = outbound.peerProgress();
         if (now != progress) {
             progress = now;
             holdLoop(true);
@@ -67,7 +68,15 @@ final class Linger {
 
     private void onDeadline() {
         if (done != null) {
-            if (!onTimeout.getAsBoolean()) {
+            System.getLogger(Connection.class.getName())
+                    .log(
+                            Level.WARNING,
+                            "Closed a connection whose peer did not confirm its last " + outbound.unconfirmedBytes()
+                                    + " bytes within the linger time (netty.rdma.linger or SO_LINGER)");
+            // An orphan gains nothing if the peer can read the rest without it. And pending zero-copy writes fail now,
+            // so
+            // the adapter must stop reading their buffers.
+            if (outbound.isDelivered() || !outbound.isFinished()) {
                 giveUp.run();
             }
             complete();

@@ -24,6 +24,11 @@ public interface ByteStream {
     /** Sends the flushed writes, now or when there is room, and completes their promises. */
     void flush();
 
+    /** Whether a direct buffer of this size might be sent from where it lies, without a copy. */
+    default boolean mayUseZeroCopy(int bytes) {
+        return false;
+    }
+
     /** {@link StreamListener#wantsToRead} may have changed. */
     void readInterestChanged();
 
@@ -72,7 +77,7 @@ public interface ByteStream {
     /** Releases everything now. Unless the stream is attached, any thread may call it. */
     void abort(boolean reset);
 
-    /** Returns why nothing more can be sent, if the peer is known to be gone. */
+    /** Returns why nothing more can be sent, if the connection is gone. */
     default @Nullable IOException writeFailure() {
         return null;
     }

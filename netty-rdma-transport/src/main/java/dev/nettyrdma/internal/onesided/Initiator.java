@@ -13,6 +13,7 @@ import dev.nettyrdma.internal.onesided.Request.State;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.internal.stream.Sender;
+import dev.nettyrdma.internal.stream.StreamContext;
 import java.net.ProtocolException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -38,7 +39,7 @@ public final class Initiator {
     /** An address of 0 means that the region is served by messages. */
     private record Key(long address, int remoteKey, long regionBytes, int access) {}
 
-    private final OneSidedOwner host;
+    private final StreamContext host;
     private final Sender sender;
     private final ArrayDeque<Request> waiting = new ArrayDeque<>(0);
     private final List<Request> active = new ArrayList<>(0);
@@ -51,7 +52,7 @@ public final class Initiator {
     private long lastId;
     private boolean stirred;
 
-    Initiator(OneSidedOwner host, Sender sender) {
+    Initiator(StreamContext host, Sender sender) {
         this.host = host;
         this.sender = sender;
     }

@@ -3,6 +3,7 @@ package dev.nettyrdma.internal.onesided;
 import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.internal.stream.Sender;
+import dev.nettyrdma.internal.stream.StreamContext;
 import java.net.ProtocolException;
 
 /** One connection's one-sided work, made when it first has any. It routes operations to the three roles. */
@@ -13,14 +14,14 @@ public final class OneSided {
     /** Then the stream gets its turn. */
     private static final int CHUNKS_PER_BURST = 8;
 
-    private final OneSidedOwner host;
+    private final StreamContext host;
     private final Sender sender;
     private final Initiator initiator;
     private final Target target;
     private final RendezvousReceiver puller;
     private int arrivingCode;
 
-    public OneSided(OneSidedOwner host, Sender sender, Inbound inbound) {
+    public OneSided(StreamContext host, Sender sender, Inbound inbound) {
         this.host = host;
         this.sender = sender;
         initiator = new Initiator(host, sender);

@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.internal.stream.Sender;
+import dev.nettyrdma.internal.stream.StreamContext;
 import io.netty.buffer.ByteBuf;
 import java.io.IOException;
 import java.net.ProtocolException;
@@ -22,7 +23,7 @@ final class RendezvousReceiver {
     private static final int CHUNK_BYTES = 256 * 1024;
     private static final int MAX_CHUNKS = 4;
 
-    private final OneSidedOwner host;
+    private final StreamContext host;
     private final Sender sender;
     private final Inbound inbound;
     private final ArrayDeque<Chunk> chunks = new ArrayDeque<>(MAX_CHUNKS);
@@ -34,7 +35,7 @@ final class RendezvousReceiver {
     private long askedBytes;
     private long fetchedBytes;
 
-    RendezvousReceiver(OneSidedOwner host, Sender sender, Inbound inbound) {
+    RendezvousReceiver(StreamContext host, Sender sender, Inbound inbound) {
         this.host = host;
         this.sender = sender;
         this.inbound = inbound;

@@ -6,6 +6,7 @@ import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.Registrar.Registration;
 import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.internal.stream.Sender;
+import dev.nettyrdma.internal.stream.StreamContext;
 import java.net.ProtocolException;
 import java.util.ArrayDeque;
 import java.util.HashMap;
@@ -18,7 +19,7 @@ public final class Target {
     /** Withdrawing a key that is in use fails an RC link, so the peer is asked first, and given this long. */
     private static final long RECALL_TIMEOUT_NS = 1_000_000_000;
 
-    private final OneSidedOwner host;
+    private final StreamContext host;
     private final Sender sender;
     private final Map<Long, Exposure> regions = new HashMap<>(0);
     private final ArrayDeque<Read> reads = new ArrayDeque<>(0);
@@ -30,7 +31,7 @@ public final class Target {
     private long writeOffset;
     private long writeLeft;
 
-    Target(OneSidedOwner host, Sender sender) {
+    Target(StreamContext host, Sender sender) {
         this.host = host;
         this.sender = sender;
     }

@@ -13,6 +13,7 @@ import io.netty.buffer.ByteBuf;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Hands the bytes of one write at a time to the {@link Sender}, within the peer's credit: by copy, by reference to
@@ -113,11 +114,18 @@ final class DataWriter {
         claimedBytes = budget.changeClaim(claimedBytes, 0);
     }
 
+    /** Returns the adapter, if there is one and it might send so many bytes without a copy. */
+    @Nullable
+    DirectAccess zeroCopyAccess(int bytes) {
+        DirectAccess direct = bytes >= zeroCopyBytes ? sender.direct() : null;
+        return direct != null && direct.hasKnownMemory() ? direct : null;
+    }
+
     /** Takes more of a buffer, and returns whether all of it is taken now. */
     boolean write(ByteBuf bytes, long bufferLimit) {
         int total = bytes.readableBytes();
-        DirectAccess direct = total >= zeroCopyBytes && bufferLimit == 0 ? sender.direct() : null;
-        if (direct == null || !sendBuffer.isEmpty() || !direct.hasKnownMemory()) {
+        DirectAccess direct = zeroCopyAccess(total);
+        if (direct == null || bufferLimit > 0 || !sendBuffer.isEmpty()) {
             return copy(bytes, total, bufferLimit);
         }
         if (!componentsLoaded) {

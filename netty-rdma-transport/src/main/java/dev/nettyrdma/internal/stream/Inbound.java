@@ -5,7 +5,6 @@ import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.StreamListener;
-import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.ByteQueue;
@@ -13,6 +12,7 @@ import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.buffer.ByteBuf;
+import java.io.IOException;
 import java.net.ProtocolException;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
@@ -41,12 +41,13 @@ public final class Inbound {
     private final ArrayDeque<ByteBuf> ready = new ArrayDeque<>(2);
 
     private final ByteQueue waiting = new ByteQueue();
+    private final StreamContext context;
     private final ReceiveWindow window;
     private final OpReader ops = new OpReader();
     private State state = State.OPEN;
     private Counters counters = new Counters(Lane.TCP, Counters.NO_DEVICE);
-    private @Nullable Loop loop;
-    private @Nullable StreamListener listener;
+    /** Why the connection was lost before the end of the stream. */
+    private @Nullable IOException failure;
     /** The last of {@link #ready}, if bytes may be added to it. */
     private @Nullable ByteBuf filling;
 
@@ -60,13 +61,9 @@ public final class Inbound {
     private long exitOffset = -1;
     private boolean ackNow;
 
-    public Inbound(BufferBudget budget) {
+    public Inbound(StreamContext context, BufferBudget budget) {
+        this.context = context;
         window = new ReceiveWindow(budget);
-    }
-
-    public void attach(@Nullable Loop current, @Nullable StreamListener reader) {
-        loop = current;
-        listener = reader;
     }
 
     public void use(Counters laneCounters) {
@@ -123,6 +120,7 @@ public final class Inbound {
     }
 
     private boolean hasRoomForBuffer() {
+        StreamListener listener = context.listener();
         return ready.size() < MAX_READY_BUFFERS && listener != null && listener.wantsToRead();
     }
 
@@ -171,6 +169,7 @@ public final class Inbound {
     }
 
     private @Nullable ByteBuf nextBuffer() {
+        StreamListener listener = context.listener();
         filling = listener != null && hasRoomForBuffer() ? listener.newReceiveBuffer(ready.isEmpty()) : null;
         if (filling != null) {
             ready.add(filling);
@@ -206,8 +205,9 @@ public final class Inbound {
         }
     }
 
-    /** Nothing more can arrive. What is unread stays readable. */
-    public void release() {
+    /** Nothing more can arrive. What is unread stays readable, and {@code cause} follows unless the stream had ended. */
+    public void release(IOException cause) {
+        failure = state == State.OPEN ? cause : null;
         window.close();
     }
 
@@ -215,14 +215,9 @@ public final class Inbound {
         return state == State.ENDED;
     }
 
-    /** Whether no more bytes will be added to those that are readable. */
-    public boolean isShutDown() {
-        return state != State.OPEN;
-    }
-
-    /** Whether a TCP socket would report the end now: on TCP, the end waits behind bytes that do not fit the buffer. */
-    public boolean isEndVisible() {
-        return state != State.OPEN && window.fitsSocketBuffer();
+    /** See {@link ByteStream#isHungUp}. On TCP a reset shows at once, but a FIN waits behind bytes that do not fit. */
+    public boolean isHungUp() {
+        return failure != null || (state != State.OPEN && window.fitsSocketBuffer());
     }
 
     public boolean isDiscarding() {
@@ -238,8 +233,9 @@ public final class Inbound {
         return window.limitOffset() - window.arrivedOffset();
     }
 
+    /** See {@link ByteStream#isReadable}. */
     public boolean isReadable() {
-        return !ready.isEmpty() || !waiting.isEmpty();
+        return !ready.isEmpty() || !waiting.isEmpty() || state != State.OPEN || failure != null;
     }
 
     /** Returns the next bytes if they are in a buffer already. */
@@ -255,8 +251,14 @@ public final class Inbound {
         return buffer;
     }
 
-    /** Copies the next bytes, once {@link #pollBuffer} has returned null, and returns how many. */
-    public int read(ByteBuf into) {
+    /** See {@link ByteStream#read}. Call it only after {@link #pollBuffer} has returned null. */
+    public int read(ByteBuf into) throws IOException {
+        if (waiting.isEmpty()) {
+            if (failure != null) {
+                throw failure;
+            }
+            return state == State.OPEN ? 0 : -1;
+        }
         int total = 0;
         while (into.isWritable() && !waiting.isEmpty()) {
             int count = Math.min(waiting.headBytes(), into.writableBytes());
@@ -291,7 +293,7 @@ public final class Inbound {
     }
 
     private void delivered(long bytes) {
-        window.onDelivered(bytes, loop == null ? 0 : loop.selectedNs());
+        window.onDelivered(bytes, context.coarseNs());
     }
 
     public void ackNow() {
@@ -308,7 +310,8 @@ public final class Inbound {
     }
 
     /** {@code keptByPeer} says that bytes come on a link, which holds memory until it hears of them. */
-    public boolean isAckDue(boolean keptByPeer, long nowNs) {
+    boolean isAckDue(boolean keptByPeer) {
+        long nowNs = context.coarseNs();
         if (timedPosition != ackedPosition) {
             timedPosition = ackedPosition;
             ackedSinceNs = nowNs;

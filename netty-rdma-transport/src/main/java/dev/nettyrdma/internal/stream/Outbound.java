@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.stream;
 
 import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.netty.WriteQueue;
@@ -13,6 +14,7 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.WritableByteChannel;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -32,23 +34,8 @@ public final class Outbound {
     /** The same for a close, which has no later turn to go on in. */
     private static final int MAX_CLOSING_ROUNDS = 4096;
 
-    /** The connection, as its sending half sees it. */
-    public interface Owner {
-        /** Asks for {@link #write} to be called again before the loop sleeps. */
-        void wake();
-
-        /** Ends the connection. */
-        void fault(IOException cause);
-
-        /** Looks for a reset that the loop has not noticed yet, and calls {@link #stop} if there is one. */
-        void checkForReset();
-
-        /** Asks the peer for credit up to the stream's final offset. */
-        void requestCredit(long finalOffset);
-
-        /** The oldest write cannot be sent. It runs user code. */
-        void onWriteFailed(Throwable cause);
-    }
+    /** A loop that has not looked at its sockets for this long may have missed a reset. */
+    private static final long STALE_NS = 10_000_000;
 
     private enum State {
         OPEN,
@@ -63,7 +50,9 @@ public final class Outbound {
         STOPPED
     }
 
-    private final Owner owner;
+    private final StreamContext context;
+    private final Runnable pollSocket;
+    private final LongConsumer requestCredit;
     private final Sender sender;
     private final BufferBudget budget;
     private final RendezvousSender rendezvous;
@@ -71,7 +60,7 @@ public final class Outbound {
     private final TakenWrites taken = new TakenWrites();
     private final WriteQueue.Visitor taker = this::take;
     private State state = State.OPEN;
-    private @Nullable Loop loop;
+
     private @Nullable WriteQueue queue;
     /** Why a write could not be taken. It is reported once the writes before it have completed. */
     private @Nullable Throwable failure;
@@ -91,18 +80,29 @@ public final class Outbound {
     private int toSkip;
     private long passBufferLimit;
 
-    public Outbound(Owner owner, Sender sender, BufferBudget budget) {
-        this.owner = owner;
+    /**
+     * Makes the sending half.
+     *
+     * @param pollSocket looks at the socket, and calls {@link #stop} if that has ended
+     * @param requestCredit asks the peer for credit up to the stream's final offset
+     */
+    public Outbound(
+            StreamContext context,
+            Sender sender,
+            BufferBudget budget,
+            Runnable pollSocket,
+            LongConsumer requestCredit) {
+        this.context = context;
+        this.pollSocket = pollSocket;
+        this.requestCredit = requestCredit;
         this.sender = sender;
         this.budget = budget;
-        rendezvous = new RendezvousSender(sender);
+        rendezvous = new RendezvousSender(context, sender);
         writer = new DataWriter(sender, rendezvous, budget);
     }
 
-    public void attach(@Nullable Loop current, @Nullable WriteQueue writes) {
-        loop = current;
+    public void attach(@Nullable WriteQueue writes) {
         queue = writes;
-        rendezvous.attach(current);
     }
 
     public void configure(Settings settings) {
@@ -116,8 +116,8 @@ public final class Outbound {
         rendezvous.threshold(rendezvousBytes);
     }
 
-    public void onLinkChange(int generation) {
-        rendezvous.onLinkChange(generation);
+    public boolean mayUseZeroCopy(int bytes) {
+        return writer.zeroCopyAccess(bytes) != null;
     }
 
     public void onPulled(long bytes, boolean declined) throws ProtocolException {
@@ -126,16 +126,17 @@ public final class Outbound {
 
     /** Sends what the application has just flushed: at once, unless the loop is in a dense burst of flushes. */
     public void flush() {
-        if (loop == null || queue == null || writing) {
+        if (queue == null || writing) {
             return;
         }
+        Loop loop = context.loop();
         boolean mayWait = loop.countFlush() && flushedTurn == loop.turn() && state == State.OPEN;
         flushedTurn = loop.turn();
         if (!mayWait || !queue.isBelow(COALESCE_BYTES - writer.bufferedBytes())) {
             write();
             return;
         }
-        owner.wake();
+        context.wake();
         // Only void-promise writes are buffered here: completing a real promise would claim that the bytes were sent.
         if (queue.isUnobserved() && sender.credit() > COALESCE_BYTES) {
             takeWrites(COALESCE_BYTES);
@@ -156,7 +157,7 @@ public final class Outbound {
         try {
             for (int round = 1; writeRound(); round++) {
                 if (round == maxRounds) {
-                    owner.wake();
+                    context.wake();
                     break;
                 }
             }
@@ -173,11 +174,7 @@ public final class Outbound {
         int takenBefore = taken.size();
         transmit();
         if (taken.size() > takenBefore) {
-            // After the bytes have gone, so that the check delays nobody, but before their promises succeed.
-            owner.checkForReset();
-            if (state == State.STOPPED) {
-                taken.clear();
-            }
+            checkForReset();
         }
         boolean completed = complete(bufferLimit());
         if (!canTake()) {
@@ -188,10 +185,20 @@ public final class Outbound {
                 : completed;
     }
 
+    /** Runs after the bytes have gone, so that it delays nobody, but before their promises succeed. */
+    private void checkForReset() {
+        if (context.loop().nanoTime() - context.coarseNs() > STALE_NS) {
+            pollSocket.run();
+        }
+        if (isStopped()) {
+            taken.clear();
+        }
+    }
+
     /** Sends one burst. It runs no user code, so a poll may call it. */
     public void transmit() {
         boolean hasWork = canTake() || writer.bufferedBytes() > 0 || sender.hasUnsent() || state == State.ENDING;
-        if (!hasWork || state == State.STOPPED) {
+        if (!hasWork || isStopped()) {
             return;
         }
         try {
@@ -205,12 +212,15 @@ public final class Outbound {
             }
             writer.endBurst();
         } catch (RuntimeException | Error e) {
-            owner.fault(new IOException("could not send a frame: " + e, e));
+            context.fault(new IOException("could not send a frame: " + e, e));
         }
     }
 
     /** Sends a burst of operations, such as those of one-sided transfers, beside the stream. */
     public void transmit(Runnable operations) {
+        if (isStopped()) {
+            return;
+        }
         // The two take turns to go first, or one could fill the lane every time.
         operationsFirst = !operationsFirst;
         if (!operationsFirst) {
@@ -221,7 +231,7 @@ public final class Outbound {
             operations.run();
             sender.end();
         } catch (RuntimeException | Error e) {
-            owner.fault(new IOException("could not send a frame: " + e, e));
+            context.fault(new IOException("could not send a frame: " + e, e));
         }
     }
 
@@ -338,7 +348,7 @@ public final class Outbound {
                 if (count <= 0 || region.transferred() < region.count()) {
                     // If there was room, no event will say when the region has more. Ask again in the next turn.
                     if (count <= 0 && !target.wasFull) {
-                        owner.wake();
+                        context.wake();
                     }
                     return count > 0;
                 }
@@ -371,8 +381,9 @@ public final class Outbound {
         } else {
             state = State.FAILED;
         }
-        if (failure != null) {
-            owner.onWriteFailed(failure);
+        StreamListener listener = context.listener();
+        if (failure != null && listener != null) {
+            listener.onWriteFailed(failure);
         }
     }
 
@@ -380,7 +391,7 @@ public final class Outbound {
         state = State.ENDING;
         transmit();
         if (writer.bufferedBytes() > sender.credit()) {
-            owner.requestCredit(sender.offset() + writer.bufferedBytes());
+            requestCredit.accept(takenOffset());
         }
     }
 
@@ -399,7 +410,7 @@ public final class Outbound {
     }
 
     public boolean isStopped() {
-        return state == State.STOPPED;
+        return state == State.STOPPED || context.fault() != null;
     }
 
     public boolean isEndAcknowledged() {
@@ -408,7 +419,15 @@ public final class Outbound {
 
     /** Whether the stream consists of its end mark alone. */
     public boolean hasNoPayload() {
-        return sender.offset() == 0 && writer.bufferedBytes() == 0 && !hasWrites();
+        return takenOffset() == 0 && !hasWrites();
+    }
+
+    public long peerProgress() {
+        return sender.peerProgress();
+    }
+
+    public long takenOffset() {
+        return sender.offset() + writer.bufferedBytes();
     }
 
     /** Returns how many bytes were taken that the peer has not confirmed. */
@@ -427,7 +446,7 @@ public final class Outbound {
         // Only a new frame can carry the request. With no rendezvous to cancel, this operation does nothing.
         sender.op(Op.PULL_CANCEL, 0, 0, 0, 0);
         sender.wantAck(takenPosition());
-        owner.wake();
+        context.wake();
         return writer.bufferedBytes() > 0 ? takenPosition() : position;
     }
 

@@ -23,32 +23,26 @@ final class RendezvousSender {
         CANCELLED
     }
 
+    private final StreamContext context;
     private final Sender sender;
     private State state = State.IDLE;
-    private @Nullable Loop loop;
+
     private @Nullable Pin pin;
     private @Nullable ByteBuf buffer;
     private int thresholdBytes = Integer.MAX_VALUE;
-    private int generation;
+    /** The generation of the link on which the peer wants no more offers. */
+    private int declinedGeneration = -1;
+
     private int offeredBytes;
     private boolean whole;
-    private boolean declined;
 
-    RendezvousSender(Sender sender) {
+    RendezvousSender(StreamContext context, Sender sender) {
+        this.context = context;
         this.sender = sender;
-    }
-
-    void attach(@Nullable Loop current) {
-        loop = current;
     }
 
     void threshold(int bytes) {
         thresholdBytes = bytes;
-    }
-
-    void onLinkChange(int linkGeneration) {
-        generation = linkGeneration;
-        declined = false;
     }
 
     boolean isPending() {
@@ -70,7 +64,7 @@ final class RendezvousSender {
 
     /** Offers {@code length} bytes of a component of {@code componentBytes}, if a rendezvous suits it. */
     boolean offer(DirectAccess direct, long address, int length, int componentBytes, Pin keys, ByteBuf bytes) {
-        if (declined
+        if (declinedGeneration == context.generation()
                 || componentBytes < thresholdBytes
                 || !direct.canRead()
                 || !direct.isRemotelyReadable(address, length)) {
@@ -81,7 +75,7 @@ final class RendezvousSender {
         buffer = bytes.retain();
         offeredBytes = length;
         state = State.OFFERED;
-        sender.op(Op.PULL, generation, address, Integer.toUnsignedLong(keys.remoteKey()), length);
+        sender.op(Op.PULL, context.generation(), address, Integer.toUnsignedLong(keys.remoteKey()), length);
         return true;
     }
 
@@ -90,7 +84,7 @@ final class RendezvousSender {
             throw new ProtocolException("the peer claims to have fetched " + bytes + " bytes that were not offered");
         }
         whole = bytes == offeredBytes;
-        declined = neverAgain;
+        declinedGeneration = neverAgain ? context.generation() : -1;
         if (bytes > 0) {
             sender.counters().increment(Counter.RENDEZVOUS_SENDS);
         }
@@ -102,11 +96,11 @@ final class RendezvousSender {
             return;
         }
         Runnable release = takeRelease();
-        Loop current = loop;
-        if (current == null) {
+        if (!context.isAttached()) {
             release.run();
             return;
         }
+        Loop current = context.loop();
         current.hold();
         current.schedule(
                 new Timer(() -> {

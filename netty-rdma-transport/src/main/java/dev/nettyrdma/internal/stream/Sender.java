@@ -344,8 +344,8 @@ public final class Sender {
     }
 
     /** Sends an acknowledgement, if one is due, on the link or else on {@code socket}. Not inside a burst. */
-    public void acknowledgeIfDue(FrameSink socket, long nowNs) {
-        if (inbound.isAckDue(link != null && link.needsAcks(), nowNs)) {
+    public void acknowledgeIfDue(FrameSink socket) {
+        if (inbound.isAckDue(link != null && link.needsAcks())) {
             FrameSink to = link != null ? link : socket;
             long header = to.claimHeader();
             if (header != 0) {

@@ -2,20 +2,10 @@ package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.LaneSwitchEvent;
 import dev.nettyrdma.internal.link.Link;
-import dev.nettyrdma.internal.loop.Loop;
-import java.io.IOException;
 import org.jspecify.annotations.Nullable;
 
 /** The connection that a {@link Trunk} carries, as the trunk sees it. No call runs user code. */
 public interface Stream {
-    Loop loop();
-
-    /** Asks for a call to {@link Trunk#pollEvent}, outside any poll. */
-    void wake();
-
-    /** Runs user code later, where that is safe. */
-    void later(Runnable userCode);
-
     /** See {@link LinkOwner#onFrame}. */
     void onFrame(Link link, long frame, int length);
 
@@ -30,6 +20,4 @@ public interface Stream {
 
     /** The server has chosen a lane. {@code fallenBack} says that it is TCP although the client prefers another. */
     void onCommitted(boolean fallenBack);
-
-    void fault(IOException cause);
 }

@@ -14,6 +14,7 @@ import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counters;
 import dev.nettyrdma.internal.stats.TaggedCounter;
 import dev.nettyrdma.internal.stream.Sender;
+import dev.nettyrdma.internal.stream.StreamContext;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ProtocolException;
@@ -45,6 +46,7 @@ public final class Trunk implements LinkOwner {
     public record Failed(int generation, LaneException cause) implements Event {}
 
     private final Stream stream;
+    private final StreamContext context;
     private final Sender sender;
     private final ControlSocket socket;
     private final Settings settings;
@@ -62,8 +64,14 @@ public final class Trunk implements LinkOwner {
 
     /** {@code sender} gets back the frames that a link had not delivered. */
     public Trunk(
-            Stream stream, Sender sender, ControlSocket socket, Settings settings, Map<Lane, LaneProvider> providers) {
+            Stream stream,
+            StreamContext context,
+            Sender sender,
+            ControlSocket socket,
+            Settings settings,
+            Map<Lane, LaneProvider> providers) {
         this.stream = stream;
+        this.context = context;
         this.sender = sender;
         this.socket = socket;
         this.settings = settings;
@@ -121,7 +129,7 @@ public final class Trunk implements LinkOwner {
 
     /** Runs user code later, where that is safe. */
     void later(Runnable userCode) {
-        stream.later(userCode);
+        context.later(userCode);
     }
 
     public @Nullable Event pollEvent() {
@@ -223,7 +231,7 @@ public final class Trunk implements LinkOwner {
             try {
                 sender.rewind();
             } catch (ProtocolException e) {
-                stream.fault(e);
+                context.fault(e);
             }
         }
     }
@@ -247,12 +255,12 @@ public final class Trunk implements LinkOwner {
 
     private void report(Event event) {
         events.add(event);
-        stream.wake();
+        context.wake();
     }
 
     @Override
     public Loop loop() {
-        return stream.loop();
+        return context.loop();
     }
 
     @Override
@@ -312,7 +320,7 @@ public final class Trunk implements LinkOwner {
                 sender.onReceived(position);
             }
         } catch (ProtocolException e) {
-            stream.fault(e);
+            context.fault(e);
         }
     }
 
@@ -323,9 +331,9 @@ public final class Trunk implements LinkOwner {
                 sender.keep(type, position, payload, length);
             }
         } catch (ProtocolException e) {
-            stream.fault(e);
+            context.fault(e);
         } catch (OutOfMemoryError e) {
-            stream.fault(new IOException("no direct memory is left for bytes that the peer has not acknowledged", e));
+            context.fault(new IOException("no direct memory is left for bytes that the peer has not acknowledged", e));
         }
     }
 

@@ -289,6 +289,7 @@ final class App implements StreamListener, World.Actor {
 
     @Override
     public void onWriteFailed(Throwable cause) {
+        onReadable();
         writeFailed = true;
         failWrites();
     }
