@@ -21,6 +21,7 @@ import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.ChannelPromise;
 import io.netty.channel.socket.ChannelOutputShutdownException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -28,6 +29,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -67,6 +69,30 @@ abstract class ZeroCopyContract extends Ends {
         ByteBuf last = fill(local.directBuffer(21_000), 20_000).writeZero(1_000);
         assertSent(Unpooled.wrappedBuffer(first, last).slice(1_000, 30_000), 30_000);
         assertStayedOnTheLane();
+    }
+
+    /** The peer has no reason of its own to acknowledge so few bytes. A change of lane can split a write like this. */
+    @Test
+    void aWriteThatStartsByReferenceAndEndsAsACopyCompletes() throws Exception {
+        connect("window=64KiB");
+        server.config().setAutoRead(false);
+        Await.result(client.writeAndFlush(next(ByteBufAllocator.DEFAULT, 56 * KIB)));
+        Runnable resumeClient = stall(client);
+        server.config().setAutoRead(true);
+        atServer.awaitBytes(streamBytes);
+        Await.result(server.eventLoop().schedule(() -> {}, 1, TimeUnit.MILLISECONDS));
+
+        // The task runs before the client hears of new credit, so it sends only 8 KiB.
+        ByteBuf buffer = next(local, 12 * KIB);
+        ChannelPromise written = client.newPromise();
+        client.eventLoop().execute(() -> {
+            client.writeAndFlush(buffer, written);
+            client.config().setOption(RdmaChannelOption.ZERO_COPY_THRESHOLD, MIB);
+        });
+        resumeClient.run();
+
+        atServer.awaitBytes(streamBytes);
+        Await.result(written);
     }
 
     @Test

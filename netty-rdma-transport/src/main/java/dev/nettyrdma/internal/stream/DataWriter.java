@@ -197,6 +197,10 @@ final class DataWriter {
     }
 
     private boolean copy(ByteBuf bytes, int end, long bufferLimit) {
+        if (doneBytes < end && referencedPosition > sender.acked()) {
+            // The promise will wait for the frames that went by reference, and only a new frame can ask for their ack.
+            sender.wantAck(sender.position() + 1);
+        }
         while (end - doneBytes >= OWN_SYSTEM_CALL_BYTES
                 && sender.isOnSocket()
                 && sendBuffer.isEmpty()

@@ -286,8 +286,6 @@ public final class Outbound {
         if (exitPosition >= 0) {
             // The process may end at any moment, so a write now succeeds only when the peer has it.
             position = requestAck();
-        } else if (position > sender.acked()) {
-            sender.wantAck(position);
         }
         taken.add(message, bytes, position);
     }
