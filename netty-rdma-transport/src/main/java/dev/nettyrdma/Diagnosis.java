@@ -32,6 +32,7 @@ final class Diagnosis {
     /** Why a lane cannot be built or, if it can and uses an adapter, the path that it would take. */
     record Check(@Nullable Throwable cause, PathChoice.@Nullable Path path) {}
 
+    private final PinnedBudget budget = RdmaRuntime.get().pinnedBudget();
     private final Settings settings;
     private final List<String> warnings = new ArrayList<>();
     private final Map<Setting<?>, IllegalArgumentException> refused = new LinkedHashMap<>();
@@ -104,12 +105,12 @@ final class Diagnosis {
     }
 
     private Check withinBudget(PathChoice.Path path) throws IOException {
-        long budgetBytes = PinnedBudget.limitBytesWith(settings);
+        long budgetBytes = budget.limitBytesWith(settings);
         int any = Integer.MAX_VALUE;
         long neededBytes = NicSizes.fit(settings, budgetBytes, any, any, any).firstBytes();
         if (neededBytes > budgetBytes) {
             throw budgetBytes == MemoryLock.limitBytes()
-                    ? PinnedBudget.overMemlock(neededBytes)
+                    ? budget.overMemlock(neededBytes)
                     : new IOException("each loop needs to pin " + Syntax.printSize(neededBytes) + ", but the budget is "
                             + Syntax.printSize(budgetBytes) + "; raise " + PinnedBudget.PINNED_MEMORY.property());
         }
@@ -226,8 +227,8 @@ final class Diagnosis {
                 .add("capIpcLock", MemoryLock.limitBytes() > memlockBytes)
                 .add(
                         "budgetBytes",
-                        refused.containsKey(PinnedBudget.PINNED_MEMORY) ? null : PinnedBudget.limitBytesWith(settings))
-                .add("pinnedBytes", PinnedBudget.pinnedBytes())
+                        refused.containsKey(PinnedBudget.PINNED_MEMORY) ? null : budget.limitBytesWith(settings))
+                .add("pinnedBytes", budget.pinnedBytes())
                 .done();
     }
 

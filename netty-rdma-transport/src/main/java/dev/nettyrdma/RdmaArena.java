@@ -2,7 +2,7 @@ package dev.nettyrdma;
 
 import dev.nettyrdma.internal.memory.ArenaMemory;
 import dev.nettyrdma.internal.memory.ForeignMemory;
-import io.netty.util.concurrent.BlockingOperationException;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
@@ -27,7 +27,7 @@ public final class RdmaArena implements Arena {
     }
 
     private RdmaArena(boolean remoteRead) {
-        memory = new ArenaMemory(remoteRead);
+        memory = new ArenaMemory(RdmaRuntime.get().knownMemory(), remoteRead);
     }
 
     /**
@@ -44,12 +44,12 @@ public final class RdmaArena implements Arena {
      * @throws IllegalArgumentException if the segment is on the heap, null, empty, or overlaps one already known
      */
     public static Handle register(MemorySegment segment) {
-        return new Handle(new ForeignMemory(segment, false));
+        return new Handle(new ForeignMemory(RdmaRuntime.get().knownMemory(), segment, false));
     }
 
     /** Like {@link #register}, and peers may read the segment as they may a {@link #remotelyReadable()} arena. */
     public static Handle registerRemotelyReadable(MemorySegment segment) {
-        return new Handle(new ForeignMemory(segment, true));
+        return new Handle(new ForeignMemory(RdmaRuntime.get().knownMemory(), segment, true));
     }
 
     /** Returns zeroed memory. */

@@ -1,7 +1,7 @@
 package dev.nettyrdma;
 
-import dev.nettyrdma.internal.memory.MemorySettings;
 import dev.nettyrdma.internal.memory.SlabPool;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.AbstractByteBufAllocator;
 import io.netty.buffer.ByteBuf;
@@ -23,7 +23,7 @@ public final class RdmaByteBufAllocator extends AbstractByteBufAllocator
 
     /** Creates an allocator whose budget is {@code netty.rdma.memory.allocatorBytes}. */
     public RdmaByteBufAllocator() {
-        this(MemorySettings.allocatorBytes(new Settings()));
+        this(RdmaRuntime.get().knownMemory().allocatorBytes(new Settings()));
     }
 
     /** Creates an allocator whose slabs hold at most {@code budgetBytes}. */
@@ -33,12 +33,12 @@ public final class RdmaByteBufAllocator extends AbstractByteBufAllocator
 
     private RdmaByteBufAllocator(long budgetBytes, boolean remoteRead) {
         super(true);
-        pool = new SlabPool(budgetBytes, remoteRead);
+        pool = new SlabPool(RdmaRuntime.get().knownMemory(), budgetBytes, remoteRead);
     }
 
     /** Like {@link #remotelyReadable(long)}, with the budget {@code netty.rdma.memory.allocatorBytes}. */
     public static RdmaByteBufAllocator remotelyReadable() {
-        return remotelyReadable(MemorySettings.allocatorBytes(new Settings()));
+        return remotelyReadable(RdmaRuntime.get().knownMemory().allocatorBytes(new Settings()));
     }
 
     /**

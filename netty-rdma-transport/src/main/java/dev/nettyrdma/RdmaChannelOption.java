@@ -2,7 +2,6 @@ package dev.nettyrdma;
 
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.shm.ShmLane;
-import dev.nettyrdma.internal.lane.srd.SrdSettings;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.settings.Setting;
@@ -72,7 +71,7 @@ public final class RdmaChannelOption {
     public static final ChannelOption<Integer> UDP_SPORT_BASE = of("UDP_SPORT_BASE", NicSettings.UDP_SPORT_BASE);
     /** How long SRD waits for the answer to its control request. */
     public static final ChannelOption<Duration> SRD_CONTROL_TIMEOUT =
-            of("SRD_CONTROL_TIMEOUT", SrdSettings.CONTROL_TIMEOUT);
+            of("SRD_CONTROL_TIMEOUT", NicSettings.SRD_CONTROL_TIMEOUT);
 
     /** The largest payload, in bytes, that is sent inline in its work request. */
     public static final ChannelOption<Integer> INLINE_THRESHOLD = of("INLINE_THRESHOLD", NicSettings.INLINE_THRESHOLD);

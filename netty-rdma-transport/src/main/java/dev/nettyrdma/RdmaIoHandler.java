@@ -5,7 +5,6 @@ import dev.nettyrdma.internal.connection.ExitHook;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.memory.ForeignMemory;
-import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.netty.ChannelHandle;
 import dev.nettyrdma.internal.netty.EpollSelector;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
@@ -52,7 +51,11 @@ public final class RdmaIoHandler implements IoHandler {
     private RdmaIoHandler(Executor executor, IoHandler epoll, Settings settings) {
         this.executor = executor;
         this.epoll = epoll;
-        loop = new Loop(new EpollSelector(epoll), System::nanoTime, settings);
+        loop = new Loop(
+                new EpollSelector(epoll),
+                System::nanoTime,
+                settings,
+                RdmaRuntime.get().stats().acquire());
         driver = new LoopDriver(loop);
         connections = ConnectionSet.of(loop);
     }
@@ -72,7 +75,7 @@ public final class RdmaIoHandler implements IoHandler {
         Rdma.ensureAvailability();
         Settings settings = config.copySettings();
         RdmaRuntime.check(settings);
-        PinnedBudget.adopt(settings);
+        RdmaRuntime.get().pinnedBudget().adopt(settings);
         IoHandlerFactory epoll = EpollIoHandler.newFactory();
         return new IoHandlerFactory() {
             @Override

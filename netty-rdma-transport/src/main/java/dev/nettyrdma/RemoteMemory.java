@@ -1,11 +1,11 @@
 package dev.nettyrdma;
 
 import dev.nettyrdma.internal.connection.Connection;
-import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Lease;
 import dev.nettyrdma.internal.onesided.Exposure;
 import dev.nettyrdma.internal.onesided.OneSided;
 import dev.nettyrdma.internal.onesided.Request;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelPromise;
 import java.io.IOException;
@@ -31,7 +31,7 @@ final class RemoteMemory {
         ChannelPromise revoked = channel.newPromise();
         revoked.setUncancellable();
         RegionToken token = new RegionToken(ThreadLocalRandom.current().nextLong(), memory.byteSize());
-        Lease lease = KnownMemory.lease(memory.address(), memory.byteSize());
+        Lease lease = RdmaRuntime.get().knownMemory().lease(memory.address(), memory.byteSize());
         Exposure exposure = new Exposure(token.id(), memory, rights, lease, revoked::trySuccess);
         Runnable revoke = () -> channel.withEndpoint(endpoint -> endpoint.revoke(exposure), _ -> {});
         withOneSided(channel, oneSided -> oneSided.target().expose(exposure), _ -> exposure.discard());

@@ -3,8 +3,8 @@ package dev.nettyrdma.examples;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.Writer;
@@ -81,7 +81,7 @@ class ShuffleTest {
 
     private void assertFetches(Lane lane, Counter how) throws IOException {
         String address = serve(FILE_BYTES);
-        long before = LoopStats.total(lane, how);
+        long before = RdmaRuntime.get().stats().total(lane, how);
 
         assertThat(fetch(address, "--lanes=" + lane))
                 .isEqualTo(new Outcome(
@@ -89,7 +89,7 @@ class ShuffleTest {
         assertThat(fetch(address, "--lanes=" + lane, "--blocks=15,3").out())
                 .isEqualTo("fetched and verified 2 blocks, 65613 bytes on lane " + lane + "\n");
 
-        assertThat(LoopStats.total(lane, how) - before).isEqualTo(FILE_BYTES + 65_613);
+        assertThat(RdmaRuntime.get().stats().total(lane, how) - before).isEqualTo(FILE_BYTES + 65_613);
     }
 
     private String serve(int bytes) throws IOException {

@@ -2,6 +2,7 @@ package dev.nettyrdma.metrics;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.Rdma;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counters;
 import dev.nettyrdma.internal.stats.LoopStats;
 import io.micrometer.core.instrument.Meter;
@@ -35,25 +36,26 @@ final class Binding {
     synchronized void start() {
         // Without the transport there is nothing to count, and the limit could not be read.
         if (Rdma.isAvailable()) {
-            MemoryMeters.register(meters);
-            LoopStats.observe(observer);
+            MemoryMeters.register(
+                    meters, RdmaRuntime.get().pinnedBudget(), RdmaRuntime.get().knownMemory());
+            RdmaRuntime.get().stats().observe(observer);
             update();
         }
     }
 
     synchronized void close() {
         closed = true;
-        LoopStats.stopObserving(observer);
+        RdmaRuntime.get().stats().stopObserving(observer);
         registered.forEach(registry::remove);
         registered.clear();
     }
 
     private synchronized void update() {
         if (closed || registry.isClosed()) {
-            LoopStats.stopObserving(observer);
+            RdmaRuntime.get().stats().stopObserving(observer);
             return;
         }
-        for (LoopStats stats : LoopStats.all()) {
+        for (LoopStats stats : RdmaRuntime.get().stats().all()) {
             Meters loop = meters.with("loop", Integer.toString(stats.number()));
             if (seen.add(stats)) {
                 LoopMeters.registerTime(loop, stats.own());
@@ -69,9 +71,9 @@ final class Binding {
         if (seen.add(counters)) {
             LoopMeters.registerLane(tagged, lane, counters);
         }
-        for (Counters.Labelled label : counters.tallies().keySet()) {
+        for (Counters.Labelled label : counters.tagged().keySet()) {
             if (seen.add(new Label(counters, label))) {
-                LoopMeters.registerTally(tagged, counters, label);
+                LoopMeters.registerTagged(tagged, counters, label);
             }
         }
         if (!device.equals(Counters.NO_DEVICE) && seen.add(device)) {

@@ -56,12 +56,12 @@ final class LoopMeters {
         }
     }
 
-    static void registerTally(Meters meters, Counters counters, Counters.Labelled label) {
+    static void registerTagged(Meters meters, Counters counters, Counters.Labelled label) {
         LoopMeters all = new LoopMeters(meters, counters);
-        switch (label.tally()) {
-            case LANE_SWITCHES -> all.tally("lane.switches", "Moves of a connection onto this lane", "reason", label);
+        switch (label.counter()) {
+            case LANE_SWITCHES -> all.tagged("lane.switches", "Moves of a connection onto this lane", "reason", label);
             case FALLBACKS ->
-                all.tally("fallbacks", "Times that a connection could not use this lane", "reason", label);
+                all.tagged("fallbacks", "Times that a connection could not use this lane", "reason", label);
             case COMPLETION_ERRORS -> {
                 if (!USUAL_STATUSES.contains(label.label())) {
                     all.completionErrors(label.label());
@@ -147,12 +147,12 @@ final class LoopMeters {
 
     private void completionErrors(String status) {
         Counters.Labelled label = new Counters.Labelled(TaggedCounter.COMPLETION_ERRORS, status);
-        tally("completion.errors", "Work requests that failed", "status", label);
+        tagged("completion.errors", "Work requests that failed", "status", label);
     }
 
-    private void tally(String name, String description, String key, Counters.Labelled label) {
+    private void tagged(String name, String description, String key, Counters.Labelled label) {
         meters.with(key, label.label().toLowerCase(Locale.ROOT))
-                .counter(name, null, description, () -> counters.tallies().getOrDefault(label, 0L));
+                .counter(name, null, description, () -> counters.tagged().getOrDefault(label, 0L));
     }
 
     private void both(String name, @Nullable String unit, String description, Counter sent, Counter received) {

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.RdmaByteBufAllocator;
 import dev.nettyrdma.internal.memory.MemoryCounter;
-import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import java.util.concurrent.TimeUnit;
@@ -40,8 +40,8 @@ abstract class BulkFromTheAllocator extends Ends {
     }
 
     final void assertHardlyCopiedAndNothingRegistered(long bytes) throws Exception {
-        long registrations = MemoryCounter.REGISTRATIONS.value();
-        long pinnedBytes = PinnedBudget.pinnedBytes();
+        long registrations = RdmaRuntime.get().knownMemory().counted(MemoryCounter.REGISTRATIONS);
+        long pinnedBytes = RdmaRuntime.get().pinnedBudget().pinnedBytes();
 
         bulk.send(bytes, 3);
 
@@ -50,9 +50,10 @@ abstract class BulkFromTheAllocator extends Ends {
         assertThat(count(Counter.RDMA_BYTES)).isEqualTo(pulled ? bytes : 0);
         assertThat(count(Counter.COPIED_BYTES_SENT) + count(Counter.COPIED_BYTES_RECEIVED))
                 .isLessThan(bytes / 100);
-        assertThat(MemoryCounter.REGISTRATIONS.value()).isEqualTo(registrations);
+        assertThat(RdmaRuntime.get().knownMemory().counted(MemoryCounter.REGISTRATIONS))
+                .isEqualTo(registrations);
         // That counter leaves out the lanes' own buffer pools.
-        assertThat(PinnedBudget.pinnedBytes()).isLessThanOrEqualTo(pinnedBytes);
+        assertThat(RdmaRuntime.get().pinnedBudget().pinnedBytes()).isLessThanOrEqualTo(pinnedBytes);
         assertStayedOnTheLane();
     }
 }

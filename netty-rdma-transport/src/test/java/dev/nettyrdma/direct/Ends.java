@@ -1,12 +1,13 @@
 package dev.nettyrdma.direct;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assertions.assertSame;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaArena;
 import dev.nettyrdma.RdmaSocketChannel;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Rig;
@@ -115,13 +116,13 @@ abstract class Ends {
     final void mark() throws InterruptedException {
         settle();
         for (Counter counter : Counter.values()) {
-            marks.put(counter, LoopStats.total(fabric.lane(), counter));
+            marks.put(counter, RdmaRuntime.get().stats().total(fabric.lane(), counter));
         }
     }
 
     /** Returns what both ends have counted on the lane since the mark. */
     final long count(Counter counter) {
-        return LoopStats.total(fabric.lane(), counter) - marks.get(counter);
+        return RdmaRuntime.get().stats().total(fabric.lane(), counter) - marks.get(counter);
     }
 
     /** Lets both loops finish what they are doing. */

@@ -8,6 +8,7 @@ import dev.nettyrdma.RdmaArena;
 import dev.nettyrdma.RdmaByteBufAllocator;
 import dev.nettyrdma.RegionAccess;
 import dev.nettyrdma.internal.memory.MemoryCounter;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.SimNic;
@@ -38,12 +39,14 @@ class ReleasedMemoryTest extends Ends {
         RdmaByteBufAllocator readable = own(RdmaByteBufAllocator.remotelyReadable(4 * MIB));
         connect();
         readable.directBuffer(MIB).release();
-        long slabBytes = MemoryCounter.ALLOCATOR_BYTES.value();
+        long slabBytes = RdmaRuntime.get().knownMemory().counted(MemoryCounter.ALLOCATOR_BYTES);
 
         for (int round = 1; round <= 2; round++) {
             send(next(readable, MIB));
             assertThat(count(Counter.RDMA_BYTES)).isEqualTo((long) round * MIB);
-            Await.until("the receiver's slabs are freed", () -> MemoryCounter.ALLOCATOR_BYTES.value() == slabBytes);
+            Await.until(
+                    "the receiver's slabs are freed",
+                    () -> RdmaRuntime.get().knownMemory().counted(MemoryCounter.ALLOCATOR_BYTES) == slabBytes);
         }
         assertStayedOnTheLane();
     }

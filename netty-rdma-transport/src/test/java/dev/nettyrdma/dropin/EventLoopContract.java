@@ -10,8 +10,8 @@ import dev.nettyrdma.RdmaIoHandler;
 import dev.nettyrdma.RdmaIoHandlerConfig;
 import dev.nettyrdma.RdmaServerSocketChannel;
 import dev.nettyrdma.RdmaSocketChannel;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
@@ -325,7 +325,7 @@ abstract class EventLoopContract extends LaneCase {
     private long sentOnOtherLanes() {
         return Stream.of(Lane.values())
                 .filter(other -> other != lane)
-                .mapToLong(other -> LoopStats.total(other, Counter.BYTES_SENT))
+                .mapToLong(other -> RdmaRuntime.get().stats().total(other, Counter.BYTES_SENT))
                 .sum();
     }
 

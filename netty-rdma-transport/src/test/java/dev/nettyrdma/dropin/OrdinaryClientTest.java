@@ -9,8 +9,8 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaChannelOption;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.lane.tcp.Preamble;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Rig;
@@ -301,14 +301,14 @@ class OrdinaryClientTest {
             Recorder server = new Recorder();
             try (Socket client = OrdinaryServer.dial(listen(rig, server))) {
                 RdmaSocketChannel child = server.channel();
-                long before = LoopStats.total(Lane.PLAIN, Counter.BYTES_SENT);
+                long before = RdmaRuntime.get().stats().total(Lane.PLAIN, Counter.BYTES_SENT);
                 child.writeAndFlush(Unpooled.wrappedBuffer(new byte[32 << 20]));
                 ChannelFuture closed = child.close();
 
                 assertThat(closed.await(200)).isFalse();
                 Await.result(child.eventLoop().submit(() -> {}));
                 assertThat(client.getInputStream().transferTo(OutputStream.nullOutputStream()))
-                        .isEqualTo(LoopStats.total(Lane.PLAIN, Counter.BYTES_SENT) - before);
+                        .isEqualTo(RdmaRuntime.get().stats().total(Lane.PLAIN, Counter.BYTES_SENT) - before);
                 Await.result(closed);
                 Await.result(server.inactive);
             }

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Rig;
@@ -38,7 +38,7 @@ class IsolationTest {
                 ScriptedPeer peer = ScriptedPeer.onTcp(rig, ScriptedPeer.Role.CLIENT, new Echo())) {
             Rig.Pair other = rig.pair(new Sink(), new Echo());
             peer.send(ScriptedPeer.frame(Frame.DATA, 10_000, 0, 0, ScriptedPeer.LIMIT));
-            long before = LoopStats.total(Lane.TCP, Counter.BYTES_RECEIVED);
+            long before = RdmaRuntime.get().stats().total(Lane.TCP, Counter.BYTES_RECEIVED);
             Sink sink = other.client().pipeline().get(Sink.class);
             for (int i = 1; i <= 20; i++) {
                 other.client().writeAndFlush(Unpooled.copiedBuffer(SECRET.repeat(1000), ISO_8859_1));
@@ -47,7 +47,9 @@ class IsolationTest {
                 peer.send(new byte[] {'~'});
             }
             long total = 2L * sink.text.length() + 20;
-            Await.until("all is read", () -> LoopStats.total(Lane.TCP, Counter.BYTES_RECEIVED) - before == total);
+            Await.until(
+                    "all is read",
+                    () -> RdmaRuntime.get().stats().total(Lane.TCP, Counter.BYTES_RECEIVED) - before == total);
             peer.hangUp();
             peer.awaitHangUp();
 

@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaIoHandlerConfig;
 import dev.nettyrdma.RdmaSocketChannel;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import io.netty.channel.Channel;
 import io.netty.handler.ssl.SslContextBuilder;
@@ -37,7 +37,7 @@ abstract class FrameworkContract {
 
     @BeforeEach
     void noteBytesSoFar() {
-        bytesBefore = LoopStats.total(lane, Counter.BYTES_RECEIVED);
+        bytesBefore = RdmaRuntime.get().stats().total(lane, Counter.BYTES_RECEIVED);
     }
 
     final RdmaIoHandlerConfig config() {
@@ -58,7 +58,8 @@ abstract class FrameworkContract {
                 .isNotEmpty()
                 .allSatisfy(channel ->
                         assertThat(((RdmaSocketChannel) channel).lane()).isEqualTo(lane));
-        assertThat(LoopStats.total(lane, Counter.BYTES_RECEIVED) - bytesBefore).isGreaterThanOrEqualTo(bytes);
+        assertThat(RdmaRuntime.get().stats().total(lane, Counter.BYTES_RECEIVED) - bytesBefore)
+                .isGreaterThanOrEqualTo(bytes);
     }
 
     static byte[] random(int count) {

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RegionAccess;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import dev.nettyrdma.internal.stats.TaggedCounter;
@@ -202,7 +203,8 @@ class RdmaMetricsTest {
     void theManualListsEveryMeterAsItIs() throws Exception {
         MeterRegistry registry = everyLoopMeter(new Counters(null, "device"));
         Meters meters = new Meters(registry, Tags.empty(), new ArrayList<>());
-        MemoryMeters.register(meters);
+        MemoryMeters.register(
+                meters, RdmaRuntime.get().pinnedBudget(), RdmaRuntime.get().knownMemory());
         write("1/hw_counters/out_of_buffer", "0");
         write("1/hw_counters/tx_pkts", "0");
         PortMeters.register(meters, device);
@@ -231,8 +233,8 @@ class RdmaMetricsTest {
         for (Lane lane : Lane.values()) {
             LoopMeters.registerLane(meters.with("lane", lane.label()), lane, counters);
         }
-        for (TaggedCounter tally : TaggedCounter.values()) {
-            LoopMeters.registerTally(meters, counters, new Counters.Labelled(tally, "any"));
+        for (TaggedCounter counter : TaggedCounter.values()) {
+            LoopMeters.registerTagged(meters, counters, new Counters.Labelled(counter, "any"));
         }
         return registry;
     }

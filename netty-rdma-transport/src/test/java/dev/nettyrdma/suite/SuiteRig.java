@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaServerSocketChannel;
 import dev.nettyrdma.RdmaSocketChannel;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Rig;
 import io.netty.bootstrap.Bootstrap;
@@ -111,7 +111,7 @@ final class SuiteRig implements BootstrapComboFactory<ServerBootstrap, Bootstrap
     private static Map<Lane, Long> totals(Counter counter) {
         Map<Lane, Long> totals = new EnumMap<>(Lane.class);
         for (Lane each : Lane.values()) {
-            totals.put(each, LoopStats.total(each, counter));
+            totals.put(each, RdmaRuntime.get().stats().total(each, counter));
         }
         return totals;
     }

@@ -1,7 +1,7 @@
 package dev.nettyrdma.testing;
 
-import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.os.Pages;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.channels.SocketChannel;
@@ -34,7 +34,7 @@ public record Baseline(List<String> descriptors, long sharedMappings, long mappe
                             .toList(),
                     maps.filter(line -> line.contains("memfd:netty-rdma")).count(),
                     Pages.mappedBytes(),
-                    PinnedBudget.pinnedBytes());
+                    RdmaRuntime.get().pinnedBudget().pinnedBytes());
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }

@@ -73,7 +73,11 @@ public final class LinkRig implements AutoCloseable {
             }
         });
         epoll.initialize();
-        Loop loop = new Loop(new EpollSelector(epoll), System::nanoTime, loopSettings);
+        Loop loop = new Loop(
+                new EpollSelector(epoll),
+                System::nanoTime,
+                loopSettings,
+                RdmaRuntime.get().stats().acquire());
         loops.add(new Turning(loop, new LoopDriver(loop), epoll));
         return loop;
     }

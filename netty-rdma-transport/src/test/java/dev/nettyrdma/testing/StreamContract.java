@@ -8,7 +8,6 @@ import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelOption;
 import java.io.IOException;
@@ -61,7 +60,7 @@ public abstract class StreamContract {
 
     /** Sends seeded traffic both ways at once, and checks that all of it came, on the lane. */
     protected final void exchange(long seed, long totalBytes, int largestBytes, boolean keep) throws Exception {
-        long before = LoopStats.total(lane(), Counter.BYTES_RECEIVED);
+        long before = RdmaRuntime.get().stats().total(lane(), Counter.BYTES_RECEIVED);
         try (Rig rig = rig(allSettings());
                 Peer peer = startPeer(allSettings())) {
             Checker checker = new Checker(new Traffic(seed + 1));
@@ -78,7 +77,8 @@ public abstract class StreamContract {
             assertThat(checker.switches).isEmpty();
         }
         // The first frames can overtake the commit of their link, and are then counted on the lane before.
-        assertThat(LoopStats.total(lane(), Counter.BYTES_RECEIVED) - before).isGreaterThan(totalBytes - 2 * MIB - 1);
+        assertThat(RdmaRuntime.get().stats().total(lane(), Counter.BYTES_RECEIVED) - before)
+                .isGreaterThan(totalBytes - 2 * MIB - 1);
     }
 
     @ParameterizedTest
@@ -86,7 +86,7 @@ public abstract class StreamContract {
     void aStreamThatStartsBeforeTheSwitchArrivesIntact(boolean tcpAllowed) throws Exception {
         List<String> settings = allSettings("lanes=" + lane().label() + (tcpAllowed ? ",tcp" : ""));
         long totalBytes = 8L * MIB;
-        long onTcp = LoopStats.total(Lane.TCP, Counter.BYTES_SENT);
+        long onTcp = RdmaRuntime.get().stats().total(Lane.TCP, Counter.BYTES_SENT);
         BufferBudget budget = RdmaRuntime.get().bufferBudget();
         long buffered = budget.usedBytes();
         try (Rig rig = rig(settings);
@@ -100,7 +100,7 @@ public abstract class StreamContract {
                     "a window is written",
                     () -> 2 * MIB
                             <= (tcpAllowed || lane() == Lane.TCP
-                                    ? LoopStats.total(Lane.TCP, Counter.BYTES_SENT) - onTcp
+                                    ? RdmaRuntime.get().stats().total(Lane.TCP, Counter.BYTES_SENT) - onTcp
                                     : budget.usedBytes() - buffered));
             assertThat(channel.lane()).isEqualTo(Lane.TCP);
             assertThat(written.isDone()).isFalse();

@@ -11,19 +11,21 @@ import org.jspecify.annotations.Nullable;
 public interface DirectAccess {
     Registrar registrar();
 
+    KnownMemory knownMemory();
+
     /** Whether the application has any memory that {@link #pin} could succeed on. */
     default boolean hasKnownMemory() {
-        return !KnownMemory.isEmpty();
+        return !knownMemory().isEmpty();
     }
 
     /** Registers the start of a range with this adapter, or returns null if the memory must be copied. */
     default @Nullable Pin pin(long address, long length) {
-        return KnownMemory.pin(registrar(), address, length);
+        return knownMemory().pin(registrar(), address, length);
     }
 
     /** Whether the range's owner lets peers read it. */
     default boolean isRemotelyReadable(long address, long length) {
-        return KnownMemory.isRemotelyReadable(address, length);
+        return knownMemory().isRemotelyReadable(address, length);
     }
 
     /** Whether both ends' devices can do RDMA READ. */

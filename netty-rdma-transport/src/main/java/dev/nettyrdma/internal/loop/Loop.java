@@ -30,7 +30,7 @@ public final class Loop {
     private final Selector selector;
     private final LongSupplier clock;
     private final Settings settings;
-    private final LoopStats stats = LoopStats.acquire();
+    private final LoopStats stats;
     private final List<Poller> hot = new ArrayList<>();
     private final ArrayDeque<Task> deferred = new ArrayDeque<>();
     private final Queue<Runnable> foreign = new ConcurrentLinkedQueue<>();
@@ -42,7 +42,8 @@ public final class Loop {
     private long selectedNs;
     private int holds;
 
-    public Loop(Selector selector, LongSupplier clock, Settings settings) {
+    public Loop(Selector selector, LongSupplier clock, Settings settings, LoopStats stats) {
+        this.stats = stats;
         this.selector = selector;
         this.clock = clock;
         this.settings = settings;

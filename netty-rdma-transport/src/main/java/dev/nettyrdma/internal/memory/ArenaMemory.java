@@ -11,7 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * The inside of the arena. A JDK arena that owns no memory lends its scope to the segments, so closing it revokes
+ * Implements RdmaArena. A JDK arena that owns no memory lends its scope to the segments, so closing it revokes
  * Java's access; the mappings themselves go when their regions do. Thread-safe.
  */
 public final class ArenaMemory {
@@ -31,8 +31,8 @@ public final class ArenaMemory {
     private long chunkNext;
     private long chunkEnd;
 
-    public ArenaMemory(boolean remoteRead) {
-        this(RegistrationCache.shared(), remoteRead);
+    public ArenaMemory(KnownMemory known, boolean remoteRead) {
+        this(known.cache(), remoteRead);
     }
 
     ArenaMemory(RegistrationCache cache, boolean remoteRead) {

@@ -37,7 +37,7 @@ final class Block {
 
     Block(ByteBuf ordinary) {
         this.ordinary = ordinary;
-        address = Addresses.of(ordinary, 0);
+        address = Buffers.address(ordinary);
         bytes = ordinary.capacity();
         slab = null;
         page = null;

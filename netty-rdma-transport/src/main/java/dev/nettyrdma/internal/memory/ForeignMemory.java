@@ -5,15 +5,15 @@ import io.netty.util.concurrent.FastThreadLocalThread;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.CompletableFuture;
 
-/** The inside of a handle: a segment that the application frees, once it has heard that nothing uses it. */
+/** Implements RdmaArena.Handle: a segment that the application frees, once it has heard that nothing uses it. */
 public final class ForeignMemory {
     private static final ThreadLocal<Boolean> RUNS_LOOP = ThreadLocal.withInitial(() -> false);
 
     private final CompletableFuture<Void> unused = new CompletableFuture<>();
     private final Region region;
 
-    public ForeignMemory(MemorySegment segment, boolean remoteRead) {
-        this(RegistrationCache.shared(), segment, remoteRead);
+    public ForeignMemory(KnownMemory known, MemorySegment segment, boolean remoteRead) {
+        this(known.cache(), segment, remoteRead);
     }
 
     ForeignMemory(RegistrationCache cache, MemorySegment segment, boolean remoteRead) {

@@ -1,7 +1,16 @@
 package dev.nettyrdma.internal.memory;
 
+import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.settings.Syntax;
+import java.lang.System.Logger.Level;
 import java.util.ArrayList;
+import java.util.EnumMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.LongAdder;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,29 +22,52 @@ import org.jspecify.annotations.Nullable;
  * reusing a released buffer's bytes: retain the buffer too.
  */
 public final class KnownMemory {
-    private static final Object WRITE_LOCK = new Object();
+    final PinnedBudget budget;
+    private final Map<MemoryCounter, LongAdder> counters = new EnumMap<>(MemoryCounter.class);
+    private final Set<String> logged = ConcurrentHashMap.newKeySet();
+    private @Nullable RegistrationCache cache;
 
     /** Sorted by address, disjoint, and replaced on every change. */
-    private static volatile Region[] regions = {};
+    private volatile Region[] regions = {};
 
-    private KnownMemory() {}
+    public KnownMemory(PinnedBudget budget) {
+        this.budget = budget;
+        for (MemoryCounter counter : MemoryCounter.values()) {
+            counters.put(counter, new LongAdder());
+        }
+    }
 
-    public static boolean isEmpty() {
+    public long counted(MemoryCounter counter) {
+        return Objects.requireNonNull(counters.get(counter)).sum();
+    }
+
+    /** Logs that memory is not used directly: as a warning the first time for each {@code what}. */
+    public void logFallback(String what, String detail) {
+        System.getLogger(KnownMemory.class.getName())
+                .log(logged.add(what) ? Level.WARNING : Level.DEBUG, what + detail);
+    }
+
+    /** Returns the budget of an allocator that was given none. */
+    public long allocatorBytes(Settings settings) {
+        return orShare(settings.get(MemorySettings.ALLOCATOR_BYTES));
+    }
+
+    public boolean isEmpty() {
         return regions.length == 0;
     }
 
     /** Whether the whole range lies in one open slab, arena mapping or handle. */
-    public static boolean contains(long address, long length) {
+    public boolean contains(long address, long length) {
         return find(address, length) != null;
     }
 
-    public static boolean isRemotelyReadable(long address, long length) {
+    public boolean isRemotelyReadable(long address, long length) {
         Region region = find(address, length);
         return region != null && (region.access & Registrar.REMOTE_READ) != 0;
     }
 
     /** Returns what keeps the range mapped, or null if it is unknown or closed. */
-    public static @Nullable Lease lease(long address, long length) {
+    public @Nullable Lease lease(long address, long length) {
         Region region = find(address, length);
         return region != null && region.tryRetain(1) ? region : null;
     }
@@ -46,12 +78,32 @@ public final class KnownMemory {
      *
      * @return null if the caller must copy instead
      */
-    public static @Nullable Pin pin(Registrar registrar, long address, long length) {
+    public @Nullable Pin pin(Registrar registrar, long address, long length) {
         Region region = length > 0 ? find(address, 1) : null;
         return region == null ? null : region.cache.pin(registrar, region, address);
     }
 
-    private static @Nullable Region find(long address, long length) {
+    void count(MemoryCounter counter, long amount) {
+        Objects.requireNonNull(counters.get(counter)).add(amount);
+    }
+
+    /** Made on first use, when the groups have set the budget. A bad setting is reported each time. */
+    synchronized RegistrationCache cache() {
+        if (cache == null) {
+            Settings settings = new Settings();
+            long maxBytes = orShare(settings.get(MemorySettings.CACHE_BYTES));
+            int maxCount = settings.get(MemorySettings.CACHE_ENTRIES);
+            cache = new RegistrationCache(
+                    this, maxCount, maxBytes, RegistrationCache.chunkBytesFor(maxBytes), System::nanoTime);
+        }
+        return cache;
+    }
+
+    private long orShare(long bytes) {
+        return bytes == Syntax.AUTO ? budget.limitBytes() / 4 : bytes;
+    }
+
+    private @Nullable Region find(long address, long length) {
         Region[] all = regions;
         int index = firstEndingAfter(all, address);
         if (index == all.length) {
@@ -76,9 +128,9 @@ public final class KnownMemory {
         return low;
     }
 
-    static void add(Region region) {
+    void add(Region region) {
         List<Region> stale = new ArrayList<>();
-        synchronized (WRITE_LOCK) {
+        synchronized (this) {
             Region[] all = regions;
             int from = firstEndingAfter(all, region.start);
             int to = from;
@@ -99,8 +151,8 @@ public final class KnownMemory {
         stale.forEach(Region::close);
     }
 
-    static void remove(Region region) {
-        synchronized (WRITE_LOCK) {
+    void remove(Region region) {
+        synchronized (this) {
             Region[] all = regions;
             int index = firstEndingAfter(all, region.start);
             if (index < all.length && all[index] == region) {

@@ -1,15 +1,14 @@
 package dev.nettyrdma.internal.memory;
 
 import dev.nettyrdma.internal.settings.Setting;
-import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.util.List;
 
 /** Process-wide bounds on registered memory. The two {@code auto} shares leave half the pinned budget to the loops. */
 public final class MemorySettings {
-    private static final long AUTO = Syntax.AUTO;
+
     private static final Syntax<Long> BYTES_OR_AUTO =
-            Syntax.longSize(0, 1L << 50).orAuto(AUTO);
+            Syntax.longSize(0, 1L << 50).orAuto((long) Syntax.AUTO);
 
     /** The slabs of an allocator that was given no budget in code; {@code auto} is a quarter of the pinned budget. */
     public static final Setting<Long> ALLOCATOR_BYTES = Setting.of("memory.allocatorBytes", BYTES_OR_AUTO, "auto");
@@ -24,16 +23,4 @@ public final class MemorySettings {
     public static final List<Setting<?>> ALL = List.of(ALLOCATOR_BYTES, CACHE_BYTES, CACHE_ENTRIES);
 
     private MemorySettings() {}
-
-    public static long allocatorBytes(Settings settings) {
-        return orShare(settings.get(ALLOCATOR_BYTES));
-    }
-
-    static long cacheBytes(Settings settings) {
-        return orShare(settings.get(CACHE_BYTES));
-    }
-
-    private static long orShare(long bytes) {
-        return bytes == AUTO ? PinnedBudget.limitBytes() / 4 : bytes;
-    }
 }

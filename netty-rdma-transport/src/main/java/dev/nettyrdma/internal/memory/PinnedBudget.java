@@ -17,11 +17,9 @@ public final class PinnedBudget {
     public static final Setting<Long> PINNED_MEMORY =
             Setting.of("pinnedMemory", Syntax.longSize(0, 1L << 50).orAuto(AUTO), "auto");
 
-    private static final AtomicLong PINNED_BYTES = new AtomicLong();
+    private final AtomicLong pinnedBytes = new AtomicLong();
     /** The largest limit that a group was given, or {@link #AUTO} while none was given any. */
-    private static final AtomicLong ADOPTED_BYTES = new AtomicLong(AUTO);
-
-    private PinnedBudget() {}
+    private final AtomicLong adoptedBytes = new AtomicLong(AUTO);
 
     /** Memory could not be pinned because of a limit. */
     public static final class ExceededException extends IOException {
@@ -36,12 +34,12 @@ public final class PinnedBudget {
      * Takes note of a new group's limit. All groups share one budget, so the largest limit holds: then no group loses
      * its adapter because of another, whichever is made first. A group that sets none has no say.
      */
-    public static void adopt(Settings settings) {
+    public void adopt(Settings settings) {
         if (settings.source(PINNED_MEMORY).equals("default")) {
             return;
         }
         long bytes = resolve(settings.get(PINNED_MEMORY));
-        long before = ADOPTED_BYTES.getAndAccumulate(bytes, Math::max);
+        long before = adoptedBytes.getAndAccumulate(bytes, Math::max);
         if (before != AUTO && before != bytes) {
             String warning = PINNED_MEMORY.property() + " is " + size(before) + " for one event loop group and "
                     + size(bytes) + " for another. The process has one budget, so the larger holds for both";
@@ -49,18 +47,18 @@ public final class PinnedBudget {
         }
     }
 
-    public static long pinnedBytes() {
-        return PINNED_BYTES.get();
+    public long pinnedBytes() {
+        return pinnedBytes.get();
     }
 
     /** Not for hot paths: it looks at the settings and asks the kernel. */
-    public static long limitBytes() {
+    public long limitBytes() {
         return limitBytesWith(new Settings());
     }
 
     /** Returns what the limit would be if a group were made with {@code settings}. */
-    public static long limitBytesWith(Settings settings) {
-        long adopted = ADOPTED_BYTES.get();
+    public long limitBytesWith(Settings settings) {
+        long adopted = adoptedBytes.get();
         boolean hasSay = adopted == AUTO || settings.source(PINNED_MEMORY).equals("code");
         return resolve(hasSay ? Math.max(adopted, resolve(settings.get(PINNED_MEMORY))) : adopted);
     }
@@ -78,20 +76,20 @@ public final class PinnedBudget {
         return Pages.roundUp(address + length) - Pages.roundDown(address);
     }
 
-    public static void charge(long bytes) throws ExceededException {
+    public void charge(long bytes) throws ExceededException {
         long limitBytes = limitBytes();
-        long before = PINNED_BYTES.getAndUpdate(pinned -> bytes <= limitBytes - pinned ? pinned + bytes : pinned);
+        long before = pinnedBytes.getAndUpdate(pinned -> bytes <= limitBytes - pinned ? pinned + bytes : pinned);
         if (bytes > limitBytes - before) {
             throw limitBytes == MemoryLock.limitBytes() ? overMemlock(bytes) : overSetting(bytes, limitBytes);
         }
     }
 
-    public static void refund(long bytes) {
-        PINNED_BYTES.addAndGet(-bytes);
+    public void refund(long bytes) {
+        pinnedBytes.addAndGet(-bytes);
     }
 
     /** Words a refusal by the kernel, which also counts what other libraries of the process have pinned. */
-    public static ExceededException overMemlock(long neededBytes) {
+    public ExceededException overMemlock(long neededBytes) {
         long limitBytes = MemoryLock.limitBytes();
         return new ExceededException(need(neededBytes) + "the memlock limit (RLIMIT_MEMLOCK) is "
                 + (limitBytes == MemoryLock.UNLIMITED ? "unlimited, so memory itself may be short" : size(limitBytes))
@@ -99,12 +97,12 @@ public final class PinnedBudget {
                 + " (Docker), or grant CAP_IPC_LOCK");
     }
 
-    private static ExceededException overSetting(long neededBytes, long limitBytes) {
+    private ExceededException overSetting(long neededBytes, long limitBytes) {
         return new ExceededException(
                 need(neededBytes) + "the budget is " + size(limitBytes) + "; raise " + PINNED_MEMORY.property());
     }
 
-    private static String need(long bytes) {
+    private String need(long bytes) {
         return "needs to pin " + bytes + " bytes beside the " + pinnedBytes() + " already pinned, but ";
     }
 

@@ -10,13 +10,13 @@ import java.util.Set;
  * One contiguous range of known memory. Its owner holds a reference until {@link #close()}, and every lease and
  * registration holds another; the last to go frees the memory.
  */
-final class Region extends Shared implements Lease {
+final class Region extends AtomicRefCounted implements Lease {
     private static final System.Logger LOGGER = System.getLogger(Region.class.getName());
 
     enum Kind {
         /** Registered whole and never evicted: the allocator's budget bounds it. */
         KEPT,
-        /** Registered in pieces, within the cache's bounds. */
+        /** Registered in chunks, within the cache's bounds. */
         CACHED,
         /** Like {@link #CACHED}, but the application frees it. */
         FOREIGN
@@ -29,12 +29,12 @@ final class Region extends Shared implements Lease {
     final int access;
 
     /** One for each device that has used the region. Only the cache changes it. */
-    volatile PieceTable[] tables = {};
+    volatile PinTable[] tables = {};
 
     // Holding the scope also keeps the collector from freeing an automatic arena.
     private final MemorySegment.Scope scope;
     private final Runnable free;
-    private final Set<Watch> watches = new LinkedHashSet<>();
+    private final Set<CloseListener> listeners = new LinkedHashSet<>();
     private volatile boolean closed;
 
     private Region(RegistrationCache cache, Kind kind, MemorySegment memory, boolean remoteRead, Runnable free) {
@@ -63,7 +63,7 @@ final class Region extends Shared implements Lease {
             throw new IllegalStateException("the segment's arena is already closed");
         }
         Region region = new Region(cache, kind, memory, remoteRead, free);
-        KnownMemory.add(region);
+        cache.known.add(region);
         return region;
     }
 
@@ -88,32 +88,32 @@ final class Region extends Shared implements Lease {
 
     @Override
     public Runnable onClose(Runnable action) {
-        Watch watch = new Watch(action);
-        synchronized (watches) {
+        CloseListener listener = new CloseListener(action);
+        synchronized (listeners) {
             if (!closed) {
-                watches.add(watch);
-                return watch;
+                listeners.add(listener);
+                return listener;
             }
         }
         action.run();
-        return watch;
+        return listener;
     }
 
     /** Gives up the owner's reference. Never waits, and may be repeated. */
     void close() {
-        List<Watch> due;
-        synchronized (watches) {
+        List<CloseListener> due;
+        synchronized (listeners) {
             if (closed) {
                 return;
             }
             closed = true;
-            due = List.copyOf(watches);
-            watches.clear();
+            due = List.copyOf(listeners);
+            listeners.clear();
         }
-        KnownMemory.remove(this);
-        for (Watch watch : due) {
+        cache.known.remove(this);
+        for (CloseListener listener : due) {
             try {
-                watch.action.run();
+                listener.action.run();
             } catch (RuntimeException e) {
                 LOGGER.log(Level.WARNING, "A user of closed memory could not be told", e);
             }
@@ -128,17 +128,17 @@ final class Region extends Shared implements Lease {
     }
 
     /** Running it cancels its action. */
-    private final class Watch implements Runnable {
+    private final class CloseListener implements Runnable {
         final Runnable action;
 
-        Watch(Runnable action) {
+        CloseListener(Runnable action) {
             this.action = action;
         }
 
         @Override
         public void run() {
-            synchronized (watches) {
-                watches.remove(this);
+            synchronized (listeners) {
+                listeners.remove(this);
             }
         }
     }

@@ -21,10 +21,10 @@ final class Slab {
         pages = Math.toIntExact(bytes / PAGE_BYTES);
         freePages = pages;
         long address = Pages.map(bytes);
-        MemoryCounter.ALLOCATOR_BYTES.add(bytes);
+        cache.known.count(MemoryCounter.ALLOCATOR_BYTES, bytes);
         region = Region.open(cache, kind, Mem.segment(address, bytes), remoteRead, () -> {
             Pages.unmap(address, bytes);
-            MemoryCounter.ALLOCATOR_BYTES.add(-bytes);
+            cache.known.count(MemoryCounter.ALLOCATOR_BYTES, -bytes);
         });
         // On behalf of the buffers, which may outlive the allocator.
         region.retain();

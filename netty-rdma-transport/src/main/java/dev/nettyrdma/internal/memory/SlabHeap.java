@@ -18,7 +18,7 @@ final class SlabHeap {
     private static final long SMALLEST_SLAB_BYTES = 1 << 20;
     private static final long LARGEST_SLAB_BYTES = 16 << 20;
 
-    private final RegistrationCache cache;
+    final RegistrationCache cache;
     private final long budgetBytes;
     private final long pinnableBytes;
     private final long usualSlabBytes;

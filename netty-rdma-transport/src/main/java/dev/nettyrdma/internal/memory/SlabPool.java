@@ -6,7 +6,7 @@ import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The inside of the allocator. Freed blocks wait in stripes, chosen by thread, so that threads rarely share a lock.
+ * Implements RdmaByteBufAllocator. Freed blocks wait in stripes, chosen by thread, so that threads rarely share a lock.
  * Unlike thread-local caches, stripes can be emptied by anyone: when the budget runs out, and at close.
  */
 public final class SlabPool {
@@ -18,9 +18,9 @@ public final class SlabPool {
     private final long stripeBytes;
     private volatile boolean closed;
 
-    public SlabPool(long budgetBytes, boolean remoteRead) {
+    public SlabPool(KnownMemory known, long budgetBytes, boolean remoteRead) {
         // Whatever the application asks for, the loops' pools must still find room.
-        this(RegistrationCache.shared(), budgetBytes, PinnedBudget.limitBytes() / 2, remoteRead);
+        this(known.cache(), budgetBytes, known.budget.limitBytes() / 2, remoteRead);
     }
 
     SlabPool(RegistrationCache cache, long budgetBytes, long pinnableBytes, boolean remoteRead) {
@@ -85,7 +85,7 @@ public final class SlabPool {
             block = heap.take(sizeClass);
         }
         if (block == null) {
-            MemoryCounter.ALLOCATOR_OVERFLOWS.add(1);
+            heap.cache.known.count(MemoryCounter.ALLOCATOR_OVERFLOWS, 1);
         }
         return block;
     }

@@ -6,18 +6,14 @@ import dev.nettyrdma.internal.memory.Lease;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.memory.Registrar.Registration;
 import java.io.IOException;
-import java.lang.System.Logger.Level;
 import java.lang.foreign.MemorySegment;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
 /** One region that the application lets its peer use. It owns the lease, and a registration of exactly its range. */
 public final class Exposure {
     public static final int READ = 1;
     public static final int WRITE = 2;
-
-    private static final AtomicBoolean WARNED = new AtomicBoolean();
 
     final long id;
     final MemorySegment segment;
@@ -91,10 +87,7 @@ public final class Exposure {
             try {
                 registration = direct.registrar().register(segment.address(), segment.byteSize(), flags);
             } catch (IOException e) {
-                System.getLogger(Exposure.class.getName())
-                        .log(
-                                WARNED.getAndSet(true) ? Level.DEBUG : Level.WARNING,
-                                "An exposed region is served by messages: " + e.getMessage());
+                direct.knownMemory().logFallback("An exposed region is served by messages", ": " + e.getMessage());
             }
         }
         return revoked ? null : registration;

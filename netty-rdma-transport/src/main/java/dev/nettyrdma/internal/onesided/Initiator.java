@@ -5,7 +5,6 @@ import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
-import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.onesided.Request.Kind;
@@ -39,7 +38,7 @@ public final class Initiator {
     /** An address of 0 means that the region is served by messages. */
     private record Key(long address, int remoteKey, long regionBytes, int access) {}
 
-    private final StreamContext host;
+    private final StreamContext context;
     private final Sender sender;
     private final ArrayDeque<Request> waiting = new ArrayDeque<>(0);
     private final List<Request> active = new ArrayList<>(0);
@@ -47,19 +46,19 @@ public final class Initiator {
     private final Map<Long, Key> keys = new HashMap<>(0);
     private final Set<Long> queried = new HashSet<>(0);
     private final Set<Long> recalled = new HashSet<>(0);
-    private final Timer recheck = new Timer(this::stir);
+    private final Timer recheck = new Timer(this::requestAdvance);
     private @Nullable Request arriving;
     private long lastId;
-    private boolean stirred;
+    private boolean advanceDue;
 
-    Initiator(StreamContext host, Sender sender) {
-        this.host = host;
+    Initiator(StreamContext context, Sender sender) {
+        this.context = context;
         this.sender = sender;
     }
 
     public void start(Request request) {
         waiting.add(request);
-        stir();
+        requestAdvance();
     }
 
     boolean isIdle() {
@@ -68,25 +67,25 @@ public final class Initiator {
 
     /** Starts what can start. Not inside a poll or a burst. */
     void advance() {
-        if (!stirred) {
+        if (!advanceDue) {
             return;
         }
-        stirred = false;
+        advanceDue = false;
         while (!waiting.isEmpty() && active.size() < (waiting.getFirst().kind == Kind.FENCE ? 1 : MAX_ACTIVE)) {
             Request request = waiting.remove();
             if (request.kind == Kind.FENCE) {
-                host.later(request::complete);
+                context.later(request::complete);
             } else {
                 request.id = ++lastId;
                 active.add(request);
             }
         }
         for (Request request : List.copyOf(active)) {
-            if (request.state == State.ADRIFT) {
-                if (request.castAdrift().isDone()) {
-                    onOutOfAdapter(request);
+            if (request.state == State.DETACHED) {
+                if (request.detach().isDone()) {
+                    requeue(request);
                 } else if (!recheck.isScheduled()) {
-                    host.loop().schedule(recheck, RECHECK_NS);
+                    context.loop().schedule(recheck, RECHECK_NS);
                 }
             }
             if (request.state == State.QUEUED) {
@@ -101,13 +100,13 @@ public final class Initiator {
             finish(request);
             return;
         }
-        DirectAccess direct = host.direct();
+        DirectAccess direct = context.direct();
         if (direct != null && suitsAdapter(request, direct)) {
             Key key = keys.get(request.region);
             if (key == null) {
                 request.state = State.AWAITING_KEY;
                 if (queried.add(request.region)) {
-                    sender.op(Op.KEY_QUERY, request.region, host.generation(), 0, 0);
+                    sender.op(Op.KEY_QUERY, request.region, context.generation(), 0, 0);
                 }
                 return;
             }
@@ -127,7 +126,7 @@ public final class Initiator {
         return !request.messagesOnly
                 && request.leftBytes() > 0
                 && (request.kind == Kind.WRITE ? direct.canWrite() : direct.canRead())
-                && KnownMemory.contains(request.local.address(), request.local.byteSize());
+                && direct.knownMemory().contains(request.local.address(), request.local.byteSize());
     }
 
     private static boolean admits(Key key, Request request) {
@@ -139,7 +138,7 @@ public final class Initiator {
 
     private boolean startInAdapter(Request request, Key key, DirectAccess direct) {
         long address = request.local.address() + request.doneBytes;
-        Pin pin = KnownMemory.pin(direct.registrar(), address, request.leftBytes());
+        Pin pin = direct.pin(address, request.leftBytes());
         if (pin == null) {
             return false;
         }
@@ -149,9 +148,9 @@ public final class Initiator {
             return false;
         }
         long length = Math.min(request.leftBytes(), pin.end() - address);
-        Loop loop = host.loop();
-        Request.Flight flight = new Request.Flight();
-        request.flight = flight;
+        Loop loop = context.loop();
+        Request.Part part = new Request.Part();
+        request.part = part;
         request.state = State.IN_ADAPTER;
         direct.start(new DirectAccess.Transfer(
                 request.kind == Kind.WRITE,
@@ -162,8 +161,8 @@ public final class Initiator {
                 length,
                 failure -> {
                     pin.release();
-                    if (flight.adrift) {
-                        loop.defer(new Task(() -> flight.landed.complete(null)));
+                    if (part.detached) {
+                        loop.defer(new Task(() -> part.done.complete(null)));
                     } else {
                         onAdapterDone(request, length, failure);
                     }
@@ -172,7 +171,7 @@ public final class Initiator {
     }
 
     private void onAdapterDone(Request request, long length, @Nullable LaneException failure) {
-        onOutOfAdapter(request);
+        requeue(request);
         if (failure != null) {
             request.messagesOnly = true;
         } else {
@@ -183,19 +182,19 @@ public final class Initiator {
         }
     }
 
-    private void onOutOfAdapter(Request request) {
+    private void requeue(Request request) {
         request.state = State.QUEUED;
         if (recalled.remove(request.region)) {
             onKeyRecall(request.region);
         }
-        stir();
+        requestAdvance();
     }
 
     void onKey(long region, long stampedKey, long address, long shape) {
         if (!queried.remove(region)) {
             return;
         }
-        boolean current = (int) (stampedKey >> 32) == host.generation() && host.direct() != null;
+        boolean current = (int) (stampedKey >> 32) == context.generation() && context.direct() != null;
         if (current) {
             if (keys.size() >= MAX_KEYS_BEFORE_SWEEP) {
                 keys.values().removeIf(key -> key.address == 0);
@@ -208,7 +207,7 @@ public final class Initiator {
                 request.messagesOnly = !current;
             }
         }
-        stir();
+        requestAdvance();
     }
 
     void onKeyRecall(long region) {
@@ -292,27 +291,27 @@ public final class Initiator {
     /** Completions will come to a thread that no longer owns the connection, so those parts are done again later. */
     void onLeavingLoop() {
         recheck.cancel();
-        active.stream().filter(Request::isInAdapter).forEach(Request::castAdrift);
-        stirred = true;
+        active.stream().filter(Request::isInAdapter).forEach(Request::detach);
+        advanceDue = true;
     }
 
     /** Fails everything, but nothing that an adapter still holds, and no fence before what it waits for. */
     void close(Throwable cause) {
         recheck.cancel();
-        CompletableFuture<Void> allAdrift = CompletableFuture.completedFuture(null);
+        CompletableFuture<Void> allDetached = CompletableFuture.completedFuture(null);
         for (Request request : active) {
             request.failure = cause;
             if (request.isInAdapter()) {
-                allAdrift =
-                        CompletableFuture.allOf(allAdrift, request.castAdrift().thenRun(request::complete));
+                allDetached =
+                        CompletableFuture.allOf(allDetached, request.detach().thenRun(request::complete));
             } else {
-                host.later(request::complete);
+                context.later(request::complete);
             }
         }
-        CompletableFuture<Void> earlier = allAdrift;
+        CompletableFuture<Void> earlier = allDetached;
         for (Request request : waiting) {
             request.failure = cause;
-            host.later(() -> earlier.thenRun(request::complete));
+            context.later(() -> earlier.thenRun(request::complete));
         }
         active.clear();
         waiting.clear();
@@ -322,12 +321,12 @@ public final class Initiator {
 
     private void finish(Request request) {
         active.remove(request);
-        host.later(request::complete);
-        stir();
+        context.later(request::complete);
+        requestAdvance();
     }
 
-    private void stir() {
-        stirred = true;
-        host.wake();
+    private void requestAdvance() {
+        advanceDue = true;
+        context.wake();
     }
 }

@@ -14,19 +14,19 @@ public final class OneSided {
     /** Then the stream gets its turn. */
     private static final int CHUNKS_PER_BURST = 8;
 
-    private final StreamContext host;
+    private final StreamContext context;
     private final Sender sender;
     private final Initiator initiator;
     private final Target target;
-    private final RendezvousReceiver puller;
+    private final RendezvousReceiver rendezvous;
     private int arrivingCode;
 
-    public OneSided(StreamContext host, Sender sender, Inbound inbound) {
-        this.host = host;
+    public OneSided(StreamContext context, Sender sender, Inbound inbound) {
+        this.context = context;
         this.sender = sender;
-        initiator = new Initiator(host, sender);
-        target = new Target(host, sender);
-        puller = new RendezvousReceiver(host, sender, inbound);
+        initiator = new Initiator(context, sender);
+        target = new Target(context, sender);
+        rendezvous = new RendezvousReceiver(context, sender, inbound);
     }
 
     public Initiator initiator() {
@@ -40,8 +40,8 @@ public final class OneSided {
     public void onOp(int code, long a, long b, long c, long d, int payloadBytes) throws ProtocolException {
         arrivingCode = code;
         switch (code) {
-            case Op.PULL -> puller.onOffer(a, b, c, d);
-            case Op.PULL_CANCEL -> puller.stop(false);
+            case Op.PULL -> rendezvous.onOffer(a, b, c, d);
+            case Op.PULL_CANCEL -> rendezvous.stop(false);
             case Op.KEY_QUERY -> target.onKeyQuery(a, b);
             case Op.KEY -> initiator.onKey(a, b, c, d);
             case Op.KEY_RECALL -> initiator.onKeyRecall(a);
@@ -64,7 +64,7 @@ public final class OneSided {
 
     /** Starts transfers. Not inside a poll or a burst. */
     public void advance() {
-        puller.advance();
+        rendezvous.advance();
         initiator.advance();
     }
 
@@ -89,36 +89,36 @@ public final class OneSided {
             }
         }
         if (hasOutput()) {
-            host.wake();
+            context.wake();
         }
     }
 
     public void onLinkChange() {
-        puller.onLinkChange();
+        rendezvous.onLinkChange();
         initiator.onLinkChange();
         target.onLinkChange();
     }
 
     public void onLeavingLoop() {
-        puller.onLinkChange();
+        rendezvous.onLinkChange();
         initiator.onLeavingLoop();
     }
 
     /** The peer is gone, so its memory may no longer hold what it offered. */
     public void stopPulling() {
-        puller.stop(true);
+        rendezvous.stop(true);
     }
 
     /** Fails every transfer and serves no more, while the stream sends its last bytes. */
     public void beginClose(Throwable cause) {
-        puller.stop(true);
+        rendezvous.stop(true);
         initiator.close(cause);
         target.beginClose();
     }
 
     /** Fails every transfer and revokes every region. */
     public void close(Throwable cause) {
-        puller.stop(true);
+        rendezvous.stop(true);
         initiator.close(cause);
         target.close();
     }

@@ -2,7 +2,7 @@ package dev.nettyrdma.internal.onesided;
 
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
-import dev.nettyrdma.internal.memory.MemorySettings;
+import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.SlabPool;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
@@ -21,9 +21,9 @@ final class RendezvousPool implements AutoCloseable {
         this.loop = loop;
     }
 
-    ByteBuf allocate(int bytes) {
+    ByteBuf allocate(KnownMemory known, int bytes) {
         if (pool == null) {
-            pool = new SlabPool(Math.min(MemorySettings.allocatorBytes(loop.settings()), MAX_BYTES), false);
+            pool = new SlabPool(known, Math.min(known.allocatorBytes(loop.settings()), MAX_BYTES), false);
         }
         loop.schedule(idle, IDLE_NS);
         return pool.newBuffer(ByteBufAllocator.DEFAULT, bytes, Integer.MAX_VALUE);

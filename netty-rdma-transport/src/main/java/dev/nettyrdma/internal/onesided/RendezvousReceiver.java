@@ -3,7 +3,6 @@ package dev.nettyrdma.internal.onesided;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.memory.Buffers;
-import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
@@ -23,7 +22,7 @@ final class RendezvousReceiver {
     private static final int CHUNK_BYTES = 256 * 1024;
     private static final int MAX_CHUNKS = 4;
 
-    private final StreamContext host;
+    private final StreamContext context;
     private final Sender sender;
     private final Inbound inbound;
     private final ArrayDeque<Chunk> chunks = new ArrayDeque<>(MAX_CHUNKS);
@@ -35,8 +34,8 @@ final class RendezvousReceiver {
     private long askedBytes;
     private long fetchedBytes;
 
-    RendezvousReceiver(StreamContext host, Sender sender, Inbound inbound) {
-        this.host = host;
+    RendezvousReceiver(StreamContext context, Sender sender, Inbound inbound) {
+        this.context = context;
         this.sender = sender;
         this.inbound = inbound;
     }
@@ -57,12 +56,12 @@ final class RendezvousReceiver {
     /** Starts what reads it can. Not inside a poll or a burst. */
     void advance() {
         // An offer can overtake the commit of the link that it came on.
-        if (!pulling || generation - host.generation() > 0) {
+        if (!pulling || generation - context.generation() > 0) {
             return;
         }
-        DirectAccess direct = generation == host.generation() ? host.direct() : null;
+        DirectAccess direct = generation == context.generation() ? context.direct() : null;
         if (direct == null || !direct.canRead() || inbound.isDiscarding()) {
-            stop(generation == host.generation() && direct != null);
+            stop(generation == context.generation() && direct != null);
             return;
         }
         while (pulling && chunks.size() < MAX_CHUNKS) {
@@ -82,10 +81,11 @@ final class RendezvousReceiver {
     }
 
     private boolean read(DirectAccess direct, int wantedBytes) {
-        ByteBuf buffer =
-                host.loop().local(RendezvousPool.class, RendezvousPool::new).allocate(wantedBytes);
+        ByteBuf buffer = context.loop()
+                .local(RendezvousPool.class, RendezvousPool::new)
+                .allocate(direct.knownMemory(), wantedBytes);
         long local = Buffers.address(buffer);
-        Pin pin = KnownMemory.pin(direct.registrar(), local, wantedBytes);
+        Pin pin = direct.pin(local, wantedBytes);
         if (pin == null) {
             buffer.release();
             return false;
@@ -176,11 +176,11 @@ final class RendezvousReceiver {
                     stop(true);
                 }
             } catch (ProtocolException e) {
-                host.fault(e);
+                context.fault(e);
             } catch (OutOfMemoryError e) {
-                host.fault(new IOException("no memory is left for bytes that were read from the peer", e));
+                context.fault(new IOException("no memory is left for bytes that were read from the peer", e));
             }
-            host.wake();
+            context.wake();
         }
     }
 }

@@ -21,7 +21,7 @@ public final class Request {
         AWAITING_KEY,
         IN_ADAPTER,
         /** Still in an adapter that the connection no longer listens to, because it closed or left the loop. */
-        ADRIFT,
+        DETACHED,
         BY_MESSAGES
     }
 
@@ -37,7 +37,7 @@ public final class Request {
 
     /** The last part that was given to an adapter. */
     @Nullable
-    Flight flight;
+    Part part;
 
     @Nullable
     Throwable failure;
@@ -51,16 +51,16 @@ public final class Request {
     }
 
     boolean isInAdapter() {
-        return state == State.IN_ADAPTER || state == State.ADRIFT;
+        return state == State.IN_ADAPTER || state == State.DETACHED;
     }
 
     /** Stops listening to the adapter. The result completes, on any thread, when that has let go of the memory. */
-    CompletableFuture<Void> castAdrift() {
+    CompletableFuture<Void> detach() {
         if (state == State.IN_ADAPTER) {
-            state = State.ADRIFT;
-            Objects.requireNonNull(flight).adrift = true;
+            state = State.DETACHED;
+            Objects.requireNonNull(part).detached = true;
         }
-        return Objects.requireNonNull(flight).landed;
+        return Objects.requireNonNull(part).done;
     }
 
     long leftBytes() {
@@ -84,9 +84,9 @@ public final class Request {
         }
     }
 
-    /** All that a completion may look at before it knows that the connection is still on its loop. */
-    static final class Flight {
-        final CompletableFuture<Void> landed = new CompletableFuture<>();
-        boolean adrift;
+    /** A part of the request that an adapter has. Once it is detached, its completion may touch only this object. */
+    static final class Part {
+        final CompletableFuture<Void> done = new CompletableFuture<>();
+        boolean detached;
     }
 }

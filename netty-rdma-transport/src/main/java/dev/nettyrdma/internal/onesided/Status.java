@@ -1,5 +1,7 @@
 package dev.nettyrdma.internal.onesided;
 
+import java.util.List;
+
 /** How a read or write ended at the region's owner. The order is part of the wire protocol. */
 enum Status {
     OK("done"),
@@ -7,7 +9,7 @@ enum Status {
     OUT_OF_RANGE("the range lies outside the region"),
     DENIED("the region was not exposed for that kind of access");
 
-    private static final Status[] ALL = values();
+    private static final List<Status> ALL = List.of(values());
 
     final String text;
 
@@ -16,7 +18,7 @@ enum Status {
     }
 
     static Status of(long code) {
-        return code >= 0 && code < ALL.length ? ALL[(int) code] : NO_REGION;
+        return code >= 0 && code < ALL.size() ? ALL.get((int) code) : NO_REGION;
     }
 
     @SuppressWarnings("EnumOrdinal")

@@ -19,7 +19,7 @@ public final class Target {
     /** Withdrawing a key that is in use fails an RC link, so the peer is asked first, and given this long. */
     private static final long RECALL_TIMEOUT_NS = 1_000_000_000;
 
-    private final StreamContext host;
+    private final StreamContext context;
     private final Sender sender;
     private final Map<Long, Exposure> regions = new HashMap<>(0);
     private final ArrayDeque<Read> reads = new ArrayDeque<>(0);
@@ -31,8 +31,8 @@ public final class Target {
     private long writeOffset;
     private long writeLeft;
 
-    Target(StreamContext host, Sender sender) {
-        this.host = host;
+    Target(StreamContext context, Sender sender) {
+        this.context = context;
         this.sender = sender;
     }
 
@@ -54,8 +54,8 @@ public final class Target {
         }
         sender.op(Op.KEY_RECALL, region.id, 0, 0, 0);
         region.recallTimer = new Timer(() -> finish(region));
-        host.loop().schedule(region.recallTimer, RECALL_TIMEOUT_NS);
-        host.wake();
+        context.loop().schedule(region.recallTimer, RECALL_TIMEOUT_NS);
+        context.wake();
     }
 
     void onKeyReturn(long id) {
@@ -67,9 +67,9 @@ public final class Target {
 
     void onKeyQuery(long id, long generation) {
         Exposure region = regions.get(id);
-        DirectAccess direct = generation == host.generation() ? host.direct() : null;
+        DirectAccess direct = generation == context.generation() ? context.direct() : null;
         Registration keys = region == null || direct == null ? null : region.register(direct);
-        long stamp = (long) host.generation() << 32;
+        long stamp = (long) context.generation() << 32;
         if (region == null || keys == null) {
             sender.op(Op.KEY, id, stamp, 0, 0);
         } else {
@@ -172,7 +172,7 @@ public final class Target {
     private void finish(Exposure region) {
         regions.remove(region.id);
         region.release();
-        host.later(region::reportRevoked);
+        context.later(region::reportRevoked);
     }
 
     private static Status check(@Nullable Exposure region, int wanted, long offset, long length) {

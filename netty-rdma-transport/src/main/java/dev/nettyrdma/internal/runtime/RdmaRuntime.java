@@ -4,23 +4,27 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.NicLane;
 import dev.nettyrdma.internal.lane.nic.NicResources;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
-import dev.nettyrdma.internal.lane.nic.pending.PendingSettings;
 import dev.nettyrdma.internal.lane.rc.RcLane;
 import dev.nettyrdma.internal.lane.shm.ShmLane;
 import dev.nettyrdma.internal.lane.srd.SrdLane;
-import dev.nettyrdma.internal.lane.srd.SrdSettings;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.memory.BufferBudget;
+import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.MemorySettings;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Sources;
+import dev.nettyrdma.internal.stats.StatsRegistry;
 import dev.nettyrdma.internal.verbs.Devices;
+import java.io.IOException;
 import java.lang.System.Logger.Level;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -28,28 +32,34 @@ import java.util.Set;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
-/** The one place that knows every lane and every setting. */
+/**
+ * Owns all that the process shares: lanes, devices, budgets, known memory, counters and identity. Lower layers are
+ * handed the parts that they need. Creating it opens nothing and reads no setting, so it cannot fail for good.
+ */
 public final class RdmaRuntime {
     public static final List<Setting<?>> SETTINGS = Stream.<List<Setting<?>>>of(
                     ConnectionSettings.ALL,
                     SocketSettings.ALL,
                     List.of(LoopDriver.SPIN, ShmLane.RING_SIZE, PinnedBudget.PINNED_MEMORY, BufferBudget.BUFFER_MEMORY),
                     NicSettings.ALL,
-                    PendingSettings.ALL,
-                    SrdSettings.ALL,
                     MemorySettings.ALL)
             .flatMap(List::stream)
             .toList();
 
     private static final RdmaRuntime INSTANCE = new RdmaRuntime();
 
-    private final BufferBudget bufferBudget = BufferBudget.of(new Settings());
-    private final Devices devices = new Devices();
-    private final NicResources nicResources = new NicResources(devices);
+    private final StatsRegistry stats = new StatsRegistry();
+    private final PinnedBudget pinnedBudget = new PinnedBudget();
+    private final KnownMemory knownMemory = new KnownMemory(pinnedBudget);
+    private final Devices devices = new Devices(pinnedBudget);
+    private final NicResources nics = new NicResources(devices, pinnedBudget, knownMemory);
     private final Map<Lane, LaneProvider> lanes =
-            Map.of(Lane.SHM, new ShmLane(), Lane.RC, new RcLane(nicResources), Lane.SRD, new SrdLane(nicResources));
-    private static final Set<String> WARNED = ConcurrentHashMap.newKeySet();
+            Map.of(Lane.SHM, new ShmLane(), Lane.RC, new RcLane(nics), Lane.SRD, new SrdLane(nics));
+    private final Set<String> warned = ConcurrentHashMap.newKeySet();
+    private @Nullable BufferBudget bufferBudget;
+    private @Nullable UUID hostId;
 
     private RdmaRuntime() {}
 
@@ -60,11 +70,13 @@ public final class RdmaRuntime {
     /** Refuses bad values now, rather than at some later connect, and warns once of each unknown name. */
     public static void check(Settings settings) {
         for (String warning : Sources.scan(SETTINGS)) {
-            if (WARNED.add(warning)) {
+            if (INSTANCE.warned.add(warning)) {
                 System.getLogger("dev.nettyrdma.Rdma").log(Level.WARNING, "Ignoring " + warning);
             }
         }
         SETTINGS.forEach(settings::get);
+        // Read now, while descriptors are likely to be free.
+        INSTANCE.hostId();
     }
 
     /** Returns the lanes that have links. TCP and PLAIN need none. */
@@ -72,21 +84,46 @@ public final class RdmaRuntime {
         return lanes;
     }
 
-    /** Returns an id that is equal in processes that can share memory. */
-    public UUID hostId() {
-        return ShmLane.HOST;
-    }
-
     /** Returns the lane {@link Lane#RC} or {@link Lane#SRD}. */
     public NicLane nicLane(Lane lane) {
         return (NicLane) Objects.requireNonNull(lanes.get(lane));
+    }
+
+    /** Returns an id that is equal in processes that can reach each other's abstract sockets, and so share memory. */
+    public synchronized UUID hostId() {
+        try {
+            if (hostId == null) {
+                String boot = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"));
+                Path namespace = Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
+                hostId = UUID.nameUUIDFromBytes((boot + namespace).getBytes(StandardCharsets.UTF_8));
+            }
+            return hostId;
+        } catch (IOException e) {
+            // A false match only costs a failed attempt.
+            return new UUID(0, 0);
+        }
+    }
+
+    public synchronized BufferBudget bufferBudget() {
+        if (bufferBudget == null) {
+            bufferBudget = BufferBudget.of(new Settings());
+        }
+        return bufferBudget;
+    }
+
+    public PinnedBudget pinnedBudget() {
+        return pinnedBudget;
+    }
+
+    public KnownMemory knownMemory() {
+        return knownMemory;
     }
 
     public Devices devices() {
         return devices;
     }
 
-    public BufferBudget bufferBudget() {
-        return bufferBudget;
+    public StatsRegistry stats() {
+        return stats;
     }
 }

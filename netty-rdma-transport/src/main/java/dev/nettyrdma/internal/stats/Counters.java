@@ -15,15 +15,21 @@ public final class Counters {
 
     private static final VarHandle SLOT = MethodHandles.arrayElementVarHandle(long[].class);
 
-    /** A tally and one of its labels. */
-    public record Labelled(TaggedCounter tally, String label) {}
+    /** A tagged counter and one of its labels. */
+    public record Labelled(TaggedCounter counter, String label) {}
 
     private final long[] slots = new long[Counter.values().length];
-    private final Map<Labelled, Long> tallies = new ConcurrentHashMap<>();
+    private final Map<Labelled, Long> tagged = new ConcurrentHashMap<>();
     private final @Nullable Lane lane;
     private final String device;
+    private final Runnable onNewLabel;
 
     public Counters(@Nullable Lane lane, String device) {
+        this(lane, device, () -> {});
+    }
+
+    Counters(@Nullable Lane lane, String device, Runnable onNewLabel) {
+        this.onNewLabel = onNewLabel;
         this.lane = lane;
         this.device = device;
     }
@@ -49,13 +55,13 @@ public final class Counters {
         return (long) SLOT.getOpaque(slots, counter.ordinal());
     }
 
-    public void increment(TaggedCounter tally, String label) {
-        if (tallies.merge(new Labelled(tally, label), 1L, Long::sum) == 1) {
-            LoopStats.changed();
+    public void increment(TaggedCounter counter, String label) {
+        if (tagged.merge(new Labelled(counter, label), 1L, Long::sum) == 1) {
+            onNewLabel.run();
         }
     }
 
-    public Map<Labelled, Long> tallies() {
-        return Collections.unmodifiableMap(tallies);
+    public Map<Labelled, Long> tagged() {
+        return Collections.unmodifiableMap(tagged);
     }
 }

@@ -22,7 +22,11 @@ final class Abi {
     private static final Logger LOG = System.getLogger(Abi.class.getName());
     private static final MethodHandle HOT = Linker.nativeLinker()
             .downcallHandle(FunctionDescriptor.of(
-                    ValueLayout.JAVA_INT, ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG, ValueLayout.JAVA_LONG));
+                    ValueLayout.JAVA_INT,
+                    ValueLayout.JAVA_LONG,
+                    ValueLayout.JAVA_LONG,
+                    ValueLayout.JAVA_LONG,
+                    ValueLayout.JAVA_LONG));
 
     private Abi() {}
 
@@ -31,10 +35,14 @@ final class Abi {
         return MemorySegment.ofAddress(Mem.getLong(address));
     }
 
-    /** Calls a function of up to three integer or pointer arguments, with no garbage and no errno. */
     static int call(MemorySegment function, long first, long second, long third) {
+        return call(function, first, second, third, 0);
+    }
+
+    /** Calls a function of up to four integer or pointer arguments, with no garbage and no errno. */
+    static int call(MemorySegment function, long first, long second, long third, long fourth) {
         try {
-            return (int) HOT.invokeExact(function, first, second, third);
+            return (int) HOT.invokeExact(function, first, second, third, fourth);
         } catch (RuntimeException | Error e) {
             throw e;
         } catch (Throwable e) {

@@ -133,10 +133,10 @@ public final class Device implements Registrar, AutoCloseable {
             throw new IOException("cannot register " + length + " bytes at address 0x" + Long.toHexString(address));
         }
         long costBytes = PinnedBudget.cost(address, length);
-        PinnedBudget.charge(costBytes);
+        devices.budget.charge(costBytes);
         synchronized (devices) {
             if (references == 0) {
-                PinnedBudget.refund(costBytes);
+                devices.budget.refund(costBytes);
                 throw new IOException(device() + " is closed");
             }
             references++;
@@ -150,11 +150,11 @@ public final class Device implements Registrar, AutoCloseable {
         if (region.value() != 0) {
             return new MemoryRegion(region.value(), costBytes);
         }
-        PinnedBudget.refund(costBytes);
+        devices.budget.refund(costBytes);
         close();
         // With a limit of zero the kernel says EPERM.
         if (region.errno() == LibC.ENOMEM() || region.errno() == LibC.EPERM()) {
-            throw PinnedBudget.overMemlock(costBytes);
+            throw devices.budget.overMemlock(costBytes);
         }
         throw new ErrnoException("ibv_reg_mr of " + length + " bytes on " + device(), region.errno());
     }
@@ -307,7 +307,7 @@ public final class Device implements Registrar, AutoCloseable {
         }
 
         void onDeregistered() {
-            PinnedBudget.refund(costBytes);
+            devices.budget.refund(costBytes);
             deregistered.complete(null);
         }
     }

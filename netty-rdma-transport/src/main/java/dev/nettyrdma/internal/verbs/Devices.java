@@ -4,6 +4,7 @@ import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
 import dev.nettyrdma.internal.bindings.verbs.ibv_device;
 import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.os.Shortage;
@@ -25,8 +26,14 @@ public final class Devices {
     /** By name. This object's lock guards it, and the reference counts of the devices. */
     final Map<String, Device> open = new HashMap<>();
 
+    final PinnedBudget budget;
+
     /** An {@code ibv_device}, which is valid until its list is freed, or for as long as it is open. */
     record Entry(long handle, String name, boolean infiniBandTransport, Path sysfs) {}
+
+    public Devices(PinnedBudget budget) {
+        this.budget = budget;
+    }
 
     /** Returns a new reference to a device, which the caller closes once. */
     public Device open(String name) throws IOException {

@@ -1,7 +1,5 @@
 package dev.nettyrdma.internal.verbs;
 
-import static java.lang.foreign.ValueLayout.JAVA_LONG;
-
 import dev.nettyrdma.internal.bindings.efa.LibEfa;
 import dev.nettyrdma.internal.bindings.efa.efadv_qp_init_attr;
 import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
@@ -13,10 +11,7 @@ import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
 import java.lang.foreign.Arena;
-import java.lang.foreign.FunctionDescriptor;
-import java.lang.foreign.Linker;
 import java.lang.foreign.MemorySegment;
-import java.lang.invoke.MethodHandle;
 
 /** An SRD queue pair in RTS. Sends go through a {@link SendChain}; EFA takes RDMA only through {@code ibv_wr_*}. */
 public final class EfaQueuePair extends QueuePair {
@@ -24,9 +19,6 @@ public final class EfaQueuePair extends QueuePair {
 
     /** Few, so that a receiver that has stopped gives the shared send queue's slots back. */
     private static final byte RNR_RETRIES = 3;
-
-    private static final MethodHandle SETTER =
-            Linker.nativeLinker().downcallHandle(FunctionDescriptor.ofVoid(JAVA_LONG, JAVA_LONG, JAVA_LONG, JAVA_LONG));
 
     private final long extended;
     private final MemorySegment start;
@@ -59,27 +51,17 @@ public final class EfaQueuePair extends QueuePair {
 
     /** Starts one RDMA READ or WRITE, which the device's limits must allow. {@link #finishRdma} follows at once. */
     public void beginRdma(long id, boolean isWrite, long remoteAddress, int remoteKey) {
-        set(start, 0, 0, 0);
+        Abi.call(start, extended, 0, 0, 0);
         Mem.putLong(extended + Abi.BEHIND_MUTEX + ibv_qp_ex.wr_id$offset(), id);
         Mem.putInt(extended + Abi.BEHIND_MUTEX + ibv_qp_ex.wr_flags$offset(), SendChain.SIGNALED);
-        set(isWrite ? write : read, Integer.toUnsignedLong(remoteKey), remoteAddress, 0);
+        Abi.call(isWrite ? write : read, extended, Integer.toUnsignedLong(remoteKey), remoteAddress, 0);
     }
 
     /** Posts the request that was begun. Returns 0 or an error number. */
     public int finishRdma(long address, int length, int localKey, long addressHandle, int peerQpn, int peerKey) {
-        set(setSegment, Integer.toUnsignedLong(localKey), address, length);
-        set(setAddress, addressHandle, peerQpn, Integer.toUnsignedLong(peerKey));
+        Abi.call(setSegment, extended, Integer.toUnsignedLong(localKey), address, length);
+        Abi.call(setAddress, extended, addressHandle, peerQpn, Integer.toUnsignedLong(peerKey));
         return Math.abs(Abi.call(complete, extended, 0, 0));
-    }
-
-    private void set(MemorySegment function, long first, long second, long third) {
-        try {
-            SETTER.invokeExact(function, extended, first, second, third);
-        } catch (RuntimeException | Error e) {
-            throw e;
-        } catch (Throwable e) {
-            throw new AssertionError(e);
-        }
     }
 
     private static long create(

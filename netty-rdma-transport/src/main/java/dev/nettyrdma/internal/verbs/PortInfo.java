@@ -28,9 +28,10 @@ public record PortInfo(
     private static final List<String> STATES =
             List.of("unknown", "down", "init", "armed", "active", "active, deferred");
     /** By bit of {@code active_width} and of {@code active_speed}. */
-    private static final int[] LANES = {1, 4, 8, 12, 2};
+    private static final List<Integer> LANES = List.of(1, 4, 8, 12, 2);
 
-    private static final int[] LANE_MEGABITS = {2_500, 5_000, 10_000, 10_000, 14_000, 25_000, 50_000, 100_000};
+    private static final List<Integer> LANE_MEGABITS =
+            List.of(2_500, 5_000, 10_000, 10_000, 14_000, 25_000, 50_000, 100_000);
 
     /** What packets from a GID look like. Both ends must use the same. The order is part of the wire protocol. */
     public enum GidType {
@@ -75,8 +76,8 @@ public record PortInfo(
         return 128 << mtuCode;
     }
 
-    private static int byBit(int[] values, byte mask) {
+    private static int byBit(List<Integer> values, byte mask) {
         int bit = Integer.numberOfTrailingZeros(mask);
-        return bit < values.length ? values[bit] : 0;
+        return bit < values.size() ? values.get(bit) : 0;
     }
 }

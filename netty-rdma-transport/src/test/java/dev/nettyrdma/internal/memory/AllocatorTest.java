@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.sun.management.ThreadMXBean;
 import dev.nettyrdma.RdmaByteBufAllocator;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
@@ -26,12 +27,13 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class AllocatorTest {
+    private static final KnownMemory KNOWN = RdmaRuntime.get().knownMemory();
     private static final int MIB = 1 << 20;
 
-    private final RegistrationCache cache = new RegistrationCache(1, 2 * MIB, MIB, System::nanoTime);
+    private final RegistrationCache cache = new RegistrationCache(KNOWN, 1, 2 * MIB, MIB, System::nanoTime);
     private final FakeRegistrar device = new FakeRegistrar(cache);
-    private final long bytesBefore = MemoryCounter.ALLOCATOR_BYTES.value();
-    private final long overflowsBefore = MemoryCounter.ALLOCATOR_OVERFLOWS.value();
+    private final long bytesBefore = KNOWN.counted(MemoryCounter.ALLOCATOR_BYTES);
+    private final long overflowsBefore = KNOWN.counted(MemoryCounter.ALLOCATOR_OVERFLOWS);
 
     @AfterEach
     void nothingIsLeft() {
@@ -40,15 +42,15 @@ class AllocatorTest {
     }
 
     private long mappedBytes() {
-        return MemoryCounter.ALLOCATOR_BYTES.value() - bytesBefore;
+        return KNOWN.counted(MemoryCounter.ALLOCATOR_BYTES) - bytesBefore;
     }
 
     private long overflows() {
-        return MemoryCounter.ALLOCATOR_OVERFLOWS.value() - overflowsBefore;
+        return KNOWN.counted(MemoryCounter.ALLOCATOR_OVERFLOWS) - overflowsBefore;
     }
 
     private static boolean isKnown(ByteBuf buffer) {
-        return KnownMemory.contains(buffer.memoryAddress(), buffer.capacity());
+        return KNOWN.contains(buffer.memoryAddress(), buffer.capacity());
     }
 
     private static ByteBuf allocate(SlabPool pool, int bytes) {
@@ -58,7 +60,7 @@ class AllocatorTest {
     private void send(ByteBuf buffer) {
         long end = buffer.memoryAddress() + buffer.capacity();
         for (long address = buffer.memoryAddress(); address < end; ) {
-            Pin pin = KnownMemory.pin(device, address, end - address);
+            Pin pin = KNOWN.pin(device, address, end - address);
             device.use(pin, address);
             address = pin.end();
             pin.release();
@@ -76,7 +78,7 @@ class AllocatorTest {
             assertThat(first.alloc()).isSameAs(allocator);
             assertThat(Math.abs(first.memoryAddress() - second.memoryAddress())).isGreaterThanOrEqualTo(bytes);
             assertThat(first.setByte(bytes - 1, 7).getByte(bytes - 1)).isEqualTo((byte) 7);
-            assertThat(KnownMemory.isRemotelyReadable(first.memoryAddress(), 1)).isFalse();
+            assertThat(KNOWN.isRemotelyReadable(first.memoryAddress(), 1)).isFalse();
             assertThat(allocator.metric().usedDirectMemory()).isEqualTo(mappedBytes());
             first.release();
             second.release();
@@ -87,16 +89,16 @@ class AllocatorTest {
     void peersMayReadOnlyIfTheApplicationSaysSo() {
         try (RdmaByteBufAllocator allocator = RdmaByteBufAllocator.remotelyReadable(MIB)) {
             ByteBuf buffer = allocator.buffer(10);
-            assertThat(KnownMemory.isRemotelyReadable(buffer.memoryAddress(), 10))
-                    .isTrue();
+            assertThat(KNOWN.isRemotelyReadable(buffer.memoryAddress(), 10)).isTrue();
             buffer.release();
         }
     }
 
     @Test
     void theDefaultBudgetIsAShareOfThePinnedBudget() {
-        assertThat(MemorySettings.allocatorBytes(new Settings())).isEqualTo(PinnedBudget.limitBytes() / 4);
-        assertThat(MemorySettings.allocatorBytes(new Settings().parse(MemorySettings.ALLOCATOR_BYTES, "3m")))
+        assertThat(KNOWN.allocatorBytes(new Settings()))
+                .isEqualTo(RdmaRuntime.get().pinnedBudget().limitBytes() / 4);
+        assertThat(KNOWN.allocatorBytes(new Settings().parse(MemorySettings.ALLOCATOR_BYTES, "3m")))
                 .isEqualTo(3 * MIB);
         assertThatThrownBy(() -> new RdmaByteBufAllocator(-1)).hasMessageContaining("budgetBytes");
     }
@@ -181,8 +183,8 @@ class AllocatorTest {
         SlabPool pool = new SlabPool(cache, 2 * MIB, Long.MAX_VALUE, false);
         ByteBuf held = allocate(pool, MIB).writeInt(42);
         allocate(pool, 100).release();
-        Pin pin = KnownMemory.pin(device, held.memoryAddress(), 4);
-        Lease lease = KnownMemory.lease(held.memoryAddress(), 4);
+        Pin pin = KNOWN.pin(device, held.memoryAddress(), 4);
+        Lease lease = KNOWN.lease(held.memoryAddress(), 4);
         CompletableFuture<Void> told = new CompletableFuture<>();
         lease.onClose(() -> told.complete(null));
         lease.release();
@@ -221,8 +223,8 @@ class AllocatorTest {
         send(buffer);
         long before = threads.getCurrentThreadAllocatedBytes();
         for (int i = 0; i < 100_000; i++) {
-            KnownMemory.lease(address, 100).release();
-            KnownMemory.pin(device, address, 100).release();
+            KNOWN.lease(address, 100).release();
+            KNOWN.pin(device, address, 100).release();
         }
         assertThat(threads.getCurrentThreadAllocatedBytes() - before).isLessThan(100_000);
         buffer.release();

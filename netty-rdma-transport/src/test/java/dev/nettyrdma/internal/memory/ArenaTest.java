@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.nettyrdma.RdmaArena;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.util.concurrent.BlockingOperationException;
@@ -34,7 +35,8 @@ import org.junit.jupiter.api.io.TempDir;
 
 @Timeout(60)
 class ArenaTest {
-    private final FakeRegistrar device = new FakeRegistrar(RegistrationCache.shared());
+    private static final KnownMemory KNOWN = RdmaRuntime.get().knownMemory();
+    private final FakeRegistrar device = new FakeRegistrar(KNOWN.cache());
     private final byte[] content = new byte[100_000];
     private Path file;
 
@@ -51,7 +53,7 @@ class ArenaTest {
     }
 
     private int accessOf(MemorySegment segment) {
-        Pin pin = KnownMemory.pin(device, segment.address(), segment.byteSize());
+        Pin pin = KNOWN.pin(device, segment.address(), segment.byteSize());
         int access = device.use(pin, segment.address()).access;
         pin.release();
         return access;
@@ -70,8 +72,7 @@ class ArenaTest {
                 assertThat(segment.scope()).isEqualTo(arena.scope());
                 assertThat(segment.mismatch(MemorySegment.ofArray(new byte[size])))
                         .isEqualTo(-1);
-                assertThat(size == 0 || KnownMemory.contains(segment.address(), size))
-                        .isTrue();
+                assertThat(size == 0 || KNOWN.contains(segment.address(), size)).isTrue();
                 segment.fill((byte) 1);
             }
             assertThat(arena.allocateFrom("text").getString(0)).isEqualTo("text");
@@ -108,13 +109,13 @@ class ArenaTest {
             assertThat(part.isReadOnly()).isTrue();
             assertThat(part.mismatch(MemorySegment.ofArray(content).asSlice(5001, 70_000)))
                     .isEqualTo(-1);
-            assertThat(KnownMemory.isRemotelyReadable(address, 70_000)).isTrue();
-            assertThat(KnownMemory.contains(address - 1, 2)).isFalse();
-            assertThat(KnownMemory.contains(address, 70_001)).isFalse();
-            assertThat(KnownMemory.contains(address + 1, Long.MAX_VALUE)).isFalse();
-            assertThat(KnownMemory.contains(address, -1)).isFalse();
+            assertThat(KNOWN.isRemotelyReadable(address, 70_000)).isTrue();
+            assertThat(KNOWN.contains(address - 1, 2)).isFalse();
+            assertThat(KNOWN.contains(address, 70_001)).isFalse();
+            assertThat(KNOWN.contains(address + 1, Long.MAX_VALUE)).isFalse();
+            assertThat(KNOWN.contains(address, -1)).isFalse();
 
-            Pin pin = KnownMemory.pin(device, address + 10, 10);
+            Pin pin = KNOWN.pin(device, address + 10, 10);
             FakeRegistrar.Entry entry = device.use(pin, address);
             pin.release();
             assertThat(List.of(entry.address, entry.length)).containsExactly(address, 70_000L);
@@ -127,7 +128,7 @@ class ArenaTest {
         try (RdmaArena arena = new RdmaArena()) {
             MemorySegment whole = arena.map(file, READ_WRITE);
             whole.set(JAVA_BYTE, 99_999, ++content[99_999]);
-            assertThat(KnownMemory.isRemotelyReadable(whole.address(), 1)).isFalse();
+            assertThat(KNOWN.isRemotelyReadable(whole.address(), 1)).isFalse();
             assertThat(accessOf(whole)).isEqualTo(Registrar.LOCAL_WRITE);
         }
         assertThat(file).hasBinaryContent(content);
@@ -138,13 +139,11 @@ class ArenaTest {
         try (RdmaArena arena = new RdmaArena()) {
             for (MemorySegment segment : List.of(arena.map(file, READ_ONLY), arena.allocate(100))) {
                 ByteBuf wrapped = Unpooled.wrappedBuffer(segment.asSlice(3).asByteBuffer());
-                assertThat(Addresses.of(wrapped, 4)).isEqualTo(segment.address() + 7);
-                assertThat(Addresses.of(wrapped.slice(10, 20).asReadOnly(), 4)).isEqualTo(segment.address() + 17);
-                assertThat(Addresses.of(Unpooled.wrappedBuffer(wrapped, wrapped), 0))
-                        .isZero();
+                assertThat(Buffers.address(wrapped) + 4).isEqualTo(segment.address() + 7);
+                assertThat(Buffers.address(wrapped.slice(10, 20).asReadOnly()) + 4)
+                        .isEqualTo(segment.address() + 17);
             }
         }
-        assertThat(Addresses.of(Unpooled.wrappedBuffer(content), 0)).isZero();
     }
 
     @Test
@@ -152,16 +151,16 @@ class ArenaTest {
         RdmaArena arena = new RdmaArena();
         MemorySegment segment = arena.map(file, READ_ONLY);
         long address = segment.address();
-        Lease lease = KnownMemory.lease(address, 10);
-        Pin pin = KnownMemory.pin(device, address, 10);
+        Lease lease = KNOWN.lease(address, 10);
+        Pin pin = KNOWN.pin(device, address, 10);
         assertThat(lease.isReadOnly()).isTrue();
         assertThat(lease.isClosed()).isFalse();
 
         arena.close();
         assertThatThrownBy(() -> segment.get(JAVA_BYTE, 0)).isInstanceOf(IllegalStateException.class);
         assertThat(lease.isClosed()).isTrue();
-        assertThat(KnownMemory.lease(address, 10)).isNull();
-        assertThat(KnownMemory.pin(device, address, 10)).isNull();
+        assertThat(KNOWN.lease(address, 10)).isNull();
+        assertThat(KNOWN.pin(device, address, 10)).isNull();
 
         lease.release();
         assertThat(FakeRegistrar.isMapped(file)).isTrue();
@@ -173,7 +172,7 @@ class ArenaTest {
     @Test
     void closeTellsEachWatcherOnceEvenIfOneThrows() throws IOException {
         RdmaArena arena = new RdmaArena();
-        Lease lease = KnownMemory.lease(arena.map(file, READ_ONLY).address(), 1);
+        Lease lease = KNOWN.lease(arena.map(file, READ_ONLY).address(), 1);
         List<String> told = new ArrayList<>();
         Runnable twice = () -> told.add("twice");
         lease.onClose(() -> {
@@ -215,16 +214,15 @@ class ArenaTest {
         try (Arena own = Arena.ofConfined()) {
             MemorySegment segment = own.allocate(1000);
             MemorySegment right = segment.asSlice(500).asReadOnly();
-            assertThat(KnownMemory.contains(segment.address(), 1)).isFalse();
+            assertThat(KNOWN.contains(segment.address(), 1)).isFalse();
             try (var _ = RdmaArena.register(segment.asSlice(0, 500));
                     var _ = RdmaArena.registerRemotelyReadable(right)) {
-                assertThat(KnownMemory.isEmpty()).isFalse();
+                assertThat(KNOWN.isEmpty()).isFalse();
                 assertThat(accessOf(segment)).isEqualTo(Registrar.LOCAL_WRITE);
                 assertThat(accessOf(right)).isEqualTo(Registrar.REMOTE_READ);
-                assertThat(KnownMemory.isRemotelyReadable(right.address() - 1, 2))
-                        .isFalse();
+                assertThat(KNOWN.isRemotelyReadable(right.address() - 1, 2)).isFalse();
             }
-            assertThat(KnownMemory.contains(segment.address(), 1)).isFalse();
+            assertThat(KNOWN.contains(segment.address(), 1)).isFalse();
         }
     }
 
@@ -237,7 +235,7 @@ class ArenaTest {
             RdmaArena.Handle forgotten = RdmaArena.registerRemotelyReadable(reused.reinterpret(own, null));
             accessOf(reused);
             own.close();
-            assertThat(KnownMemory.pin(device, reused.address(), 1)).isNull();
+            assertThat(KNOWN.pin(device, reused.address(), 1)).isNull();
 
             try (var _ = RdmaArena.register(reused)) {
                 assertThat(device.liveCount()).isZero();
@@ -252,7 +250,7 @@ class ArenaTest {
         try (Arena own = Arena.ofShared()) {
             MemorySegment segment = own.allocate(1000);
             RdmaArena.Handle handle = RdmaArena.register(segment);
-            Pin pin = KnownMemory.pin(device, segment.address(), 1);
+            Pin pin = KNOWN.pin(device, segment.address(), 1);
             handle.closeAsync().cancel(false);
             CompletableFuture<Void> closed = handle.closeAsync();
 
@@ -286,7 +284,7 @@ class ArenaTest {
         try (Arena own = Arena.ofShared()) {
             MemorySegment segment = own.allocate(1000);
             RdmaArena.Handle handle = RdmaArena.register(segment);
-            Pin pin = KnownMemory.pin(device, segment.address(), 1);
+            Pin pin = KNOWN.pin(device, segment.address(), 1);
             BlockingQueue<Thread> ranOn = new LinkedBlockingQueue<>();
             var _ = handle.closeAsync().thenRun(() -> ranOn.add(Thread.currentThread()));
             pin.release();

@@ -2,6 +2,7 @@ package dev.nettyrdma.internal.memory;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -78,7 +79,7 @@ final class FakeRegistrar implements Registrar {
         }
         synchronized (this) {
             if (length > limitBytes - pinnedBytes()) {
-                throw PinnedBudget.overMemlock(length);
+                throw RdmaRuntime.get().pinnedBudget().overMemlock(length);
             }
             live.put(entry.key, entry);
         }

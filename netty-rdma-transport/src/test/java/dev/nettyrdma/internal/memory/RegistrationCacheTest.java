@@ -2,6 +2,7 @@ package dev.nettyrdma.internal.memory;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
@@ -17,7 +18,8 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 class RegistrationCacheTest {
-    private static final long PIECE = 256 << 10;
+    private static final KnownMemory KNOWN = RdmaRuntime.get().knownMemory();
+    private static final long CHUNK = 256 << 10;
 
     private long nowNs = Long.MAX_VALUE - 5;
     private RegistrationCache cache;
@@ -26,10 +28,10 @@ class RegistrationCacheTest {
     private long base;
 
     private void open(int maxCount, long maxBytes) {
-        cache = new RegistrationCache(maxCount, maxBytes, PIECE, () -> nowNs);
+        cache = new RegistrationCache(KNOWN, maxCount, maxBytes, CHUNK, () -> nowNs);
         device = new FakeRegistrar(cache);
         arena = new ArenaMemory(cache, false);
-        base = arena.allocate(64 * PIECE, 1).address();
+        base = arena.allocate(64 * CHUNK, 1).address();
     }
 
     @AfterEach
@@ -41,12 +43,12 @@ class RegistrationCacheTest {
     }
 
     private Pin pin(int piece) {
-        return KnownMemory.pin(device, base + piece * PIECE, PIECE);
+        return KNOWN.pin(device, base + piece * CHUNK, CHUNK);
     }
 
     private int touch(int piece) {
         Pin pin = pin(piece);
-        int key = device.use(pin, base + piece * PIECE).key;
+        int key = device.use(pin, base + piece * CHUNK).key;
         pin.release();
         return key;
     }
@@ -54,50 +56,50 @@ class RegistrationCacheTest {
     @Test
     void registersOnFirstUseOnly() {
         open(8, Long.MAX_VALUE);
-        long hits = MemoryCounter.CACHE_HITS.value();
-        long misses = MemoryCounter.CACHE_MISSES.value();
-        long registrations = MemoryCounter.REGISTRATIONS.value();
+        long hits = KNOWN.counted(MemoryCounter.CACHE_HITS);
+        long misses = KNOWN.counted(MemoryCounter.CACHE_MISSES);
+        long registrations = KNOWN.counted(MemoryCounter.REGISTRATIONS);
         assertThat(device.attempts).hasValue(0);
 
         assertThat(touch(3)).isEqualTo(touch(3)).isEqualTo(touch(3));
 
         assertThat(device.attempts).hasValue(1);
-        assertThat(MemoryCounter.CACHE_HITS.value() - hits).isEqualTo(2);
-        assertThat(MemoryCounter.CACHE_MISSES.value() - misses).isEqualTo(1);
-        assertThat(MemoryCounter.REGISTRATIONS.value() - registrations).isEqualTo(1);
+        assertThat(KNOWN.counted(MemoryCounter.CACHE_HITS) - hits).isEqualTo(2);
+        assertThat(KNOWN.counted(MemoryCounter.CACHE_MISSES) - misses).isEqualTo(1);
+        assertThat(KNOWN.counted(MemoryCounter.REGISTRATIONS) - registrations).isEqualTo(1);
     }
 
     @Test
     void aPinEndsWithItsPiece() {
         open(8, Long.MAX_VALUE);
-        Pin first = KnownMemory.pin(device, base + PIECE - 1, 2);
-        Pin second = KnownMemory.pin(device, base + PIECE, Long.MAX_VALUE);
-        assertThat(first.end()).isEqualTo(base + PIECE);
-        assertThat(second.end()).isEqualTo(base + 2 * PIECE);
+        Pin first = KNOWN.pin(device, base + CHUNK - 1, 2);
+        Pin second = KNOWN.pin(device, base + CHUNK, Long.MAX_VALUE);
+        assertThat(first.end()).isEqualTo(base + CHUNK);
+        assertThat(second.end()).isEqualTo(base + 2 * CHUNK);
         first.release();
         second.release();
-        assertThat(KnownMemory.pin(device, base, 0)).isNull();
-        assertThat(KnownMemory.pin(device, base, -1)).isNull();
-        assertThat(KnownMemory.pin(device, 0, 1)).isNull();
+        assertThat(KNOWN.pin(device, base, 0)).isNull();
+        assertThat(KNOWN.pin(device, base, -1)).isNull();
+        assertThat(KNOWN.pin(device, 0, 1)).isNull();
     }
 
     @Test
     void theCountBoundEvictsWhatWasNotUsedLately() {
         open(3, Long.MAX_VALUE);
-        long evictions = MemoryCounter.CACHE_EVICTIONS.value();
+        long evictions = KNOWN.counted(MemoryCounter.CACHE_EVICTIONS);
         int hot = touch(0);
         for (int piece = 1; piece < 20; piece++) {
             touch(piece);
             assertThat(touch(0)).isEqualTo(hot);
             assertThat(device.liveCount()).isLessThanOrEqualTo(3);
         }
-        assertThat(MemoryCounter.CACHE_EVICTIONS.value() - evictions).isEqualTo(17);
+        assertThat(KNOWN.counted(MemoryCounter.CACHE_EVICTIONS) - evictions).isEqualTo(17);
     }
 
     @Test
     void theByteBoundHoldsEvenWhileRegistering() {
-        open(1024, 4 * PIECE);
-        device.limitBytes = 4 * PIECE;
+        open(1024, 4 * CHUNK);
+        device.limitBytes = 4 * CHUNK;
         for (int piece = 0; piece < 20; piece++) {
             touch(piece);
         }
@@ -114,7 +116,7 @@ class RegistrationCacheTest {
         assertThat(again).isSameAs(uncached);
         again.release();
         device.use(cached, base);
-        device.use(uncached, base + PIECE);
+        device.use(uncached, base + CHUNK);
 
         uncached.release();
         assertThat(device.liveCount()).isOne();
@@ -133,13 +135,13 @@ class RegistrationCacheTest {
     @Test
     void aRefusalEvictsWhatIsNeededAndThenAll() {
         open(1024, Long.MAX_VALUE);
-        device.limitBytes = 4 * PIECE;
+        device.limitBytes = 4 * CHUNK;
         for (int piece = 0; piece < 5; piece++) {
             touch(piece);
         }
         assertThat(device.liveCount()).isEqualTo(4);
 
-        device.limitBytes = PIECE;
+        device.limitBytes = CHUNK;
         touch(5);
         assertThat(device.liveCount()).isOne();
     }
@@ -158,7 +160,7 @@ class RegistrationCacheTest {
     @Test
     void aRefusalPausesRegisteringButNotHits() {
         open(1024, Long.MAX_VALUE);
-        device.limitBytes = PIECE;
+        device.limitBytes = CHUNK;
         Pin held = pin(0);
         for (int piece = 1; piece < 64; piece++) {
             assertThat(pin(piece)).isNull();
@@ -166,9 +168,9 @@ class RegistrationCacheTest {
         assertThat(touch(0)).isEqualTo(held.localKey());
         assertThat(device.attempts).hasValue(2);
 
-        nowNs += PieceTable.FIRST_PAUSE_NS;
+        nowNs += PinTable.FIRST_PAUSE_NS;
         assertThat(pin(1)).isNull();
-        nowNs += 2 * PieceTable.FIRST_PAUSE_NS - 1;
+        nowNs += 2 * PinTable.FIRST_PAUSE_NS - 1;
         assertThat(pin(1)).isNull();
         assertThat(device.attempts).hasValue(3);
 
@@ -180,7 +182,8 @@ class RegistrationCacheTest {
     @Test
     void aRangeBeyondFourGibibytesPassesThroughAnEightMebibyteLimit() {
         long cacheBytes = (8 << 20) / 4;
-        cache = new RegistrationCache(1024, cacheBytes, RegistrationCache.pieceBytesFor(cacheBytes), () -> nowNs);
+        cache = new RegistrationCache(
+                KNOWN, 1024, cacheBytes, RegistrationCache.chunkBytesFor(cacheBytes), () -> nowNs);
         device = new FakeRegistrar(cache);
         device.limitBytes = cacheBytes;
         device.checksMappings = false;
@@ -191,7 +194,7 @@ class RegistrationCacheTest {
         long end = huge.address() + huge.byteSize();
         long address = huge.address();
         while (address < end) {
-            Pin pin = KnownMemory.pin(device, address, end - address);
+            Pin pin = KNOWN.pin(device, address, end - address);
             device.use(pin, address);
             address = pin.end();
             pin.release();
@@ -206,12 +209,12 @@ class RegistrationCacheTest {
         try (Arena own = Arena.ofConfined()) {
             MemorySegment segment = own.allocate(1000);
             ForeignMemory first = new ForeignMemory(cache, segment, true);
-            Pin old = KnownMemory.pin(device, segment.address(), 1000);
+            Pin old = KNOWN.pin(device, segment.address(), 1000);
             first.closeAsync();
-            assertThat(KnownMemory.pin(device, segment.address(), 1000)).isNull();
+            assertThat(KNOWN.pin(device, segment.address(), 1000)).isNull();
 
             ForeignMemory second = new ForeignMemory(cache, segment, false);
-            Pin fresh = KnownMemory.pin(device, segment.address(), 1000);
+            Pin fresh = KNOWN.pin(device, segment.address(), 1000);
             assertThat(device.use(old, segment.address()).access)
                     .isEqualTo(Registrar.LOCAL_WRITE | Registrar.REMOTE_READ);
             assertThat(device.use(fresh, segment.address()).access).isEqualTo(Registrar.LOCAL_WRITE);
@@ -225,14 +228,14 @@ class RegistrationCacheTest {
     void eachDeviceHasItsOwnKeysAndDropsThemWhenUnused() {
         open(8, Long.MAX_VALUE);
         FakeRegistrar other = new FakeRegistrar(cache);
-        Pin elsewhere = KnownMemory.pin(other, base, 1);
+        Pin elsewhere = KNOWN.pin(other, base, 1);
         elsewhere.release();
         for (int round = 0; round < 2; round++) {
             touch(0);
             Pin held = pin(1);
             device.fallOutOfUse();
             assertThat(device.liveCount()).isOne();
-            device.use(held, base + PIECE);
+            device.use(held, base + CHUNK);
             held.release();
             assertThat(device.liveCount()).isZero();
         }
@@ -269,8 +272,8 @@ class RegistrationCacheTest {
         Callable<Integer> user = () -> {
             int pinned = 0;
             while (pinned < 20_000) {
-                long address = first + ThreadLocalRandom.current().nextLong(8 * PIECE);
-                Pin pin = KnownMemory.pin(device, address, 1);
+                long address = first + ThreadLocalRandom.current().nextLong(8 * CHUNK);
+                Pin pin = KNOWN.pin(device, address, 1);
                 if (pin != null) {
                     device.use(pin, address);
                     pin.release();
@@ -286,7 +289,7 @@ class RegistrationCacheTest {
                 if (handles[slot] != null) {
                     closes.add(handles[slot].closeAsync());
                 }
-                handles[slot] = new ForeignMemory(cache, Mem.segment(first + 2 * PIECE * slot, 2 * PIECE), false);
+                handles[slot] = new ForeignMemory(cache, Mem.segment(first + 2 * CHUNK * slot, 2 * CHUNK), false);
                 if (turn % 7 == 0) {
                     device.fallOutOfUse();
                 }

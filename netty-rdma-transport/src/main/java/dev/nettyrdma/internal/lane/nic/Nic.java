@@ -9,7 +9,6 @@ import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
-import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.settings.Settings;
@@ -59,9 +58,13 @@ public abstract class Nic<L extends NicLink<?>> {
             return nics.loop.settings();
         }
 
+        public long budgetBytes() {
+            return nics.resources.budget.limitBytes();
+        }
+
         public NicSizes sizes(int maxSlotBytes, int maxReceives) {
             int maxCompletions = device.limits().maxCompletions();
-            return NicSizes.fit(settings(), PinnedBudget.limitBytes(), maxSlotBytes, maxReceives, maxCompletions);
+            return NicSizes.fit(settings(), budgetBytes(), maxSlotBytes, maxReceives, maxCompletions);
         }
 
         /** Actions run in reverse order. */
@@ -91,6 +94,7 @@ public abstract class Nic<L extends NicLink<?>> {
     /** By queue pair number or endpoint id. A closed link stays until the adapter is done with it. */
     protected final LongObjectHashMap<L> links = new LongObjectHashMap<>();
 
+    final NicResources resources;
     final ReceiveSlots receives;
     private final Setup setup;
     private final LoopNics nics;
@@ -114,6 +118,7 @@ public abstract class Nic<L extends NicLink<?>> {
         this.sizes = sizes;
         nics = setup.nics;
         loop = nics.loop;
+        resources = nics.resources;
         device = setup.device;
         device.enter();
         setup.onClose(device::leave);
@@ -123,8 +128,8 @@ public abstract class Nic<L extends NicLink<?>> {
         capacity = new SendCapacity(loop, arbiter, maxSends);
         sendChain = new SendChain(device);
         // Asked for together first, so that a refusal names all that is needed.
-        PinnedBudget.charge(sizes.firstBytes());
-        PinnedBudget.refund(sizes.firstBytes());
+        resources.budget.charge(sizes.firstBytes());
+        resources.budget.refund(sizes.firstBytes());
         receives = new ReceiveSlots(this, newPool(Registrar.LOCAL_WRITE), receiveChain);
         sendSlots = new SendSlots(loop, arbiter, newPool(Registrar.LOCAL_READ), sizes.sendSlots());
         setup.onClose(sendSlots::close);
@@ -217,7 +222,7 @@ public abstract class Nic<L extends NicLink<?>> {
         if (failure == null && !closed) {
             failure = cause;
             noteFailure();
-            nics.resources.inventory.expire();
+            resources.inventory.expire();
             retire();
             poller.close();
             nics.unwatchEvents(device, this);
@@ -291,7 +296,7 @@ public abstract class Nic<L extends NicLink<?>> {
     }
 
     private SlotPool newPool(int access) throws IOException {
-        SlotPool pool = new SlotPool(loop, device, access, sizes, nics.resources.poolGrowth);
+        SlotPool pool = new SlotPool(loop, device, access, sizes, resources);
         setup.onClose(pool::close);
         return pool;
     }
@@ -303,7 +308,7 @@ public abstract class Nic<L extends NicLink<?>> {
     }
 
     private void onEvent(Event event, int port) {
-        nics.resources.inventory.expire();
+        resources.inventory.expire();
         switch (event) {
             case PORT_ACTIVE, GID_CHANGE -> {}
             case PORT_ERR -> onPortDown(port);

@@ -13,6 +13,7 @@ import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.stats.Counter;
@@ -150,6 +151,11 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     @Override
     public final Registrar registrar() {
         return nic.device;
+    }
+
+    @Override
+    public final KnownMemory knownMemory() {
+        return nic.resources.knownMemory;
     }
 
     @Override

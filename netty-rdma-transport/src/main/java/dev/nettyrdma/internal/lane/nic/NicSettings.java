@@ -5,6 +5,7 @@ import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
+import java.time.Duration;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -43,6 +44,10 @@ public final class NicSettings {
     /** Frames with at most this much payload go inside the work request, as far as the device allows. */
     public static final Setting<Integer> INLINE_THRESHOLD = Setting.of("inlineThreshold", Syntax.size(0, 960), "128");
 
+    /** How long an SRD endpoint waits for the peer's control response before the lane fails. */
+    public static final Setting<Duration> SRD_CONTROL_TIMEOUT =
+            Setting.of("srd.controlTimeout", Syntax.duration("1ms", "1h"), "5s");
+
     // Read from the loop's settings. Pools and fragments shrink from these sizes to fit the pinned-memory budget.
     public static final Setting<Integer> SEND_POOL_SIZE =
             Setting.of("sendPoolSize", Syntax.size(32 << 10, 1 << 30), "4MiB");
@@ -51,8 +56,14 @@ public final class NicSettings {
     /** The size of a registered buffer, and so of a frame with its header. */
     public static final Setting<Integer> FRAGMENT_SIZE =
             Setting.of("fragmentSize", Syntax.size(1 << 10, 1 << 20), "32KiB");
-    /** The work requests that one RC connection may have outstanding. */
+    /** The work requests that one RC link may have outstanding. */
     public static final Setting<Integer> SEND_QUEUE_DEPTH = Setting.of("sendQueueDepth", Syntax.integer(4, 4096), "64");
+
+    /** The work requests that all SRD endpoints together may have outstanding, as the device allows. */
+    public static final Setting<Integer> SRD_SEND_QUEUE_DEPTH =
+            Setting.of("srd.sendQueueDepth", Syntax.integer(4, 4096), "512");
+    /** The work requests that one link may post in its turn, while others wait. */
+    public static final Setting<Integer> PENDING_QUOTA = Setting.of("pendingQuota", Syntax.integer(1, 1024), "4");
 
     public static final List<Setting<?>> ALL = List.of(
             DEVICE,
@@ -68,7 +79,10 @@ public final class NicSettings {
             SEND_POOL_SIZE,
             RECEIVE_POOL_SIZE,
             FRAGMENT_SIZE,
-            SEND_QUEUE_DEPTH);
+            SEND_QUEUE_DEPTH,
+            PENDING_QUOTA,
+            SRD_CONTROL_TIMEOUT,
+            SRD_SEND_QUEUE_DEPTH);
 
     private NicSettings() {}
 

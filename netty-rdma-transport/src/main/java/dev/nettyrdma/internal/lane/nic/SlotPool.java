@@ -3,7 +3,6 @@ package dev.nettyrdma.internal.lane.nic;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.LeakDetection;
 import dev.nettyrdma.internal.memory.Mem;
-import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.os.Pages;
 import io.netty.buffer.ByteBuf;
@@ -18,7 +17,6 @@ import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.atomic.AtomicLongArray;
 
 /** One loop's registered buffers of one size, known by number. No peer can reach them by RDMA. */
 final class SlotPool implements AutoCloseable {
@@ -38,8 +36,7 @@ final class SlotPool implements AutoCloseable {
     }
 
     private final Loop loop;
-    /** What all pools of the process have grown by, for each need. */
-    private final AtomicLongArray allGrownBytes;
+    private final NicResources resources;
 
     private final Registrar registrar;
     private final int access;
@@ -58,12 +55,11 @@ final class SlotPool implements AutoCloseable {
 
     private int freeCount;
 
-    SlotPool(Loop loop, Registrar registrar, int access, NicSizes sizes, AtomicLongArray allGrownBytes)
-            throws IOException {
+    SlotPool(Loop loop, Registrar registrar, int access, NicSizes sizes, NicResources resources) throws IOException {
         this.loop = loop;
         this.registrar = registrar;
         this.access = access;
-        this.allGrownBytes = allGrownBytes;
+        this.resources = resources;
         slotBytes = sizes.slotBytes();
         Arrays.fill(refusedUntilNs, loop.nanoTime());
         add(sizes.firstSlots());
@@ -144,13 +140,13 @@ final class SlotPool implements AutoCloseable {
         releaseHolder();
     }
 
-    /** Only what pools grew by counts against their parts: the cache and the allocators have parts of their own. */
+    /** Returns how much this pool may grow by. Each need has a part of the budget, apart from the cache's and allocators'. */
     private long roomBytes(Need need) {
-        long limitBytes = PinnedBudget.limitBytes();
-        long unpinnedBytes = limitBytes - PinnedBudget.pinnedBytes();
+        long limitBytes = resources.budget.limitBytes();
+        long unpinnedBytes = limitBytes - resources.budget.pinnedBytes();
         // The last quarter is for loops that have yet to start, and for progress.
         long spareBytes = unpinnedBytes - limitBytes / 4;
-        long allBytes = allGrownBytes.get(need.ordinal());
+        long allBytes = resources.poolGrowth.get(need.ordinal());
         long ownBytes = grownBytes[need.ordinal()];
         return switch (need) {
             // A quarter of what the other pools have left, so that the first busy loop does not take it all.
@@ -162,7 +158,7 @@ final class SlotPool implements AutoCloseable {
 
     private void countGrowth(Need need, long bytes) {
         grownBytes[need.ordinal()] += bytes;
-        allGrownBytes.addAndGet(need.ordinal(), bytes);
+        resources.poolGrowth.addAndGet(need.ordinal(), bytes);
     }
 
     private void releaseHolder() {

@@ -9,7 +9,6 @@ import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LinkOwner;
-import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.verbs.QueuePair;
@@ -48,7 +47,7 @@ final class RcNic extends Nic<RcLink> {
     RcNic(RcLane lane, Setup setup, NicSizes sizes) throws IOException {
         super(setup, sizes, sizes.sendCompletions());
         this.lane = lane;
-        long queueBytes = Math.max(MIN_QUEUE_BYTES, Long.highestOneBit(PinnedBudget.limitBytes() / QUEUES_PER_BUDGET));
+        long queueBytes = Math.max(MIN_QUEUE_BYTES, Long.highestOneBit(setup.budgetBytes() / QUEUES_PER_BUDGET));
         int requests =
                 (int) Math.min(queueBytes / REQUEST_BYTES, device.limits().maxQueueDepth());
         sendDepth = Math.min(setup.settings().get(NicSettings.SEND_QUEUE_DEPTH), requests - SendQueue.HEADER_RESERVE);

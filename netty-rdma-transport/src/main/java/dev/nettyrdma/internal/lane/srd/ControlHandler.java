@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.lane.srd;
 
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.pending.PendingHandler.Signal;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
@@ -120,7 +121,7 @@ final class ControlHandler extends ChannelInboundHandlerAdapter {
         ctx.fireExceptionCaught(new LaneException(
                 Reason.TIMEOUT,
                 counters.device() + ": no CTL_RESP from " + peer + " within " + Syntax.printDuration(timeout) + "; "
-                        + SrdErrors.SECURITY_GROUPS + ", or raise " + SrdSettings.CONTROL_TIMEOUT.property()));
+                        + SrdErrors.SECURITY_GROUPS + ", or raise " + NicSettings.SRD_CONTROL_TIMEOUT.property()));
     }
 
     private void cancelTimer() {

@@ -3,7 +3,10 @@ package dev.nettyrdma.internal.lane.srd;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Mem;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufAllocator;
 
 /** A reusable view of one SRD datagram, valid for the call that it is passed to. */
 final class Packet {
@@ -18,7 +21,7 @@ final class Packet {
     /** No body. */
     static final int CTL_RESP = 3;
 
-    /** Just short of the wrap, so that every busy connection crosses it and not one in a million. */
+    /** Just short of the wrap, so that every busy link crosses it and not one in a million. */
     static final int FIRST_SEQUENCE = -64;
 
     private static final int SEQUENCE = 4;
@@ -31,6 +34,13 @@ final class Packet {
         Mem.putInt(packet, type);
         Mem.putInt(packet + SEQUENCE, sequence);
         Mem.putLong(packet + ENDPOINT_ID, endpointId);
+    }
+
+    /** Copies a packet to unpinned memory of {@code capacity} bytes, where it can wait without holding a slot. */
+    static ByteBuf copy(ByteBufAllocator allocator, long packet, int length, int capacity) {
+        ByteBuf copy = allocator.directBuffer(capacity, capacity).writerIndex(length);
+        Mem.copy(packet, Buffers.address(copy), length);
+        return copy;
     }
 
     /** Points this view at a datagram of at least {@link #HEADER_BYTES}. */

@@ -2,10 +2,14 @@ package dev.nettyrdma.internal.lane.srd;
 
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
+import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.util.ReferenceCountUtil;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -16,12 +20,10 @@ final class ReorderHandler extends ChannelInboundHandlerAdapter {
     /** A packet is fewer than this many ahead of the first that is missing. A power of two; part of the protocol. */
     static final int WINDOW_PACKETS = 256;
 
-    private static final @Nullable PacketCopy[] NONE = new PacketCopy[0];
-
     private final Counters counters;
     private final Packet view = new Packet();
     /** By sequence; made when first needed. */
-    private @Nullable PacketCopy[] early = NONE;
+    private @Nullable ByteBuf[] early = {};
 
     private int expected = Packet.FIRST_SEQUENCE;
     private int held;
@@ -56,26 +58,20 @@ final class ReorderHandler extends ChannelInboundHandlerAdapter {
 
     @Override
     public void handlerRemoved(ChannelHandlerContext ctx) {
-        for (PacketCopy copy : early) {
-            if (copy != null) {
-                copy.clear();
-            }
+        for (ByteBuf copy : early) {
+            ReferenceCountUtil.release(copy);
         }
+        Arrays.fill(early, null);
         held = 0;
     }
 
     private void hold(ChannelHandlerContext ctx, Packet packet) {
         if (early.length == 0) {
-            early = new PacketCopy[WINDOW_PACKETS];
+            early = new ByteBuf[WINDOW_PACKETS];
         }
         int index = packet.sequence() & (WINDOW_PACKETS - 1);
-        PacketCopy copy = early[index];
-        if (copy == null) {
-            copy = new PacketCopy();
-            early[index] = copy;
-        }
-        if (copy.isEmpty()) {
-            copy.fill(ctx.alloc(), packet.address(), packet.length());
+        if (early[index] == null) {
+            early[index] = Packet.copy(ctx.alloc(), packet.address(), packet.length(), packet.length());
             held++;
             counters.increment(Counter.REORDERED_PACKETS);
         } else {
@@ -85,14 +81,16 @@ final class ReorderHandler extends ChannelInboundHandlerAdapter {
 
     private void passOnHeld(ChannelHandlerContext ctx) {
         while (held > 0) {
-            PacketCopy copy = early[expected & (WINDOW_PACKETS - 1)];
-            if (copy == null || copy.isEmpty()) {
+            int index = expected & (WINDOW_PACKETS - 1);
+            ByteBuf copy = early[index];
+            if (copy == null) {
                 return;
             }
+            early[index] = null;
             held--;
             expected++;
-            ctx.fireChannelRead(view.wrap(copy.address(), copy.length()));
-            copy.clear();
+            ctx.fireChannelRead(view.wrap(Buffers.address(copy), copy.readableBytes()));
+            copy.release();
         }
     }
 }

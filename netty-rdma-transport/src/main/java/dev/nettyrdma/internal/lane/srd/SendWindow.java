@@ -6,10 +6,13 @@ import dev.nettyrdma.internal.lane.nic.SentFrames;
 import dev.nettyrdma.internal.lane.nic.TransferOperation;
 import dev.nettyrdma.internal.lane.nic.Work;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.verbs.WorkCompletion;
+import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
+import io.netty.buffer.Unpooled;
 import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
@@ -29,7 +32,7 @@ final class SendWindow {
     /** A frame or a control message, from its first post until the peer's device has it. */
     static final class SentPacket extends SentFrame {
         /** Holds the packet while it waits to be sent again. */
-        private final PacketCopy copy = new PacketCopy();
+        private ByteBuf copy = Unpooled.EMPTY_BUFFER;
         /** Where its headers are. The payload may lie elsewhere. */
         private long address;
 
@@ -111,14 +114,14 @@ final class SendWindow {
             if (!(header || allowsRequest(false)) || !link.findRoom(header)) {
                 break;
             }
-            long address = header ? packet.copy.address() : moveToSlot(packet);
+            long address = header ? packet.address : moveToSlot(packet);
             if (address == 0) {
                 link.awaitRoom();
                 backoff.tryAgainSoon();
                 break;
             }
-            post(refused.remove(), address, packet.copy.length());
-            packet.copy.clear();
+            post(refused.remove(), address, packet.bytes);
+            packet.copy.release();
             packet.resent = true;
             backoff.onResend();
             nic.counters.add(Counter.RESENT_BYTES, packet.length);
@@ -130,7 +133,7 @@ final class SendWindow {
     void close() {
         backoff.cancel();
         for (SentPacket packet = refused.poll(); packet != null; packet = refused.poll()) {
-            packet.copy.clear();
+            packet.copy.release();
             packet.onAdapterDone(null);
         }
     }
@@ -173,20 +176,19 @@ final class SendWindow {
             finish(packet, null);
             return;
         }
+        int byReference = packet.hasSlot() ? 0 : packet.length;
         try {
-            int byReference = Packet.OVERHEAD_BYTES + packet.length - packet.bytes;
-            packet.copy.fill(
-                    ByteBufAllocator.DEFAULT,
-                    packet.address,
-                    packet.bytes,
-                    packet.payload,
-                    packet.length == 0 ? 0 : byReference);
+            packet.copy =
+                    Packet.copy(ByteBufAllocator.DEFAULT, packet.address, packet.bytes, packet.bytes + byReference);
         } catch (OutOfMemoryError e) {
             onDropped(packet, NicLane.setupFailure(nic.name(), e));
             return;
         }
+        packet.address = Buffers.address(packet.copy);
+        Mem.copy(packet.payload, packet.address + packet.bytes, byReference);
+        packet.bytes += byReference;
+        packet.payload = packet.address + Packet.OVERHEAD_BYTES;
         link.frames.releaseMemory(packet);
-        packet.payload = packet.copy.address() + Packet.OVERHEAD_BYTES;
         refused.add(packet);
         backoff.onRefused();
         onDone(packet.length == 0);
@@ -196,7 +198,7 @@ final class SendWindow {
     private long moveToSlot(SentPacket packet) {
         long address = nic.sendSlots.claim();
         if (address != 0) {
-            Mem.copy(packet.copy.address(), address, packet.copy.length());
+            Mem.copy(packet.address, address, packet.bytes);
             link.frames.takeSlot(packet, address + Packet.HEADER_BYTES);
             packet.payload = address + Packet.OVERHEAD_BYTES;
         }

@@ -4,6 +4,7 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.Nic;
 import dev.nettyrdma.internal.lane.nic.NicLane;
 import dev.nettyrdma.internal.lane.nic.NicResources;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.NicSizes;
 import dev.nettyrdma.internal.lane.nic.PathChoice;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
@@ -43,7 +44,7 @@ public final class SrdLane extends NicLane {
     protected Nic<?> newNic(Nic.Setup setup) throws IOException {
         EfaLimits limits = EfaLimits.of(setup.device);
         NicSizes sizes = setup.sizes(limits.maxMessageBytes(), limits.maxReceives());
-        int wanted = setup.settings().get(SrdSettings.SEND_QUEUE_DEPTH);
+        int wanted = setup.settings().get(NicSettings.SRD_SEND_QUEUE_DEPTH);
         return new SrdNic(setup, sizes, limits, Math.min(wanted, Math.min(limits.maxSends(), sizes.sendCompletions())));
     }
 }

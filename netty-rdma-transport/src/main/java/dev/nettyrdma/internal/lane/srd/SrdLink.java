@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.lane.srd;
 
 import dev.nettyrdma.internal.lane.nic.NicLink;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.lane.nic.TransferOperation;
 import dev.nettyrdma.internal.lane.srd.SendWindow.SentPacket;
@@ -21,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One endpoint on a loop's shared queue pair. Its pipeline is: control exchange, reordering, pending arbitration. */
 final class SrdLink extends NicLink<SentPacket> {
-    /** So that a small pool runs out, and the arbiter shares it, instead of whoever was first. */
+    /** With less, the first links would keep a small pool; this way it runs out, and the arbiter shares it. */
     private static final int MIN_SLOT_SHARE = 4;
 
     /** The other end, and the address handle that leads there. */
@@ -42,7 +43,7 @@ final class SrdLink extends NicLink<SentPacket> {
         this.nic = nic;
         this.local = local;
         window = new SendWindow(this, nic);
-        Duration timeout = owner.settings().get(SrdSettings.CONTROL_TIMEOUT);
+        Duration timeout = owner.settings().get(NicSettings.SRD_CONTROL_TIMEOUT);
         channel.pipeline()
                 .addLast(new FrameReceiver())
                 .addFirst(new ReorderHandler(nic.counters))
@@ -112,7 +113,7 @@ final class SrdLink extends NicLink<SentPacket> {
         return window.allowsRequest(header) && (kind == Kind.TRANSFER || window.allowsPacket(header));
     }
 
-    /** Never less than a turn: parked part way, whoever came late to an emptying pool would come late again. */
+    /** At least a whole turn, or a link that comes late to an emptying pool is cut short in every round. */
     @Override
     protected int slotShare() {
         return Math.max(super.slotShare(), Math.max(nic.arbiter.quota(), MIN_SLOT_SHARE));

@@ -7,8 +7,10 @@ import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.Registrar;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.buffer.ByteBuf;
 import io.netty.util.ReferenceCounted;
@@ -240,6 +242,11 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     @Override
     public Registrar registrar() {
         return fabric;
+    }
+
+    @Override
+    public KnownMemory knownMemory() {
+        return RdmaRuntime.get().knownMemory();
     }
 
     @Override

@@ -3,6 +3,7 @@ package dev.nettyrdma.internal.connection.simulation;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.loop.Selector;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandlerContext;
 import java.util.ArrayList;
@@ -21,7 +22,11 @@ final class FakeLoop implements World.Actor, Selector, IoHandlerContext {
 
     FakeLoop(World world) {
         this.world = world;
-        loop = new Loop(this, () -> world.nowNs, new Settings().parse(LoopDriver.SPIN, "0"));
+        loop = new Loop(
+                this,
+                () -> world.nowNs,
+                new Settings().parse(LoopDriver.SPIN, "0"),
+                RdmaRuntime.get().stats().acquire());
         driver = new LoopDriver(loop);
         world.actors.add(this);
     }

@@ -1,10 +1,10 @@
 package dev.nettyrdma.internal.connection.simulation;
 
 import dev.nettyrdma.RdmaArena;
-import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.onesided.Exposure;
 import dev.nettyrdma.internal.onesided.OneSided;
 import dev.nettyrdma.internal.onesided.Request;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import io.netty.channel.ChannelPromise;
 import java.lang.foreign.MemorySegment;
 import java.util.ArrayList;
@@ -72,7 +72,7 @@ final class Remote {
                 region.id,
                 region.memory,
                 Exposure.READ | Exposure.WRITE,
-                KnownMemory.lease(region.memory.address(), region.memory.byteSize()),
+                RdmaRuntime.get().knownMemory().lease(region.memory.address(), region.memory.byteSize()),
                 () -> {
                     region.revoked = true;
                     region.memory.fill(REVOKED);

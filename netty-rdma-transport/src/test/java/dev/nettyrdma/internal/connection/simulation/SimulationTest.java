@@ -3,8 +3,8 @@ package dev.nettyrdma.internal.connection.simulation;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Scale;
 import java.util.ArrayList;
 import java.util.List;
@@ -52,8 +52,8 @@ class SimulationTest {
 
     @Test
     void whatArrivesIsAPrefixOfWhatWasWrittenAndAllOfItAfterAnOrderlyClose() {
-        long resent = LoopStats.total(Lane.RC, Counter.RESENT_BYTES);
-        long pulls = LoopStats.total(Lane.RC, Counter.RENDEZVOUS_SENDS);
+        long resent = RdmaRuntime.get().stats().total(Lane.RC, Counter.RESENT_BYTES);
+        long pulls = RdmaRuntime.get().stats().total(Lane.RC, Counter.RENDEZVOUS_SENDS);
         int[] seen = new int[3];
 
         run(SEEDS, Simulation::new, done -> {
@@ -66,8 +66,10 @@ class SimulationTest {
         assertThat(seen[0]).as("orderly ends").isGreaterThanOrEqualTo(SEEDS / 2);
         assertThat(seen[1]).as("switches").isGreaterThanOrEqualTo(SEEDS / 2);
         assertThat(seen[2]).as("one-sided transfers").isGreaterThanOrEqualTo(SEEDS / 10);
-        assertThat(LoopStats.total(Lane.RC, Counter.RESENT_BYTES) - resent).isGreaterThanOrEqualTo(SEEDS / 2 * 100L);
-        assertThat(LoopStats.total(Lane.RC, Counter.RENDEZVOUS_SENDS) - pulls).isGreaterThanOrEqualTo(SEEDS / 10);
+        assertThat(RdmaRuntime.get().stats().total(Lane.RC, Counter.RESENT_BYTES) - resent)
+                .isGreaterThanOrEqualTo(SEEDS / 2 * 100L);
+        assertThat(RdmaRuntime.get().stats().total(Lane.RC, Counter.RENDEZVOUS_SENDS) - pulls)
+                .isGreaterThanOrEqualTo(SEEDS / 10);
     }
 
     @Test

@@ -3,7 +3,7 @@ package dev.nettyrdma.internal.lane.rc;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
@@ -47,7 +47,7 @@ final class MemlockUser {
     }
 
     private static void useThirtyTwoLoops() throws Exception {
-        assertThat(PinnedBudget.limitBytes()).isEqualTo(LIMIT_BYTES);
+        assertThat(RdmaRuntime.get().pinnedBudget().limitBytes()).isEqualTo(LIMIT_BYTES);
         Deque<Rig> rigs = new ArrayDeque<>();
         for (int i = 0; i < 16; i++) {
             rigs.push(new Rig("lanes=rc"));

@@ -17,7 +17,6 @@ import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.Mem;
-import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.memory.Registrar.Registration;
 import dev.nettyrdma.internal.os.Pages;
@@ -42,7 +41,7 @@ abstract class RcLinkContract {
 
     final LinkRig rig = new LinkRig(RdmaRuntime.get().nicLane(Lane.RC));
 
-    private final long pinnedBefore = PinnedBudget.pinnedBytes();
+    private final long pinnedBefore = RdmaRuntime.get().pinnedBudget().pinnedBytes();
     private final long mappedBefore = Pages.mappedBytes();
     private final List<Memory> memories = new ArrayList<>();
 
@@ -58,7 +57,7 @@ abstract class RcLinkContract {
             memory.registration.close();
             Pages.unmap(memory.address, memory.bytes);
         }
-        assertEquals(pinnedBefore, PinnedBudget.pinnedBytes());
+        assertEquals(pinnedBefore, RdmaRuntime.get().pinnedBudget().pinnedBytes());
         assertEquals(mappedBefore, Pages.mappedBytes());
     }
 

@@ -166,8 +166,10 @@ class SimulatedLinkTest extends RcLinkContract {
         assertEquals(32, SimNic.count(Count.LIVE_CQS));
         assertEquals(2, SimNic.count(Count.LIVE_CONTEXTS));
         assertEquals(2, SimNic.count(Count.LIVE_PDS));
-        assertEquals(SimNic.count(Count.PINNED_BYTES), PinnedBudget.pinnedBytes());
-        assertTrue(PinnedBudget.pinnedBytes() <= 6 * MIB);
+        assertEquals(
+                SimNic.count(Count.PINNED_BYTES),
+                RdmaRuntime.get().pinnedBudget().pinnedBytes());
+        assertTrue(RdmaRuntime.get().pinnedBudget().pinnedBytes() <= 6 * MIB);
     }
 
     @Test
@@ -414,7 +416,7 @@ class SimulatedLinkTest extends RcLinkContract {
             rig.idle();
             assertTrue(SimNic.count(Count.POSTED_RECEIVES) > posted, "the receive pool did not grow");
         }
-        assertTrue(PinnedBudget.pinnedBytes() <= 6 * MIB);
+        assertTrue(RdmaRuntime.get().pinnedBudget().pinnedBytes() <= 6 * MIB);
     }
 
     @Test

@@ -10,12 +10,10 @@ import dev.nettyrdma.internal.link.DirectAccess.Transfer;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.loop.Loop;
-import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.memory.Registrar.Registration;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.LinkRig;
 import dev.nettyrdma.testing.LinkRig.Pair;
 import dev.nettyrdma.testing.SimNic;
@@ -68,9 +66,9 @@ abstract class SimulatedEfa {
     @BeforeEach
     void open() {
         liveBefore = SimNic.liveObjects();
-        pinnedBefore = PinnedBudget.pinnedBytes();
+        pinnedBefore = RdmaRuntime.get().pinnedBudget().pinnedBytes();
         countsBefore = Arrays.stream(Counter.values())
-                .mapToLong(counter -> LoopStats.total(Lane.SRD, counter))
+                .mapToLong(counter -> RdmaRuntime.get().stats().total(Lane.SRD, counter))
                 .toArray();
         rig = new LinkRig(RdmaRuntime.get().nicLane(Lane.SRD));
         clientLoop = rig.newLoop();
@@ -84,14 +82,14 @@ abstract class SimulatedEfa {
         regions.clear();
         outcomes.forEach(outcome -> assertEquals(1, outcome.calls, "calls of a transfer's completion"));
         assertEquals(liveBefore, SimNic.liveObjects());
-        assertEquals(pinnedBefore, PinnedBudget.pinnedBytes());
+        assertEquals(pinnedBefore, RdmaRuntime.get().pinnedBudget().pinnedBytes());
         assertEquals(0, counted(Counter.PENDING_DEPTH));
         assertEquals(0, SimNic.count(SimNic.Count.QUEUE_FULL));
     }
 
     /** Returns what all SRD links have counted in this test. */
     long counted(Counter counter) {
-        return LoopStats.total(Lane.SRD, counter) - countsBefore[counter.ordinal()];
+        return RdmaRuntime.get().stats().total(Lane.SRD, counter) - countsBefore[counter.ordinal()];
     }
 
     StreamOwner open(Loop loop, SimNicDevice device) throws LaneException {

@@ -10,8 +10,8 @@ import dev.nettyrdma.RdmaByteBufAllocator;
 import dev.nettyrdma.RdmaChannelOption;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.RegionAccess;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
@@ -56,7 +56,8 @@ class SrdChannelTest {
     @AfterEach
     void nothingIsLeft() {
         assertThat(SimNic.liveObjects()).isEmpty();
-        assertThat(LoopStats.total(Lane.SRD, Counter.PENDING_DEPTH)).isZero();
+        assertThat(RdmaRuntime.get().stats().total(Lane.SRD, Counter.PENDING_DEPTH))
+                .isZero();
     }
 
     @Test
@@ -74,9 +75,12 @@ class SrdChannelTest {
             MemorySegment source = arena.allocate(64 << 10).fill((byte) 7);
             ExposedRegion region = pair.server().expose(source, RegionAccess.READ);
             ChannelFuture read = client.readRemote(region.token(), 0, destination);
-            Await.until("the read is pending", () -> LoopStats.total(Lane.SRD, Counter.PENDING_DEPTH) == 1);
+            Await.until(
+                    "the read is pending", () -> RdmaRuntime.get().stats().total(Lane.SRD, Counter.PENDING_DEPTH) == 1);
             ChannelFuture behind = client.writeAndFlush(traffic.buffer(client.alloc(), 1000, 1000));
-            Await.until("the write is pending", () -> LoopStats.total(Lane.SRD, Counter.PENDING_DEPTH) == 2);
+            Await.until(
+                    "the write is pending",
+                    () -> RdmaRuntime.get().stats().total(Lane.SRD, Counter.PENDING_DEPTH) == 2);
             assertThat(List.of(read.isDone(), behind.isDone())).containsOnly(false);
             assertThat(SimNic.calls("ibv_wr_complete")).isZero();
 
@@ -210,9 +214,10 @@ class SrdChannelTest {
                 Channel listener = other.listen(child -> child.pipeline().addLast(new Echo()));
                 RdmaSocketChannel healthy = rig.connect(listener.localAddress(), echoed);
                 rig.serverGroup.submit(() -> stalled.await(Await.LIMIT_SECONDS, TimeUnit.SECONDS));
-                long resent = LoopStats.total(Lane.SRD, Counter.RESENT_BYTES);
+                long resent = RdmaRuntime.get().stats().total(Lane.SRD, Counter.RESENT_BYTES);
                 traffic.write(slow.client(), 4 * MIB, MIB);
-                Await.until("it resends", () -> LoopStats.total(Lane.SRD, Counter.RESENT_BYTES) > resent);
+                Await.until(
+                        "it resends", () -> RdmaRuntime.get().stats().total(Lane.SRD, Counter.RESENT_BYTES) > resent);
 
                 traffic.write(healthy, 4 * MIB, MIB);
                 echoed.awaitBytes(4 * MIB);
@@ -233,8 +238,8 @@ class SrdChannelTest {
     @ValueSource(booleans = {false, true})
     void zeroCopyWritesArriveIntactUnderReordering(boolean pulled) throws Exception {
         SimNic.reorder(5, 64, 64);
-        long sent = LoopStats.total(Lane.SRD, Counter.ZERO_COPY_BYTES_SENT);
-        long received = LoopStats.total(Lane.SRD, Counter.ZERO_COPY_BYTES_RECEIVED);
+        long sent = RdmaRuntime.get().stats().total(Lane.SRD, Counter.ZERO_COPY_BYTES_SENT);
+        long received = RdmaRuntime.get().stats().total(Lane.SRD, Counter.ZERO_COPY_BYTES_RECEIVED);
         try (Rig rig = rig("lanes=srd", "zeroCopyReceive=true");
                 RdmaByteBufAllocator allocator =
                         pulled ? RdmaByteBufAllocator.remotelyReadable() : new RdmaByteBufAllocator()) {
@@ -245,9 +250,10 @@ class SrdChannelTest {
             checker.awaitBytes(24 * MIB);
             assertThat(checker.switches).isEmpty();
         }
-        assertThat(LoopStats.total(Lane.SRD, Counter.ZERO_COPY_BYTES_SENT) - sent)
+        assertThat(RdmaRuntime.get().stats().total(Lane.SRD, Counter.ZERO_COPY_BYTES_SENT) - sent)
                 .isGreaterThan(MIB);
-        assertThat(LoopStats.total(Lane.SRD, Counter.ZERO_COPY_BYTES_RECEIVED)).isGreaterThan(received);
+        assertThat(RdmaRuntime.get().stats().total(Lane.SRD, Counter.ZERO_COPY_BYTES_RECEIVED))
+                .isGreaterThan(received);
         assertThat(SimNic.count(Count.RDMA_READS) > 0).isEqualTo(pulled);
     }
 

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.memory.Registrar;
@@ -73,7 +74,7 @@ class SrdControlTest extends SimulatedEfa {
 
     @Test
     void controlMessagesWaitForASlotAndThenGoFirst() throws LaneException {
-        rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 4);
+        rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 4);
         Pair bulk = connect();
         // One host may hold only one of the two entries for data.
         Pair otherHost = rig.connect(clientLoop, rig.newLoop());
@@ -132,7 +133,7 @@ class SrdControlTest extends SimulatedEfa {
 
     @Test
     void missingResponseFailsTheLinkAndItsPendingRead() throws IOException {
-        rig.settings.set(SrdSettings.CONTROL_TIMEOUT, Duration.ofMillis(30));
+        rig.settings.set(NicSettings.SRD_CONTROL_TIMEOUT, Duration.ofMillis(30));
         serverDevice.holdSends(0, 0xff, Packet.CTL_RESP);
         Pair pair = start(clientLoop, serverLoop);
         Outcome read = read(pair.client(), 4096);

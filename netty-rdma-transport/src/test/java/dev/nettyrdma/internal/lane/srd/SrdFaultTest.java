@@ -199,8 +199,8 @@ class SrdFaultTest extends SimulatedEfa {
     }
 
     private static long completionErrors(Counters counters) {
-        return counters.tallies().entrySet().stream()
-                .filter(tally -> tally.getKey().tally() == TaggedCounter.COMPLETION_ERRORS)
+        return counters.tagged().entrySet().stream()
+                .filter(tally -> tally.getKey().counter() == TaggedCounter.COMPLETION_ERRORS)
                 .mapToLong(Map.Entry::getValue)
                 .sum();
     }
@@ -220,7 +220,7 @@ class SrdFaultTest extends SimulatedEfa {
 
     @Test
     void closeAtRandomMoments() throws IOException {
-        rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 32);
+        rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 32);
         clientDevice.set(Property.MAX_RDMA_SIZE, 1000);
         SimNic.reorder(7, 8, 8);
         Pair bystander = connect();
@@ -333,7 +333,7 @@ class SrdFaultTest extends SimulatedEfa {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void manyEndpointsToASilentHostLeaveRoomForOthers(boolean closed) throws LaneException {
-        rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 32);
+        rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 32);
         SimNic.giveUpAfter(Duration.ofHours(1));
         List<StreamOwner> stuck = new ArrayList<>();
         for (int i = 0; i < 40; i++) {

@@ -9,7 +9,7 @@ import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.loop.Loop;
-import dev.nettyrdma.internal.memory.Addresses;
+import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counter;
@@ -179,7 +179,7 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void stoppedPeerHoldsNoSharedSlotAndLosesNothing() throws LaneException {
-        rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 16).set(NicSettings.SEND_POOL_SIZE, 128 << 10);
+        rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 16).set(NicSettings.SEND_POOL_SIZE, 128 << 10);
         Loop stopped = rig.newLoop();
         List<Pair> stuck = new ArrayList<>();
         for (int i = 0; i < 20; i++) {
@@ -199,7 +199,7 @@ class SrdLinkTest extends SimulatedEfa {
     @Test
     void stoppedPeerTakesOnlyItsShareWhereTheDeviceRetriesForever() throws LaneException {
         clientDevice.set(Property.RNR_RETRY, false);
-        rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 16);
+        rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 16);
         Loop stopped = rig.newLoop();
         Pair stuck = connect(clientLoop, stopped);
         Pair healthy = connect();
@@ -231,7 +231,7 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void tinySendQueueSurvivesAFloodBothWays() throws LaneException {
-        rig.loopSettings.set(SrdSettings.SEND_QUEUE_DEPTH, 4).set(NicSettings.SEND_POOL_SIZE, 32 << 10);
+        rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 4).set(NicSettings.SEND_POOL_SIZE, 32 << 10);
         SimNic.reorder(1, 2, 2);
         List<StreamOwner> ends = new ArrayList<>();
         for (int i = 0; i < 6; i++) {
@@ -293,7 +293,7 @@ class SrdLinkTest extends SimulatedEfa {
         rig.close();
         long position = 0;
         for (ByteBuf payload : pair.server().taken) {
-            assertTrue(pair.client().matches(position, Addresses.of(payload, 0), payload.readableBytes()));
+            assertTrue(pair.client().matches(position, Buffers.address(payload), payload.readableBytes()));
             position += payload.readableBytes();
             payload.release();
         }

@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandlerContext;
 import java.io.ByteArrayOutputStream;
@@ -29,7 +30,8 @@ class FramedSocketTest {
         new Random(1).nextBytes(stream);
         for (int accepted = 0; accepted <= stream.length; accepted++) {
             var kernel = new Kernel(accepted);
-            var loop = new Loop(kernel, () -> 0, new Settings());
+            var loop = new Loop(
+                    kernel, () -> 0, new Settings(), RdmaRuntime.get().stats().acquire());
             var socket = new FramedSocket(kernel, false);
             try (Arena arena = Arena.ofConfined()) {
                 socket.attach(loop, kernel);

@@ -1,11 +1,12 @@
 package dev.nettyrdma.internal.lane.nic.pending;
 
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
 import java.util.ArrayDeque;
 
 /**
- * Gives the endpoints that wait for one loop's send resources their turns, round robin. Whoever owns those resources
+ * Gives the links that wait for one loop's send resources their turns, round robin. Whoever owns those resources
  * owns the arbiter, and calls {@link #wake()} when some come back.
  *
  * <p>While anyone waits, the arbiter is running, or about to run, or stopped for lack of resources.
@@ -14,19 +15,19 @@ public final class Arbiter {
     private final Loop loop;
     private final Quota quota;
     private final Task task = new Task(this::dispatch);
-    /** The first has the turn, and {@link #quota} is what is left of it. Parked endpoints are not here. */
+    /** The first has the turn, and {@link #quota} is what is left of it. Parked links are not here. */
     private final ArrayDeque<PendingHandler> waiting = new ArrayDeque<>();
 
     private boolean dispatching;
 
     public Arbiter(Loop loop) {
         this.loop = loop;
-        quota = new Quota(loop.settings().get(PendingSettings.QUOTA));
+        quota = new Quota(loop.settings().get(NicSettings.PENDING_QUOTA));
     }
 
     /**
-     * Lowers the quota to what one endpoint may have in flight. With a larger one, turns end by parking, and an endpoint
-     * whose turn is cut by a stop gets its share twice.
+     * Lowers the quota to what one link may have in flight. With a larger quota every turn would end with
+     * the link parked, and a link whose turn was interrupted for lack of shared resources would get a second one.
      */
     public void capQuota(int requests) {
         quota.cap(requests);
@@ -37,7 +38,7 @@ public final class Arbiter {
         return quota.full();
     }
 
-    /** Whether an endpoint waits for its turn, in which case nobody else may take shared resources. */
+    /** Whether a link waits for its turn, in which case nobody else may take shared resources. */
     public boolean hasWaiters() {
         return !waiting.isEmpty();
     }
@@ -53,9 +54,9 @@ public final class Arbiter {
         return loop.nanoTime();
     }
 
-    /** Adds an endpoint at the back. If nobody is ahead, its turn starts now or after the current poll. */
-    void join(PendingHandler endpoint, boolean now) {
-        waiting.add(endpoint);
+    /** Adds a link at the back. If nobody is ahead, its turn starts now or after the current poll. */
+    void join(PendingHandler link, boolean now) {
+        waiting.add(link);
         if (waiting.size() == 1 && !dispatching) {
             if (now) {
                 dispatch();
@@ -66,15 +67,15 @@ public final class Arbiter {
     }
 
     @SuppressWarnings("ReferenceEquality")
-    void leave(PendingHandler endpoint) {
-        if (waiting.peek() == endpoint) {
+    void leave(PendingHandler link) {
+        if (waiting.peek() == link) {
             waiting.remove();
             quota.refill();
             if (!dispatching) {
                 wake();
             }
         } else {
-            waiting.remove(endpoint);
+            waiting.remove(link);
         }
     }
 

@@ -13,7 +13,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One endpoint's FIFO of {@link PendingOperation}s. One that is written while nothing waits is dispatched at once; the
+ * One link's FIFO of {@link PendingOperation}s. One that is written while nothing waits is dispatched at once; the
  * rest wait for the {@link Arbiter}. No flush is needed. Other messages pass through.
  */
 public final class PendingHandler extends ChannelDuplexHandler {
@@ -46,11 +46,11 @@ public final class PendingHandler extends ChannelDuplexHandler {
         return queue.isEmpty() && !arbiter.hasWaiters() && !closed;
     }
 
-    /** What the endpoint lacked may be back. Cheap, and safe anywhere. */
+    /** What the link lacked may be back. Cheap, and safe anywhere. */
     public void unpark() {
         if (parked) {
             parked = false;
-            settle(false);
+            updateArbiter(false);
         }
     }
 
@@ -65,7 +65,7 @@ public final class PendingHandler extends ChannelDuplexHandler {
             entry.operation = operation;
             entry.promise = promise;
             queue.add(entry);
-            settle(true);
+            updateArbiter(true);
             if (entry.operation != null && !entry.waiting) {
                 entry.waiting = true;
                 entry.sinceNs = arbiter.nanoTime();
@@ -78,7 +78,7 @@ public final class PendingHandler extends ChannelDuplexHandler {
     public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
         if (event instanceof Signal signal) {
             held = signal == Signal.HOLD;
-            settle(false);
+            updateArbiter(false);
         } else {
             ctx.fireUserEventTriggered(event);
         }
@@ -121,12 +121,12 @@ public final class PendingHandler extends ChannelDuplexHandler {
         if (closed) {
             purge();
         }
-        settle(false);
+        updateArbiter(false);
         return result != Result.STOP || !joined;
     }
 
-    /** Keeps the rule that an endpoint is with the arbiter exactly while it has something that could be sent. */
-    private void settle(boolean now) {
+    /** Keeps the rule that a link is with the arbiter exactly while it has something that could be sent. */
+    private void updateArbiter(boolean now) {
         boolean ready = !queue.isEmpty() && !held && !parked && !closed;
         if (ready != joined && !dispatching) {
             joined = ready;
@@ -142,7 +142,7 @@ public final class PendingHandler extends ChannelDuplexHandler {
         closed = true;
         // An operation that is running may yet finish; dispatchOne() comes back here.
         if (!dispatching) {
-            settle(false);
+            updateArbiter(false);
             while (!queue.isEmpty()) {
                 removeFirst(new ClosedChannelException());
             }

@@ -11,7 +11,7 @@ public interface PendingOperation {
         DONE,
         /** It made progress and wants to go on, in this turn or the next. */
         AGAIN,
-        /** The endpoint lacks something of its own. It is parked until {@link PendingHandler#unpark()}. */
+        /** The link lacks something of its own. It is parked until {@link PendingHandler#unpark()}. */
         PARK,
         /** Something shared ran out. The arbiter stops, and goes on from here after {@link Arbiter#wake()}. */
         STOP

@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.lane.nic.pending;
 
-/** What is left of one endpoint's turn, in work requests. */
+/** What is left of one link's turn, in work requests. */
 public final class Quota {
     private int full;
     private int left;

@@ -5,17 +5,8 @@ import io.netty.channel.Channel;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Puts a link's claims under arbitration. Stream bytes are not queued here: they wait in the user's channel, and one
- * reusable <em>send turn</em> keeps their place in the endpoint's queue.
- *
- * <pre>{@code
- * public long claim() {
- *     if (!gate.admit()) return 0;
- *     if (this endpoint holds its whole share) return gate.refuse(Result.PARK); // later, pending.unpark()
- *     if (the loop has no slot or buffer) return gate.refuse(Result.STOP);      // later, arbiter.wake()
- *     ...
- * }
- * }</pre>
+ * Makes a link's claims take turns with other links'. Frames are not queued here: when a claim is refused, one reusable
+ * <em>send turn</em> joins the link's pending queue, and when that is dispatched the owner is told to claim again.
  */
 public final class SendGate {
     private enum State {
@@ -86,7 +77,7 @@ public final class SendGate {
 
     private Result takeTurn(Quota granted) {
         if (state == State.QUEUEING) {
-            // Nobody was ahead, so the handler tried at once. The attempt has just been made.
+            // Nobody was ahead, so the handler dispatches at once, inside the claim that has just been refused.
             return refusal == Result.PARK ? Result.PARK : Result.STOP;
         }
         state = State.IN_TURN;

@@ -3,6 +3,7 @@ package dev.nettyrdma.internal.lane.nic.pending;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.pending.PendingHandler.Signal;
 import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.settings.Settings;
@@ -67,7 +68,7 @@ class ArbitrationModelTest {
     @Property(tries = 1000, seed = "20261225")
     void behavesLikeTheModel(@ForAll("scripts") List<Step> script, @ForAll @IntRange(min = 1, max = 4) int quota) {
         Model model = new Model(quota);
-        try (SteppedLoop loop = new SteppedLoop(new Settings().set(PendingSettings.QUOTA, quota))) {
+        try (SteppedLoop loop = new SteppedLoop(new Settings().set(NicSettings.PENDING_QUOTA, quota))) {
             Real real = new Real(loop);
             List<Step> steps = new ArrayList<>(script);
             for (int i = 0; i < ENDPOINTS; i++) {

@@ -5,9 +5,10 @@ import static org.assertj.core.api.Assertions.withinPercentage;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
-import dev.nettyrdma.internal.stats.LoopStats;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
@@ -62,9 +63,9 @@ class ChannelFairnessTest {
                     reader.awaitBytes(50 * FRAGMENT_BYTES);
                 }
                 long[] before = received(rig);
-                long stalls = LoopStats.total(lane, Counter.SEND_SLOT_STALLS);
+                long stalls = RdmaRuntime.get().stats().total(lane, Counter.SEND_SLOT_STALLS);
                 // A promise completes after the dispatch that took its bytes, which may refill the queue meanwhile.
-                long roundFrames = SENDERS * (long) PendingSettings.QUOTA.defaultValue() + QUEUE_DEPTH;
+                long roundFrames = SENDERS * (long) NicSettings.PENDING_QUOTA.defaultValue() + QUEUE_DEPTH;
                 for (int i = 0; i < 30; i++) {
                     assertThat(bytesAheadOfPing(ping, lane, i))
                             .isLessThanOrEqualTo(roundFrames * (FRAGMENT_BYTES - Frame.HEADER_BYTES));
@@ -72,7 +73,7 @@ class ChannelFairnessTest {
                 readers.getFirst().awaitBytes(before[0] + 700 * FRAGMENT_BYTES);
 
                 long[] after = received(rig);
-                assertThat(LoopStats.total(lane, Counter.SEND_SLOT_STALLS) - stalls)
+                assertThat(RdmaRuntime.get().stats().total(lane, Counter.SEND_SLOT_STALLS) - stalls)
                         .isGreaterThan(100);
                 long total = 0;
                 for (int i = 0; i < SENDERS; i++) {
@@ -94,9 +95,10 @@ class ChannelFairnessTest {
     private long bytesAheadOfPing(RdmaSocketChannel ping, Lane lane, int offset) throws InterruptedException {
         CompletableFuture<Long> ahead = new CompletableFuture<>();
         ping.eventLoop().execute(() -> {
-            long before = LoopStats.total(lane, Counter.BYTES_SENT);
+            long before = RdmaRuntime.get().stats().total(lane, Counter.BYTES_SENT);
             ping.writeAndFlush(traffic.buffer(ping.alloc(), offset, 1))
-                    .addListener(_ -> ahead.complete(LoopStats.total(lane, Counter.BYTES_SENT) - before - 1));
+                    .addListener(_ ->
+                            ahead.complete(RdmaRuntime.get().stats().total(lane, Counter.BYTES_SENT) - before - 1));
         });
         return Await.result(ahead);
     }

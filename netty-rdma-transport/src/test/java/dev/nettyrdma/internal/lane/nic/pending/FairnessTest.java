@@ -5,7 +5,6 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
-import dev.nettyrdma.internal.lane.srd.SrdSettings;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
@@ -51,7 +50,7 @@ class FairnessTest {
                 lane == Lane.SRD
                         ? RdmaRuntime.get().nicLane(Lane.SRD)
                         : RdmaRuntime.get().nicLane(Lane.RC));
-        rig.loopSettings.set(PendingSettings.QUOTA, quota).set(SrdSettings.SEND_QUEUE_DEPTH, 16);
+        rig.loopSettings.set(NicSettings.PENDING_QUOTA, quota).set(NicSettings.SRD_SEND_QUEUE_DEPTH, 16);
         // What RC's connections share is room in the completion queue.
         SimNic.device("mlx5_0").set(Property.MAX_CQE, 48);
         check(lane, quota, step, Counter.SEND_SLOT_STALLS);
@@ -61,7 +60,7 @@ class FairnessTest {
     @CsvSource({"1, 1", "1, 50", "4, 1", "4, 7", "4, 50", "16, 1", "16, 50"})
     void srdSendersShareAStarvedPoolToo(int quota, int step) throws LaneException {
         rig = new LinkRig(RdmaRuntime.get().nicLane(Lane.SRD));
-        rig.loopSettings.set(PendingSettings.QUOTA, quota).set(NicSettings.SEND_POOL_SIZE, 192 << 10);
+        rig.loopSettings.set(NicSettings.PENDING_QUOTA, quota).set(NicSettings.SEND_POOL_SIZE, 192 << 10);
         check(Lane.SRD, quota, step, Counter.BUFFER_STALLS);
     }
 
@@ -70,7 +69,7 @@ class FairnessTest {
     void rcSendersShareAStarvedPoolToo(int step) throws LaneException {
         rig = new LinkRig(RdmaRuntime.get().nicLane(Lane.RC));
         rig.loopSettings.set(NicSettings.SEND_POOL_SIZE, 1 << 20);
-        check(Lane.RC, PendingSettings.QUOTA.defaultValue(), step, Counter.BUFFER_STALLS);
+        check(Lane.RC, NicSettings.PENDING_QUOTA.defaultValue(), step, Counter.BUFFER_STALLS);
     }
 
     private void check(Lane lane, int quota, int step, Counter stall) throws LaneException {

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.pending.PendingHandler.Signal;
 import dev.nettyrdma.internal.lane.nic.pending.PendingOperation.Result;
 import dev.nettyrdma.internal.settings.Settings;
@@ -22,7 +23,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 class PendingHandlerTest {
-    private final SteppedLoop loop = new SteppedLoop(new Settings().set(PendingSettings.QUOTA, 2));
+    private final SteppedLoop loop = new SteppedLoop(new Settings().set(NicSettings.PENDING_QUOTA, 2));
     private final Arbiter arbiter = new Arbiter(loop.loop);
     private final Counters counters = new Counters(Lane.SRD, "test");
     private final PendingHandler handler = new PendingHandler(arbiter, counters);

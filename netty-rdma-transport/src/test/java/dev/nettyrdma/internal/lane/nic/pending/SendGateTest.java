@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.sun.management.ThreadMXBean;
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.pending.PendingOperation.Result;
 import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.settings.Settings;
@@ -15,7 +16,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
 class SendGateTest {
-    private final SteppedLoop loop = new SteppedLoop(new Settings().set(PendingSettings.QUOTA, 2));
+    private final SteppedLoop loop = new SteppedLoop(new Settings().set(NicSettings.PENDING_QUOTA, 2));
     private final Arbiter arbiter = new Arbiter(loop.loop);
     private final StringBuilder wire = new StringBuilder(100_000);
     private final Sender a = new Sender('a');

@@ -3,6 +3,7 @@ package dev.nettyrdma.internal.lane.nic.pending;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.loop.Selector;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.IoHandlerContext;
 import java.time.Duration;
@@ -31,7 +32,11 @@ public final class SteppedLoop implements AutoCloseable {
     private long nowNs;
 
     public SteppedLoop(Settings settings) {
-        loop = new Loop(new NoDescriptors(), () -> nowNs, settings);
+        loop = new Loop(
+                new NoDescriptors(),
+                () -> nowNs,
+                settings,
+                RdmaRuntime.get().stats().acquire());
         driver = new LoopDriver(loop);
     }
 

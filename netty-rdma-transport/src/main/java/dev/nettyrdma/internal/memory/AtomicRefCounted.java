@@ -4,10 +4,10 @@ import io.netty.util.IllegalReferenceCountException;
 import io.netty.util.ReferenceCounted;
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 
-/** A reference count for things found without a lock, which may die between being found and being retained. */
-abstract class Shared implements ReferenceCounted {
-    private static final AtomicIntegerFieldUpdater<Shared> COUNT =
-            AtomicIntegerFieldUpdater.newUpdater(Shared.class, "count");
+/** A reference count with {@link #tryRetain}, for objects that are looked up without a lock and may be freed meanwhile. */
+abstract class AtomicRefCounted implements ReferenceCounted {
+    private static final AtomicIntegerFieldUpdater<AtomicRefCounted> COUNT =
+            AtomicIntegerFieldUpdater.newUpdater(AtomicRefCounted.class, "count");
 
     private volatile int count = 1;
 
