@@ -53,18 +53,33 @@ stage_tests() {
   staged_class_path+=$(for module in "${MODULES[@]}"; do jars_in "$module" test; done | awk '!seen[$0]++' | paste -sd:)
 }
 
+# launcher JAVA_COMMAND... -- LAUNCHER_ARGUMENTS...
+launcher() {
+  local java=()
+  while [[ $1 != -- ]]; do java+=("$1") && shift; done
+  "${java[@]}" "${TEST_JVM_FLAGS[@]}" "-Dtest.full=$full" -cp "$staged_class_path" org.junit.platform.console.ConsoleLauncher \
+    "${@:2}" --disable-banner --disable-ansi-colors
+}
+
 # junit TIER TAG_EXPRESSION JAVA_COMMAND...
+# The classes are found first and then named, because a scan of them all is slow in the guest.
 junit() {
-  "${@:3}" "${TEST_JVM_FLAGS[@]}" "-Dtest.full=$full" -cp "$staged_class_path" \
-    org.junit.platform.console.ConsoleLauncher execute \
-    "${staged_tests[@]}" --include-classname '.*Test' --include-tag "$2" --reports-dir "target/test-reports/$1" \
-    --fail-if-no-tests --disable-banner --disable-ansi-colors --details testfeed --details-theme ascii
+  local classes
+  mapfile -t classes < <(launcher "$JAVA_HOME/bin/java" -- discover "${staged_tests[@]}" --include-classname '.*Test' \
+    --include-tag "$2" --details flat | sed -n 's/.*\[class\(-template\)\?:\([^]]*\)].*/--select-class=\2/p' | sort -u)
+  launcher "${@:3}" -- execute "${classes[@]}" --include-tag "$2" --reports-dir "target/test-reports/$1" \
+    --fail-if-no-tests --details testfeed --details-theme ascii
 }
 
 # junit_in_guest TIER TAG_EXPRESSION TIMEOUT_SECONDS
+# The guest loads classes very slowly, so it gets them from an archive that a short test makes on this machine.
 junit_in_guest() {
-  stage_tests && GUEST_TIMEOUT=${GUEST_TIMEOUT:-$3} \
-    junit "$1" "$2" native/guest/rxe-guest "$JAVA_HOME/bin/java" "${GUEST_JVM_FLAGS[@]}"
+  local archive=$root/target/staged/tests.jsa java=("$JAVA_HOME/bin/java" "${GUEST_JVM_FLAGS[@]}")
+  stage_tests || return
+  launcher "${java[@]}" "-XX:ArchiveClassesAtExit=$archive" -- execute --details testfeed \
+    --select-class dev.nettyrdma.faults.IsolationTest --reports-dir target/staged >/dev/null 2>&1
+  GUEST_TIMEOUT=${GUEST_TIMEOUT:-$3} \
+    junit "$1" "$2" native/guest/rxe-guest "${java[@]}" "-XX:SharedArchiveFile=$archive" -Xlog:cds=off,aot=off
 }
 
 # Prints the passed, failed and skipped tests in a tier's reports.
