@@ -40,7 +40,8 @@
          and those that ask for annotations from a library that we do not depend on. -->
     <lint.errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/native/generated/.* -Xep:FutureReturnValueIgnored:OFF -Xep:ReferenceEquality:OFF -Xep:EnumOrdinal:OFF -Xep:AddressSelection:OFF -Xep:InlineMeSuggester:OFF -Xep:DoNotCallSuggester:OFF</lint.errorprone>
 
-    <test.jvm.args>-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid</test.jvm.args>
+    <!-- Every buffer is tracked, but without a stack trace for each read and write. scripts/test.sh has the same flags. -->
+    <test.jvm.args>-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid -Dio.netty.leakDetection.acquireAndReleaseOnly=true</test.jvm.args>
     <!-- -Dtest.full=true also runs the tests tagged "full", and raises the counts of those that read the property. -->
     <test.full>false</test.full>
     <test.excluded.tags>full,guest-full</test.excluded.tags>

@@ -3,7 +3,8 @@
 # prepare_TIER prints a reason and fails if the tier cannot run here; test_TIER leaves JUnit XML reports.
 
 MODULES=(netty-rdma-transport examples)
-TEST_JVM_FLAGS=(-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid)
+TEST_JVM_FLAGS=(-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid
+  -Dio.netty.leakDetection.acquireAndReleaseOnly=true)
 
 prepare_host() { install_packages "${HOST_PACKAGES[@]}"; }
 test_host() { maven_test -DskipSimTests; }
@@ -79,7 +80,7 @@ junit_in_guest() {
   launcher "${java[@]}" "-XX:ArchiveClassesAtExit=$archive" -- execute --details testfeed \
     --select-class dev.nettyrdma.faults.IsolationTest --reports-dir target/staged >/dev/null 2>&1
   GUEST_TIMEOUT=${GUEST_TIMEOUT:-$3} \
-    junit "$1" "$2" native/guest/rxe-guest "${java[@]}" "-XX:SharedArchiveFile=$archive" -Xlog:cds=off,aot=off
+    junit "$1" "$2" native/guest/rxe-guest "${java[@]}" "-XX:SharedArchiveFile=$archive" '-Xlog:cds*=off,aot*=off'
 }
 
 # Prints the passed, failed and skipped tests in a tier's reports.

@@ -7,6 +7,7 @@ import io.netty.channel.ChannelFuture;
 import java.io.IOException;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The stream contract with the far end in a process of its own, and what only a second process can show. */
@@ -17,6 +18,7 @@ public abstract class TwoProcessStreamContract extends StreamContract {
     }
 
     @Test
+    @Tag("full")
     void exitingAsSoonAsTheCloseFutureCompletesLosesNothing() throws Exception {
         try (Rig rig = rig(allSettings());
                 Peer peer = startPeer(allSettings())) {
