@@ -24,8 +24,8 @@ import java.util.stream.Stream;
  *   <li>With {@code SO_LINGER} above 0, epoll's channel stays active while another thread closes it. A lane must act
  *       as epoll does without the option.
  *   <li>A close or shutdown from a write's callback first sends the writes that were flushed. Epoll fails them.
- *   <li>If the peer resets while a write is blocked, the input reports that before the write fails. Without half
- *       closure that closes the channel, also where {@code AUTO_CLOSE} is off and epoll shuts the output down first.
+ *   <li>If the peer resets while a write is blocked, the input reports that too: before the write fails, or after it
+ *       with {@code AUTO_CLOSE} off. If the peer closes, the end of the input may close such a channel first.
  *   <li>The first write after the peer's close may fail. On epoll only a later one does.
  *   <li>A write beyond the peer's window completes when the peer has room. Epoll's send buffer takes it in the flush.
  *   <li>In a dense burst of flushes, a write may complete at the end of the turn. Scripts expect only its order.
@@ -70,10 +70,13 @@ final class KnownDifferences {
     static List<Line> lines(List<Event> events, long sentByPeer, PeerClose close) {
         boolean writerBlocked = close == PeerClose.WITH_UNREAD_INPUT_AND_BLOCKED_WRITER;
         boolean resetOnlyOnTcp = writerBlocked || close == PeerClose.WITH_UNREAD_INPUT;
-        boolean inputFirst = close == PeerClose.RESET_WITH_BLOCKED_WRITER;
+        boolean reportedTwice = close == PeerClose.RESET_WITH_BLOCKED_WRITER;
         List<Line> lines = new ArrayList<>();
         for (int i = 0; i < events.size(); i++) {
             Event event = events.get(i);
+            boolean followsShutdown = i > 0
+                    && events.get(i - 1) instanceof Event.Output(String before)
+                    && before.startsWith("ChannelOutputShutdownEvent");
             switch (event) {
                 case Event.Read(long from, long to) -> {
                     while (i + 1 < events.size() && events.get(i + 1) instanceof Event.Read next) {
@@ -84,9 +87,10 @@ final class KnownDifferences {
                         lines.add(new Line(event, "read " + (Math.min(to, sentByPeer) - from) + " bytes", ""));
                     }
                 }
-                case Event.Caught(IOException _) when resetOnlyOnTcp || (inputFirst && lines.isEmpty()) -> {}
+                case Event.Caught(IOException _)
+                when resetOnlyOnTcp || (reportedTwice && (lines.isEmpty() || followsShutdown)) -> {}
                 case Event.Caught(Throwable cause) -> lines.add(new Line(event, "exceptionCaught " + name(cause), ""));
-                case Event.InputEnded _ when writerBlocked || inputFirst -> {}
+                case Event.InputEnded _ when writerBlocked || reportedTwice -> {}
                 case Event.InputEnded(String name, String state) -> lines.add(new Line(event, name, state));
                 case Event.Completed(String operation, Throwable cause, String state) -> {
                     String outcome = cause == null ? " succeeded" : " failed with " + name(cause);

@@ -216,8 +216,7 @@ final class ScriptRun {
         pause(reader);
         perform(writer, step.actions());
         takeEvents(writer);
-        boolean readerLeaves = step.outcome() == Outcome.READER_CLOSES || step.outcome() == Outcome.READER_RESETS;
-        if (readerLeaves
+        if (step.outcome() == Outcome.READER_CLOSES
                 && Transport.isFramed(transport.lane)
                 && !writer.options.autoClose()
                 && !writer.options.halfClosure()) {
