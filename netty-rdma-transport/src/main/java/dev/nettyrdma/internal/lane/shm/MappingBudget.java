@@ -2,13 +2,13 @@ package dev.nettyrdma.internal.lane.shm;
 
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,9 +49,10 @@ final class MappingBudget {
     }
 
     private void count() throws LaneException {
-        try (Stream<String> lines = Files.lines(MAPPINGS, StandardCharsets.ISO_8859_1)) {
+        // Not Files.lines, which fails on a thread whose interrupt flag is set.
+        try (BufferedReader mappings = Files.newBufferedReader(MAPPINGS, StandardCharsets.ISO_8859_1)) {
             long limit = Long.parseLong(Files.readAllLines(LIMIT).getFirst());
-            long used = lines.count();
+            long used = mappings.lines().count();
             long room = limit - limit / RESERVE_PARTS - used;
             long batch = Math.max(MIN_BATCH, links / 8);
             allowedLinks = links + Math.min(room, batch);
