@@ -1,5 +1,6 @@
 package dev.nettyrdma;
 
+import dev.nettyrdma.Rdma.DoorbellType;
 import dev.nettyrdma.internal.lane.nic.NicSizes;
 import dev.nettyrdma.internal.lane.nic.PathChoice;
 import dev.nettyrdma.internal.lane.shm.ShmLane;
@@ -52,14 +53,9 @@ final class Diagnosis {
         }
     }
 
-    static Rdma.DoorbellType doorbellType(String device) {
+    static DoorbellType doorbellType(String device) {
 
-        return switch (RdmaRuntime.get().devices().doorbell(device).type()) {
-            case WRITE_COMBINING -> Rdma.DoorbellType.WRITE_COMBINING;
-            case NON_CACHED -> Rdma.DoorbellType.NON_CACHED;
-            case UNKNOWN -> Rdma.DoorbellType.UNKNOWN;
-            case NOT_MLX5 -> Rdma.DoorbellType.NOT_MLX5;
-        };
+        return RdmaRuntime.get().devices().doorbell(device).type();
     }
 
     Check check(Lane lane) {
@@ -188,8 +184,8 @@ final class Diagnosis {
                 .add("guid", HexFormat.of().toHexDigits(device.limits().guid()))
                 .add("firmware", device.limits().firmware());
         Doorbell doorbell = RdmaRuntime.get().devices().doorbell(device.name());
-        if (doorbell.type() != Doorbell.Type.NOT_MLX5) {
-            facts.add("doorbell", doorbell.type().label()).add("doorbellDetail", doorbell.detail());
+        if (doorbell.type() != DoorbellType.NOT_MLX5) {
+            facts.add("doorbell", doorbell.label()).add("doorbellDetail", doorbell.detail());
         }
         return facts.add("ports", device.ports().stream().map(this::port).toList())
                 .done();

@@ -26,7 +26,7 @@ final class Slab {
             Pages.unmap(address, bytes);
             cache.known.count(MemoryCounter.ALLOCATOR_BYTES, -bytes);
         });
-        // On behalf of the buffers, which may outlive the allocator.
+        // This reference stands for the slab's buffers, which may outlive the allocator.
         region.retain();
     }
 

@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.verbs;
 
+import dev.nettyrdma.Rdma.DoorbellType;
 import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.bindings.verbs.LibVerbs;
 import dev.nettyrdma.internal.bindings.verbs.ibv_device;
@@ -88,7 +89,7 @@ public final class Devices {
         try (Device device = open(name)) {
             return device.doorbell();
         } catch (IOException e) {
-            return new Doorbell(Doorbell.Type.UNKNOWN, String.valueOf(e.getMessage()), false);
+            return new Doorbell(DoorbellType.UNKNOWN, String.valueOf(e.getMessage()), false);
         }
     }
 

@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.verbs;
 
+import dev.nettyrdma.Rdma.DoorbellType;
 import dev.nettyrdma.internal.bindings.libc.LibC;
 import dev.nettyrdma.internal.bindings.mlx5.LibMlx5;
 import dev.nettyrdma.internal.os.CFunction;
@@ -7,6 +8,7 @@ import dev.nettyrdma.internal.os.ErrnoException;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
+import java.util.Locale;
 
 /**
  * The kind of doorbell page that an mlx5 device can map, found by allocating one through DevX and freeing it. Verbs
@@ -15,25 +17,12 @@ import java.lang.System.Logger.Level;
  * @param detail what was refused, if anything
  * @param outOfPages whether a refusal was for lack of pages
  */
-public record Doorbell(Type type, String detail, boolean outOfPages) {
+public record Doorbell(DoorbellType type, String detail, boolean outOfPages) {
     private static final Logger LOG = System.getLogger(Doorbell.class.getName());
 
-    /** The answers. */
-    public enum Type {
-        WRITE_COMBINING("write-combining"),
-        NON_CACHED("non-cached"),
-        UNKNOWN("unknown"),
-        NOT_MLX5("not mlx5");
-
-        private final String label;
-
-        Type(String label) {
-            this.label = label;
-        }
-
-        public String label() {
-            return label;
-        }
+    /** Returns the type as the report words it. */
+    public String label() {
+        return type.name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
     /** Returns what to add to the message of a queue pair that ENOMEM refused: nothing, or a cause and its remedy. */
@@ -42,25 +31,25 @@ public record Doorbell(Type type, String detail, boolean outOfPages) {
         if (outOfPages) {
             return "; the device is out of doorbell pages (" + detail + ")" + remedy;
         }
-        // The probe may be older than the shortage.
-        return type == Type.WRITE_COMBINING ? "; if write-combining doorbell pages have run out" + remedy : "";
+        // The pages may have run out after the probe.
+        return type == DoorbellType.WRITE_COMBINING ? "; if write-combining doorbell pages have run out" + remedy : "";
     }
 
     static Doorbell probe(Device device) {
         try {
             if (!Mlx5.drives(device)) {
-                return new Doorbell(Type.NOT_MLX5, "", false);
+                return new Doorbell(DoorbellType.NOT_MLX5, "", false);
             }
             int combining = tryPage(device, LibMlx5.MLX5DV_UAR_ALLOC_TYPE_BF());
             if (combining == 0) {
-                return new Doorbell(Type.WRITE_COMBINING, "", false);
+                return new Doorbell(DoorbellType.WRITE_COMBINING, "", false);
             }
             String first = refusal("write-combining", LibMlx5.MLX5DV_UAR_ALLOC_TYPE_BF(), combining);
             LOG.log(Level.DEBUG, () -> device.device() + ": " + first + "; trying non-cached");
             int plain = tryPage(device, LibMlx5.MLX5DV_UAR_ALLOC_TYPE_NC());
             boolean outOfPages = combining == LibC.ENOMEM() || plain == LibC.ENOMEM();
             return plain == 0
-                    ? new Doorbell(Type.NON_CACHED, first, outOfPages)
+                    ? new Doorbell(DoorbellType.NON_CACHED, first, outOfPages)
                     : unknown(
                             device,
                             first + ", " + refusal("non-cached", LibMlx5.MLX5DV_UAR_ALLOC_TYPE_NC(), plain),
@@ -88,6 +77,6 @@ public record Doorbell(Type type, String detail, boolean outOfPages) {
 
     private static Doorbell unknown(Device device, String detail, boolean outOfPages) {
         LOG.log(Level.WARNING, () -> device.device() + ": cannot tell the doorbell type: " + detail);
-        return new Doorbell(Type.UNKNOWN, detail, outOfPages);
+        return new Doorbell(DoorbellType.UNKNOWN, detail, outOfPages);
     }
 }

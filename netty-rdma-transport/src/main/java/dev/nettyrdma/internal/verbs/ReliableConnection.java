@@ -62,7 +62,7 @@ public final class ReliableConnection {
         }
         try {
             int mask = LibVerbs.IBV_QP_PKEY_INDEX() | LibVerbs.IBV_QP_PORT() | LibVerbs.IBV_QP_ACCESS_FLAGS();
-            // These only let keys work: memory is reachable if its own registration says so.
+            // These flags expose nothing by themselves: each registration says what a peer may do with its memory.
             int access = LibVerbs.IBV_ACCESS_REMOTE_READ() | LibVerbs.IBV_ACCESS_REMOTE_WRITE();
             queuePair.modify("INIT", LibVerbs.IBV_QPS_INIT(), mask, attributes -> {
                 ibv_qp_attr.port_num(attributes, (byte) port);

@@ -5,6 +5,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.nettyrdma.Rdma.DoorbellType;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNicDevice;
@@ -53,10 +54,10 @@ class DoorbellTest {
     void probesOnce() {
         add("bell_once");
         assertEquals(
-                Doorbell.Type.WRITE_COMBINING,
+                DoorbellType.WRITE_COMBINING,
                 RdmaRuntime.get().devices().doorbell("bell_once").type());
         assertEquals(
-                Doorbell.Type.WRITE_COMBINING,
+                DoorbellType.WRITE_COMBINING,
                 RdmaRuntime.get().devices().doorbell("bell_once").type());
         assertEquals(1, SimNic.calls("mlx5dv_devx_alloc_uar"));
         assertThat(logged).isEmpty();
@@ -66,7 +67,7 @@ class DoorbellTest {
     void fallsBackToNonCached() {
         add("bell_nc").set(Property.UAR_WC_ERRNO, SimNic.EOPNOTSUPP);
         Doorbell doorbell = RdmaRuntime.get().devices().doorbell("bell_nc");
-        assertEquals(Doorbell.Type.NON_CACHED, doorbell.type());
+        assertEquals(DoorbellType.NON_CACHED, doorbell.type());
         assertTrue(doorbell.detail().matches(".*flags 0x0.*errno 95.*"), doorbell.detail());
         assertEquals("", doorbell.explainCreationFailure());
         assertThat(logged).singleElement().asString().matches("FINE bell_nc: .*flags 0x0.*errno 95.*non-cached");
@@ -76,7 +77,7 @@ class DoorbellTest {
     void twoRefusalsAreNotFatal() {
         add("bell_none").set(Property.UAR_WC_ERRNO, SimNic.ENOMEM).set(Property.UAR_NC_ERRNO, SimNic.EINVAL);
         Doorbell doorbell = RdmaRuntime.get().devices().doorbell("bell_none");
-        assertEquals(Doorbell.Type.UNKNOWN, doorbell.type());
+        assertEquals(DoorbellType.UNKNOWN, doorbell.type());
         assertTrue(doorbell.detail().matches(".*errno 12.*flags 0x1.*errno 22.*"), doorbell.detail());
         assertTrue(doorbell.outOfPages());
 
@@ -92,7 +93,7 @@ class DoorbellTest {
     void otherDevicesAreNotAsked() {
         add("bell_other").set(Property.MLX5, false);
         assertEquals(
-                Doorbell.Type.NOT_MLX5,
+                DoorbellType.NOT_MLX5,
                 RdmaRuntime.get().devices().doorbell("bell_other").type());
         assertEquals(0, SimNic.calls("mlx5dv_is_supported"));
         assertFalse(RdmaRuntime.get().devices().doorbell("bell_absent").detail().isEmpty());

@@ -6,12 +6,12 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The last scan of the machine's devices, for as long as a loop uses it. A scan opens every idle adapter, on an event
+ * Keeps the last scan of the machine's devices while any loop uses it. A scan opens every idle adapter, on an event
  * loop, so all loops share one and repeat it rarely. Thread-safe.
  */
 final class InventoryCache {
 
-    /** A device that no loop has open sends no events, so its changes are seen only by looking. */
+    /** A device that no loop has open sends no events, so only a new scan shows its changes. */
     static final long LIFE_NS = 30_000_000_000L;
 
     static final long SHORT_LIFE_NS = 1_000_000_000;
@@ -21,7 +21,7 @@ final class InventoryCache {
     private long scannedAtNs;
     private int users;
 
-    // Not under the lock, so that a loop which reports something never waits for another's scan.
+    // Not under the lock, so that a loop which expires the scan never waits for another loop's scan.
     private final AtomicLong lifeNs = new AtomicLong();
 
     InventoryCache(Devices devices) {

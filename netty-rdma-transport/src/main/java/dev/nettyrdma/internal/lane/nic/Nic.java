@@ -248,7 +248,7 @@ public abstract class Nic<L extends NicLink<?>> {
         return List.copyOf(links.values());
     }
 
-    /** A closed link is no longer waited for. */
+    /** A closed link has finished draining, or has given up. */
     final void release() {
         if (--users > 0 || closed) {
             return;

@@ -312,6 +312,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
         if (state == State.CONNECTING) {
             state = State.CONNECTED;
             owner.onConnected(this);
+            // Wakes whatever was refused before now.
             onRequestsDone(0);
         }
     }

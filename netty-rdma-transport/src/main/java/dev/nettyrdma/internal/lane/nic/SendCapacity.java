@@ -29,6 +29,7 @@ public final class SendCapacity {
         destinations = new Destinations(loop, arbiter, () -> free(false));
     }
 
+    /** Returns the requests that only headers and control messages may use. */
     public int forHeaders() {
         return reserve;
     }

@@ -53,8 +53,8 @@ public final class SendSlots {
     }
 
     /**
-     * Returns how many slots one link may hold: half of what is free, so the share falls as the pool empties. It stays
-     * enough for a whole turn, or the links that come late in each round would be parked in the middle of theirs.
+     * Returns how many slots one link may hold: half of what is free, so the share falls as the pool empties. It is
+     * at least the arbiter's quota, or the links that come last in each round could never use their whole turn.
      */
     int share() {
         return Math.max((pool.freeSlots() + growable) / 2, Math.min(arbiter.quota(), fullSize / 2));

@@ -4,7 +4,7 @@ import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
 import java.util.concurrent.ThreadLocalRandom;
 
-/** When an endpoint may send again what its receiver was not ready for: after a wait, one packet; then the rest. */
+/** Paces the resending of packets that the receiver was not ready for: wait, try one packet, then send the rest. */
 final class Backoff {
     static final long MIN_NS = 100_000;
     static final long MAX_NS = 100_000_000;
@@ -61,7 +61,7 @@ final class Backoff {
         }
     }
 
-    /** A resend found no send buffer, of whose return nothing tells. */
+    /** A resend found no send slot. Nothing tells the link when one is free, so it tries again on a timer. */
     void tryAgainSoon() {
         loop.schedule(timer, MIN_NS);
     }

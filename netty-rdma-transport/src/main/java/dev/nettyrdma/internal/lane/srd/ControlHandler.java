@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * One endpoint's control exchange. EFA refuses RDMA until the target holds an address handle for the initiator, so each
  * end asks the other to add one, and holds its pending queue until it hears that this is done. The handler leaves the
- * pipeline once it has both heard and answered.
+ * pipeline once it has the peer's response and has answered the peer's request.
  */
 final class ControlHandler extends ChannelInboundHandlerAdapter {
     /** The user event that starts the exchange. */

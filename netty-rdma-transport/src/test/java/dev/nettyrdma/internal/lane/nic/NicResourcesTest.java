@@ -16,7 +16,8 @@ import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNicExtension;
 import io.netty.buffer.ByteBuf;
 import java.lang.reflect.Proxy;
-import java.util.HashSet;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
@@ -40,7 +41,9 @@ class NicResourcesTest {
     private final Lane lane;
     private final String device;
     private final Baseline baseline = Baseline.now();
-    private final Set<LinkOwner> throwing = new HashSet<>();
+    /** The callbacks that throw, by owner. */
+    private final Map<LinkOwner, Set<String>> throwing = new HashMap<>();
+
     private final LinkRig rig;
 
     NicResourcesTest(Lane lane) {
@@ -62,7 +65,7 @@ class NicResourcesTest {
         LinkRig.Pair healthy =
                 rig.connect(broken.client().loop(), broken.server().loop());
         rig.idle();
-        throwing.add(broken.server());
+        throwing.put(broken.server(), Set.of("onFrame"));
 
         // Both frames come in one poll, the broken link's first.
         broken.client().send(10);
@@ -71,6 +74,19 @@ class NicResourcesTest {
         rig.awaitDelivery(healthy.client());
         assertThat(broken.server().failure).hasMessageContainingAll(device, "thrown on purpose");
         rig.transfer(healthy.client(), 1 << 20);
+    }
+
+    @Test
+    void anExceptionThatEscapesALinkNeverDropsAnotherLinksFrameSilently() throws Exception {
+        LinkRig.Pair broken = rig.connect();
+        LinkRig.Pair other = rig.connect(broken.client().loop(), broken.server().loop());
+        rig.idle();
+        throwing.put(broken.server(), Set.of("onFrame", "onFailed"));
+
+        broken.client().send(10);
+        other.client().send(10);
+
+        rig.await(() -> other.server().received == 10 || other.server().failure != null);
     }
 
     @Test
@@ -168,7 +184,7 @@ class NicResourcesTest {
     private LinkOwner throwingOnDemand(LinkOwner owner) {
         Class<?>[] types = {LinkOwner.class};
         return (LinkOwner) Proxy.newProxyInstance(getClass().getClassLoader(), types, (_, method, arguments) -> {
-            if (method.getName().equals("onFrame") && throwing.contains(owner)) {
+            if (throwing.getOrDefault(owner, Set.of()).contains(method.getName())) {
                 throw new IllegalStateException("thrown on purpose");
             }
             return method.invoke(owner, arguments);
