@@ -250,8 +250,8 @@ abstract class SmallWriteContract extends LaneCase {
             return offset;
         });
 
-        // The kernel doubles SO_RCVBUF.
-        assertThat(written).isLessThan((lane == Lane.PLAIN ? 2 : 1) * MIB + 256 * KIB);
+        // The kernel doubles SO_RCVBUF. The lanes have a send buffer of 256 KiB, and then comes the high water mark.
+        assertThat(written).isLessThan(lane == Lane.PLAIN ? 2 * MIB + 256 * KIB : MIB + (256 + 64) * KIB);
         resume.complete(null);
         pair.server().config().setAutoRead(true);
         server.awaitBytes(written);

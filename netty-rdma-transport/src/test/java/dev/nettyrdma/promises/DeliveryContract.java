@@ -17,6 +17,7 @@ import io.netty.channel.ChannelOption;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.DefaultFileRegion;
 import io.netty.channel.socket.SocketChannel;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.CompletableFuture;
@@ -28,6 +29,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a write has handed over arrives, although the channel is closed right after it. */
 abstract class DeliveryContract extends TransportCase {
@@ -131,6 +133,37 @@ abstract class DeliveryContract extends TransportCase {
         far.channel().config().setAutoRead(true);
 
         far.awaitAllOrAnError(random(300_000));
+    }
+
+    @Test
+    void aWriteThatFitsTheSendBufferSucceedsWhileThePeerIsPaused() throws Exception {
+        loops.server.option(ChannelOption.SO_RCVBUF, 64 * KIB).childOption(ChannelOption.AUTO_READ, false);
+
+        Await.result(loops.connectTo(far).writeAndFlush(direct(random(300_000))));
+
+        far.channel().config().setAutoRead(true);
+        far.awaitBytes(random(300_000));
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aWriteThatFoundTheChannelFullFailsWhenEitherEndCloses(boolean byPeer) throws Exception {
+        loops.server.childOption(ChannelOption.AUTO_READ, false);
+        Channel channel = loops.connectTo(far);
+        ChannelPromise last = channel.newPromise();
+
+        loops.onClientLoop(() -> {
+            while (channel.isWritable()) {
+                channel.writeAndFlush(direct(new byte[16 * KIB]));
+            }
+            channel.writeAndFlush(direct(random(10)), last);
+            if (!byPeer) {
+                channel.close();
+            }
+        });
+        far.channel().close();
+
+        assertThat(Await.failure(last)).isInstanceOf(IOException.class);
     }
 
     private SocketChannel writeToASlowReader() throws Exception {

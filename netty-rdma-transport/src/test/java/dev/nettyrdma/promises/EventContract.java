@@ -7,6 +7,7 @@ import static dev.nettyrdma.promises.Bytes.random;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.testing.Await;
+import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelFutureListener;
@@ -84,6 +85,26 @@ abstract class EventContract extends TransportCase {
 
         near.awaitBytes(words(3));
         assertThat(resume.complete(null)).as("the handler was still busy").isTrue();
+    }
+
+    @Test
+    void flushesThatCameWhileTheReaderWasBusyAreReadTogether() throws Exception {
+        List<Integer> reads = new CopyOnWriteArrayList<>();
+        Sink reader = new Sink() {
+            @Override
+            public void channelRead(ChannelHandlerContext ctx, Object message) {
+                reads.add(((ByteBuf) message).readableBytes());
+                super.channelRead(ctx, message);
+            }
+        };
+        Channel channel = loops.connectTo(reader);
+        CompletableFuture<Void> resume = runAndBlock(loops.serverLoop, () -> {});
+
+        loops.onClientLoop(() -> flush(channel, 2, false));
+        resume.complete(null);
+
+        reader.awaitBytes(words(2));
+        assertThat(reads).containsExactly(2 * WORD.length);
     }
 
     @Test

@@ -60,10 +60,14 @@ class ExitTest extends TransportCase {
     void aPeerThatReadsOnlyAfterTheExitGetsEverythingOrAnError(Exit exit) throws Exception {
         loops.server.option(ChannelOption.SO_RCVBUF, 64 * KIB).childOption(ChannelOption.AUTO_READ, false);
 
-        writeAndExit(transport, loops.listen(() -> far), 50_000, exit);
+        writeAndExit(transport, loops.listen(() -> far), 300_000, exit);
         far.channel().config().setAutoRead(true);
 
-        far.awaitAllOrAnError(random(50_000));
+        if (exit == Exit.SYSTEM_EXIT) {
+            far.awaitCleanEnd(random(300_000));
+        } else {
+            far.awaitAllOrAnError(random(300_000));
+        }
     }
 
     @Test

@@ -95,13 +95,9 @@ public abstract class StreamContract {
             RdmaSocketChannel channel =
                     rig.connect(peer.listen("exchange 13 " + totalBytes + " " + MIB + " late"), checker);
             ChannelFuture written = new Traffic(13).write(channel, totalBytes, MIB);
-            // Without tcp, the bytes wait in the connection's send buffer.
-            Await.until(
-                    "a window is written",
-                    () -> 2 * MIB
-                            <= (tcpAllowed || lane() == Lane.TCP
-                                    ? RdmaRuntime.get().stats().total(Lane.TCP, Counter.BYTES_SENT) - onTcp
-                                    : budget.usedBytes() - buffered));
+            Await.until("the send buffer fills", () -> budget.usedBytes() - buffered >= 2 * MIB);
+            long sentOnTcp = RdmaRuntime.get().stats().total(Lane.TCP, Counter.BYTES_SENT) - onTcp;
+            assertThat(sentOnTcp > 0).isEqualTo(tcpAllowed || lane() == Lane.TCP);
             assertThat(channel.lane()).isEqualTo(Lane.TCP);
             assertThat(written.isDone()).isFalse();
 
@@ -118,32 +114,34 @@ public abstract class StreamContract {
     }
 
     @Test
-    void aPausedReaderStopsItsWriterWithinTheWindowAndNobodyElse() throws Exception {
+    void aPausedReaderStopsItsWriterWithinWindowAndSendBufferAndNobodyElse() throws Exception {
         int window = 256 * 1024;
         int chunk = 16 * 1024;
-        List<String> settings = allSettings("window=" + window);
+        // As in Linux, twice the size that is set, and 128 KiB for the peer's receive buffer.
+        int ahead = window + 256 * 1024;
+        List<String> settings = allSettings("window=" + window, "sendBuffer=64KiB");
         try (Rig rig = rig(settings);
                 Peer peer = startPeer(settings)) {
             RdmaSocketChannel writer = rig.connect(peer.listen("exchange 15 0 0 paused"), new Checker(new Traffic(16)));
             List<ChannelFuture> writes = new ArrayList<>();
-            for (int offset = 0; offset < 2 * window; offset += chunk) {
+            for (int offset = 0; offset < 2 * ahead; offset += chunk) {
                 writes.add(writer.writeAndFlush(new Traffic(15).buffer(writer.alloc(), offset, chunk)));
             }
-            Await.result(writes.get(window / chunk - 1));
+            Await.result(writes.get(ahead / chunk - 1));
 
             Checker echoed = new Checker(new Traffic(17));
             RdmaSocketChannel other = rig.connect(peer.listen("echo"), echoed);
             Await.result(new Traffic(17).write(other, 2 * MIB, MIB));
             echoed.awaitBytes(2 * MIB);
             assertThat(List.of(writer.lane(), other.lane())).containsOnly(lane());
-            assertThat(writes.get(window / chunk).isDone()).isFalse();
+            assertThat(writes.get(ahead / chunk).isDone()).isFalse();
             assertThat(writer.isWritable()).isFalse();
 
             peer.tell("resume");
             Await.result(writes.getLast());
             Await.until("it is writable again", writer::isWritable);
             Await.result(writer.shutdownOutput());
-            assertThat(peer.report()).isEqualTo(lane() + " " + 2 * window);
+            assertThat(peer.report()).isEqualTo(lane() + " " + 2 * ahead);
         }
     }
 

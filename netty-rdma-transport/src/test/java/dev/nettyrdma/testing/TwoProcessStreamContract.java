@@ -41,7 +41,7 @@ public abstract class TwoProcessStreamContract extends StreamContract {
             Checker checker = new Checker(new Traffic(23));
             RdmaSocketChannel channel = rig.connect(peer.listen("deaf"), checker);
             Await.result(channel.writeAndFlush(new Traffic(22).buffer(channel.alloc(), 0, MIB)));
-            ChannelFuture waiting = channel.writeAndFlush(new Traffic(22).buffer(channel.alloc(), MIB, 4 * MIB));
+            ChannelFuture waiting = channel.writeAndFlush(new Traffic(22).buffer(channel.alloc(), MIB, 8 * MIB));
             assertThat(channel.lane()).isEqualTo(lane());
 
             peer.kill();

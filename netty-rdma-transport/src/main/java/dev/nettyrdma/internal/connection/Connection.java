@@ -200,7 +200,7 @@ public final class Connection implements ByteStream, Stream {
     /** Reads the settings again that can change on a live connection. */
     public void settingsChanged() {
         if (context.listener() != null && !isReleased()) {
-            inbound.configure(settings);
+            inbound.configure(settings, control.peerHasSendBuffer());
             outbound.configure(settings);
             context.wake();
         }
@@ -210,8 +210,11 @@ public final class Connection implements ByteStream, Stream {
         setupTimer.cancel();
         state = State.AWAITING_LANE;
         if (afterHandshake != null) {
-            inbound.configureFirstWindow(settings, greeted.accepting());
-        } else if (greeted.accepting()) {
+            inbound.configureFirstWindow(settings, greeted.accepting(), control.peerHasSendBuffer());
+            return;
+        }
+        inbound.configure(settings, control.peerHasSendBuffer());
+        if (greeted.accepting()) {
             context.loop().schedule(setupTimer, settings.nanos(ConnectionSettings.ACTIVATION_TIMEOUT));
         } else {
             // No lane comes until the server's application accepts, and a TCP connect would not wait for that.
@@ -467,8 +470,8 @@ public final class Connection implements ByteStream, Stream {
         context.wake();
     }
 
-    private void requestCredit(long finalOffset) {
-        control.send(new Control.Closing(finalOffset));
+    private void requestCredit(long offset) {
+        control.send(new Control.CreditRequest(offset));
     }
 
     @Override

@@ -45,6 +45,9 @@ final class ControlChannel implements ControlSocket.Listener {
     private final InternalChannel channel = InternalChannel.open(new Writer(), new Tail());
 
     private long lastStepNs;
+    /** Assumed until the peer's greeting says otherwise, as that of the first release does. */
+    private boolean peerHasSendBuffer = true;
+
     private boolean greeted;
     private boolean ended;
     private @Nullable IOException endCause;
@@ -86,7 +89,9 @@ final class ControlChannel implements ControlSocket.Listener {
         LOG.log(Level.TRACE, "sending {0}", message);
         byte[] bytes = ControlCodec.encode(message);
         long frame = socket.claimControl();
-        inbound.writeHeader(frame, Frame.CONTROL, 0, bytes.length, 0);
+        boolean greeting = message instanceof Control.Hello || message instanceof Control.Welcome;
+        inbound.writeHeader(
+                frame, Frame.CONTROL, greeting && peerHasSendBuffer ? Frame.HAS_SEND_BUFFER : 0, bytes.length, 0);
         Mem.copy(bytes, 0, frame + Frame.HEADER_BYTES, bytes.length);
         socket.commit(bytes.length);
         socket.flush();
@@ -102,6 +107,10 @@ final class ControlChannel implements ControlSocket.Listener {
         if (!(cause instanceof AbortedException)) {
             send(new Control.Abort(String.valueOf(cause.getMessage())));
         }
+    }
+
+    boolean peerHasSendBuffer() {
+        return peerHasSendBuffer;
     }
 
     boolean isGreeted() {
@@ -134,6 +143,9 @@ final class ControlChannel implements ControlSocket.Listener {
         if (frames.onFrame(null, frame, length) != Frame.CONTROL) {
             return;
         }
+        if (!greeted) {
+            peerHasSendBuffer = (Frame.flags(frame) & Frame.HAS_SEND_BUFFER) != 0;
+        }
         byte[] bytes = new byte[length - Frame.HEADER_BYTES];
         Mem.copy(frame + Frame.HEADER_BYTES, bytes, 0, bytes.length);
         try {
@@ -142,7 +154,7 @@ final class ControlChannel implements ControlSocket.Listener {
             switch (message) {
                 case null -> {}
                 case Control.Abort(String text) -> context.fault(new AbortedException(text));
-                case Control.Closing(long offset) when greeted -> inbound.onPeerClosing(offset);
+                case Control.CreditRequest(long offset) when greeted -> inbound.onCreditRequest(offset);
                 case Control.Exiting(long offset) when greeted -> inbound.onPeerExiting(offset);
                 default -> {
                     lastStepNs = context.loop().nanoTime();

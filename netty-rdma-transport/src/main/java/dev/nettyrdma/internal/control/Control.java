@@ -39,8 +39,8 @@ public sealed interface Control {
     /** Answers a request, after the commit if there was one. {@code failure} is empty on success. */
     record Outcome(String failure) implements Control {}
 
-    /** The sender has closed its output, and asks for credit up to this final offset so that it need not wait. */
-    record Closing(long offset) implements Control {}
+    /** The sender is closing or exiting, and asks for credit up to this offset so that it need not wait for reads. */
+    record CreditRequest(long offset) implements Control {}
 
     /** The sender's JVM is exiting. If the socket ends with the stream at this offset, that is a clean end. */
     record Exiting(long offset) implements Control {}

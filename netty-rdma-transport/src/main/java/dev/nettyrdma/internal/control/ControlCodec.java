@@ -32,7 +32,7 @@ public final class ControlCodec {
     private static final int COMMIT = 8;
     private static final int REQUEST = 9;
     private static final int OUTCOME = 10;
-    private static final int CLOSING = 11;
+    private static final int CREDIT_REQUEST = 11;
     private static final int EXITING = 12;
 
     private static final int MAX_TEXT_BYTES = 1024;
@@ -72,7 +72,8 @@ public final class ControlCodec {
             }
             case Control.Request(Lane lane) -> out.writeByte(REQUEST).writeByte(LANES.indexOf(lane));
             case Control.Outcome(String failure) -> writeText(out.writeByte(OUTCOME), failure);
-            case Control.Closing(long offset) -> out.writeByte(CLOSING).writeLongLE(offset);
+            case Control.CreditRequest(long offset) ->
+                out.writeByte(CREDIT_REQUEST).writeLongLE(offset);
             case Control.Exiting(long offset) -> out.writeByte(EXITING).writeLongLE(offset);
         }
         return ByteBufUtil.getBytes(out);
@@ -99,7 +100,7 @@ public final class ControlCodec {
                     new Control.Commit(in.readIntLE(), readLane(in), readCode(in, MOTIVES), readRefusals(in));
                 case REQUEST -> new Control.Request(readLane(in));
                 case OUTCOME -> new Control.Outcome(readText(in));
-                case CLOSING -> new Control.Closing(in.readLongLE());
+                case CREDIT_REQUEST -> new Control.CreditRequest(in.readLongLE());
                 case EXITING -> new Control.Exiting(in.readLongLE());
                 default -> null;
             };

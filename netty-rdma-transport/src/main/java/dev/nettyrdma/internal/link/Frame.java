@@ -25,6 +25,8 @@ public final class Frame {
 
     /** Flag: acknowledge this frame without waiting for more. */
     public static final int ACK_NOW = 1;
+    /** Flag on a hello or a welcome: the sender has a send buffer, so a small first window costs it no bytes. */
+    public static final int HAS_SEND_BUFFER = 2;
 
     private static final int LENGTH = 0;
     private static final int TYPE = 4;

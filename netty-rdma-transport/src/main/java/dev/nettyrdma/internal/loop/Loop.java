@@ -41,6 +41,7 @@ public final class Loop {
     private int lastTurnFlushes;
     private long selectedNs;
     private int holds;
+    boolean spinning;
 
     public Loop(Selector selector, LongSupplier clock, Settings settings, LoopStats stats) {
         this.stats = stats;
@@ -74,6 +75,11 @@ public final class Loop {
     /** Polls until all that had arrived is handled, even if more keeps coming. Not from inside a poll. */
     public void drainPollers() {
         for (int polls = 0; polls < MAX_DRAIN_POLLS && poll() > 0; polls++) {}
+    }
+
+    /** Whether the loop is idle and polling as fast as it can, so that what it finds has only just arrived. */
+    public boolean isSpinning() {
+        return spinning;
     }
 
     /** Returns when descriptors were last looked at, which also serves as a coarse clock that costs nothing to read. */

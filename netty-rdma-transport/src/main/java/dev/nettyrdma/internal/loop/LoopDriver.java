@@ -124,9 +124,11 @@ public final class LoopDriver {
                 spin.onMiss();
                 return 0;
             }
+            loop.spinning = true;
             for (int i = 0; i < POLLS_PER_CLOCK_READ && (events = loop.poll()) == 0; i++) {
                 Thread.onSpinWait();
             }
+            loop.spinning = false;
             if (events == 0) {
                 nowNs = loop.nanoTime();
                 events = selectIfDue();

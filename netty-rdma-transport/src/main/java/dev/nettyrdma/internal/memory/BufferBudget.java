@@ -7,7 +7,7 @@ import dev.nettyrdma.internal.settings.Syntax;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
- * The direct memory that the process's connections may claim for windows and for the last bytes of a close.
+ * The direct memory that the process's connections may claim for windows and send buffers.
  * Thread-safe.
  *
  * <p>Each claim may take only a fraction of what is free, so claims get smaller as the budget fills and none is ever
@@ -39,7 +39,7 @@ public final class BufferBudget {
         return limitBytes - usedBytes.get();
     }
 
-    /** Returns what is free in the lower half, which is all that connections get whose readers do not keep up. */
+    /** Returns what is free in the lower half, from which first windows and send buffers are taken. */
     public long spareBytes() {
         return freeBytes() - limitBytes / 2;
     }

@@ -2,13 +2,12 @@ package dev.nettyrdma.internal.stream;
 
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
-import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.memory.Buffers;
-import dev.nettyrdma.internal.memory.ByteQueue;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
+import dev.nettyrdma.internal.stream.SendBuffer.Mode;
 import io.netty.buffer.ByteBuf;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
@@ -19,8 +18,7 @@ import org.jspecify.annotations.Nullable;
  * Hands the bytes of one write at a time to the {@link Sender}, within the peer's credit: by copy, by reference to
  * registered memory, or by rendezvous. It runs no user code.
  *
- * <p>Each call has a {@code bufferLimit}. What the lane cannot take at once is copied to a send buffer, up to that
- * size, and goes out before any later bytes. The limit is 0 in ordinary running.
+ * <p>What the lane cannot take at once goes to the {@link SendBuffer}, if that has room for it.
  */
 final class DataWriter {
     /** On the socket, copying this much into a frame costs more than sending it by itself. */
@@ -28,12 +26,11 @@ final class DataWriter {
 
     private final Sender sender;
     private final RendezvousSender rendezvous;
-    private final BufferBudget budget;
-    private final ByteQueue sendBuffer = new ByteQueue();
+    private final SendBuffer sendBuffer;
     private final ComponentCursor components = new ComponentCursor();
     private int byReferenceBytes = Integer.MAX_VALUE;
     private int zeroCopyBytes = Integer.MAX_VALUE;
-    private long claimedBytes;
+
     private boolean outOfCredit;
     /** Added to the counters once a burst: doing so for each small write would cost several percent. */
     private long uncountedBytes;
@@ -51,20 +48,16 @@ final class DataWriter {
 
     private boolean reservedInBuffer;
 
-    DataWriter(Sender sender, RendezvousSender rendezvous, BufferBudget budget) {
+    DataWriter(Sender sender, RendezvousSender rendezvous, SendBuffer sendBuffer) {
         this.sender = sender;
         this.rendezvous = rendezvous;
-        this.budget = budget;
+        this.sendBuffer = sendBuffer;
     }
 
     /** Sets from what length registered memory is sent by reference, and from what length by rendezvous. */
     void thresholds(int byReference, int byRendezvous) {
         byReferenceBytes = byReference;
         zeroCopyBytes = Math.min(byReference, byRendezvous);
-    }
-
-    long bufferedBytes() {
-        return sendBuffer.bytes();
     }
 
     /** Returns how much of the write in progress has been taken. */
@@ -89,9 +82,9 @@ final class DataWriter {
     /** Starts a burst, in which what was buffered goes first. */
     void beginBurst() {
         sender.begin();
-        for (int count; !sendBuffer.isEmpty() && (count = laneRoom(sendBuffer.headBytes())) > 0; ) {
-            Mem.copy(sendBuffer.headAddress(), sender.address(), count);
-            sendBuffer.consume(count);
+        for (int count; !sendBuffer.isEmpty() && (count = laneRoom(sendBuffer.queue.headBytes())) > 0; ) {
+            Mem.copy(sendBuffer.queue.headAddress(), sender.address(), count);
+            sendBuffer.queue.consume(count);
             sender.advance(Frame.DATA, count);
             uncountedBytes += count;
         }
@@ -105,13 +98,12 @@ final class DataWriter {
         counters.add(Counter.MESSAGES_SENT, uncountedWrites);
         uncountedBytes = 0;
         uncountedWrites = 0;
-        claimedBytes = budget.changeClaim(claimedBytes, sendBuffer.bytes());
+        sendBuffer.updateClaim();
     }
 
     void release() {
         components.clear();
-        sendBuffer.clear();
-        claimedBytes = budget.changeClaim(claimedBytes, 0);
+        sendBuffer.release();
     }
 
     /** Returns the adapter, if there is one and it might send so many bytes without a copy. */
@@ -122,11 +114,11 @@ final class DataWriter {
     }
 
     /** Takes more of a buffer, and returns whether all of it is taken now. */
-    boolean write(ByteBuf bytes, long bufferLimit) {
+    boolean write(ByteBuf bytes, Mode mode) {
         int total = bytes.readableBytes();
         DirectAccess direct = zeroCopyAccess(total);
-        if (direct == null || bufferLimit > 0 || !sendBuffer.isEmpty()) {
-            return copy(bytes, total, bufferLimit);
+        if (direct == null || mode == Mode.CLOSING || mode == Mode.GATHERING) {
+            return copy(bytes, total, mode);
         }
         if (!componentsLoaded) {
             componentsLoaded = true;
@@ -134,7 +126,7 @@ final class DataWriter {
         }
         while (doneBytes < total) {
             components.seek((int) doneBytes);
-            if (!writeComponent(bytes, direct)) {
+            if (!writeComponent(bytes, direct, mode)) {
                 return false;
             }
             offered = false;
@@ -143,8 +135,8 @@ final class DataWriter {
     }
 
     /** Copies as much of a file region's bytes as there is room for. */
-    void write(ByteBuffer source, long bufferLimit) {
-        for (int count; source.hasRemaining() && (count = reserve(source.remaining(), bufferLimit)) > 0; ) {
+    void write(ByteBuffer source, Mode mode) {
+        for (int count; source.hasRemaining() && (count = reserve(source.remaining(), mode, Long.MAX_VALUE)) > 0; ) {
             Mem.copy(MemorySegment.ofBuffer(source), 0, address, count);
             source.position(source.position() + count);
             commit(count);
@@ -158,7 +150,7 @@ final class DataWriter {
         countZeroCopy(bytes);
     }
 
-    private boolean writeComponent(ByteBuf bytes, DirectAccess direct) {
+    private boolean writeComponent(ByteBuf bytes, DirectAccess direct, Mode mode) {
         int end = components.end();
         while (doneBytes < end && components.bytes() >= zeroCopyBytes && components.addressOf((int) doneBytes) != 0) {
             long from = components.addressOf((int) doneBytes);
@@ -170,6 +162,9 @@ final class DataWriter {
             try {
                 if (components.isStale()) {
                     throw new IllegalStateException("the buffer's arena was closed before its write completed");
+                }
+                if (!sendBuffer.isEmpty()) {
+                    return false;
                 }
                 int pinned = (int) Math.min(left, pin.end() - from);
                 if ((!offered || rendezvous.wasWhole())
@@ -193,10 +188,10 @@ final class DataWriter {
                 pin.release();
             }
         }
-        return copy(bytes, end, 0);
+        return copy(bytes, end, mode);
     }
 
-    private boolean copy(ByteBuf bytes, int end, long bufferLimit) {
+    private boolean copy(ByteBuf bytes, int end, Mode mode) {
         if (doneBytes < end && referencedPosition > sender.acked()) {
             // The promise will wait for the frames that went by reference, and only a new frame can ask for their ack.
             sender.wantAck(sender.position() + 1);
@@ -215,7 +210,7 @@ final class DataWriter {
             uncountedBytes += sent;
         }
         while (doneBytes < end) {
-            int count = reserve(end - (int) doneBytes, bufferLimit);
+            int count = reserve(end - (int) doneBytes, mode, bytes.readableBytes());
             if (count == 0) {
                 return false;
             }
@@ -226,15 +221,17 @@ final class DataWriter {
     }
 
     /** Makes room at {@link #address}, in a frame or else in the send buffer, and returns how much. */
-    private int reserve(int wantedBytes, long bufferLimit) {
+    private int reserve(int wantedBytes, Mode mode, long writeBytes) {
         int count = sendBuffer.isEmpty() ? laneRoom(wantedBytes) : 0;
         reservedInBuffer = count == 0;
         if (count > 0) {
             address = sender.address();
-        } else if (sendBuffer.bytes() < bufferLimit) {
-            int allowed = (int) Math.min(wantedBytes, bufferLimit - sendBuffer.bytes());
-            count = Math.min(allowed, sendBuffer.reserve(Frame.DATA, allowed));
-            address = sendBuffer.tailAddress();
+            return count;
+        }
+        int allowed = (int) Math.min(wantedBytes, sendBuffer.room(mode, writeBytes));
+        if (allowed > 0) {
+            count = Math.min(allowed, sendBuffer.queue.reserve(Frame.DATA, allowed));
+            address = sendBuffer.queue.tailAddress();
         }
         return count;
     }
@@ -242,7 +239,7 @@ final class DataWriter {
     private void commit(int count) {
         doneBytes += count;
         if (reservedInBuffer) {
-            sendBuffer.produce(count);
+            sendBuffer.queue.produce(count);
         } else {
             sender.advance(Frame.DATA, count);
             uncountedBytes += count;
@@ -258,6 +255,9 @@ final class DataWriter {
         long credit = sender.credit();
         if (credit <= 0 && !outOfCredit) {
             sender.counters().increment(Counter.CREDIT_STALLS);
+        }
+        if (credit > 0 && outOfCredit) {
+            sendBuffer.onWindowReopened();
         }
         outOfCredit = credit <= 0;
         return outOfCredit || sender.isBufferFull() ? 0 : (int) Math.min(wantedBytes, credit);

@@ -70,21 +70,23 @@ public final class Inbound {
         counters = laneCounters;
     }
 
-    public void configure(Settings settings) {
+    /** A peer without a send buffer fails what its credit does not cover when it closes, so its window starts large. */
+    public void configure(Settings settings, boolean peerHasSendBuffer) {
         boolean zeroCopy = settings.get(ConnectionSettings.ZERO_COPY_RECEIVE);
         zeroCopyBytes = zeroCopy ? settings.get(ConnectionSettings.ZERO_COPY_THRESHOLD) : Integer.MAX_VALUE;
         window.configure(
-                settings.get(ConnectionSettings.WINDOW), ConnectionSettings.isSet(settings, ConnectionSettings.WINDOW));
+                settings.get(ConnectionSettings.WINDOW),
+                ConnectionSettings.isSet(settings, ConnectionSettings.WINDOW),
+                !peerHasSendBuffer);
     }
 
     /**
      * Grants a server's first window, before there is a channel with settings of its own. That is small, unless the
      * application is not accepting and the client may have to make do with it for long.
      */
-    public void configureFirstWindow(Settings settings, boolean accepting) {
+    public void configureFirstWindow(Settings settings, boolean accepting, boolean peerHasSendBuffer) {
         int bytes = settings.get(ConnectionSettings.WINDOW);
-        window.configure(accepting ? Math.min(bytes, FIRST_WINDOW_BYTES) : bytes, false);
-        window.lend(bytes);
+        window.configure(accepting ? Math.min(bytes, FIRST_WINDOW_BYTES) : bytes, false, !peerHasSendBuffer);
     }
 
     /** Takes a sequenced frame's payload. {@code direct} belongs to the link that it came on. */
@@ -188,9 +190,9 @@ public final class Inbound {
         window.close();
     }
 
-    /** The peer has closed its output, but still has bytes up to {@code finalOffset}. */
-    public void onPeerClosing(long finalOffset) {
-        window.extendTo(finalOffset);
+    /** The peer is closing or exiting, but still has bytes up to {@code offset}. */
+    public void onCreditRequest(long offset) {
+        window.extendTo(offset);
         ackNow = true;
     }
 
@@ -279,9 +281,10 @@ public final class Inbound {
         window.close();
     }
 
-    /** Drops what has not been read, too. */
+    /** Drops what has not been read, too, and grants no more credit: the peer's waiting writes must not succeed. */
     public void discardAll() {
         discardNew();
+        window.freeze();
         filling = null;
         while (!ready.isEmpty()) {
             ready.remove().release();

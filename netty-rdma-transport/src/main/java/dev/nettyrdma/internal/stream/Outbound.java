@@ -3,9 +3,11 @@ package dev.nettyrdma.internal.stream;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.stream.SendBuffer.Mode;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.FileRegion;
@@ -27,8 +29,7 @@ import org.jspecify.annotations.Nullable;
 public final class Outbound {
     /** In a dense burst of flushes, later ones wait for the end of the turn or until this much has gathered. */
     private static final int COALESCE_BYTES = 16 * 1024;
-    /** File regions write in small pieces, which are gathered up to this size to make full frames. */
-    private static final int REGION_GATHER_BYTES = 64 * 1024;
+
     /** Listeners that keep writing must not starve the loop. */
     private static final int MAX_ROUNDS = 16;
     /** The same for a close, which has no later turn to go on in. */
@@ -54,11 +55,12 @@ public final class Outbound {
     private final Runnable pollSocket;
     private final LongConsumer requestCredit;
     private final Sender sender;
-    private final BufferBudget budget;
+    private final SendBuffer sendBuffer;
     private final RendezvousSender rendezvous;
     private final DataWriter writer;
     private final TakenWrites taken = new TakenWrites();
     private final WriteQueue.Visitor taker = this::take;
+    private final Timer stallTimer = new Timer(this::onStalled);
     private State state = State.OPEN;
 
     private @Nullable WriteQueue queue;
@@ -68,23 +70,24 @@ public final class Outbound {
     private @Nullable RegionTarget regionTarget;
 
     private boolean writing;
+    private boolean stalled;
     private boolean operationsFirst;
     private long flushedTurn = -1;
-    private long sendBufferBytes;
-    private long closingBufferLimit;
+
     private long endPosition;
+    private long requestedOffset;
     /** Once the JVM is exiting: the position of the last byte that was reported as written. Until then, -1. */
     private long exitPosition = -1;
 
     // One pass of the taker over the queue.
     private int toSkip;
-    private long passBufferLimit;
+    private Mode passMode = Mode.NORMAL;
 
     /**
      * Makes the sending half.
      *
      * @param pollSocket looks at the socket, and calls {@link #stop} if that has ended
-     * @param requestCredit asks the peer for credit up to the stream's final offset
+     * @param requestCredit asks the peer for credit up to an offset, whether or not its application reads
      */
     public Outbound(
             StreamContext context,
@@ -96,21 +99,19 @@ public final class Outbound {
         this.pollSocket = pollSocket;
         this.requestCredit = requestCredit;
         this.sender = sender;
-        this.budget = budget;
+        sendBuffer = new SendBuffer(context, sender, budget);
         rendezvous = new RendezvousSender(context, sender);
-        writer = new DataWriter(sender, rendezvous, budget);
+        writer = new DataWriter(sender, rendezvous, sendBuffer);
     }
 
     public void attach(@Nullable WriteQueue writes) {
         queue = writes;
+        stallTimer.cancel();
     }
 
     public void configure(Settings settings) {
-        int bytes = settings.get(ConnectionSettings.SEND_BUFFER);
-        sender.bufferBytes(bytes);
-        // Linux doubles SO_SNDBUF, and the peer's receive buffer takes more on top.
-        boolean doubled = ConnectionSettings.isSet(settings, ConnectionSettings.SEND_BUFFER);
-        sendBufferBytes = doubled ? 2L * bytes + ReceiveWindow.INITIAL_BYTES : bytes;
+        sender.bufferBytes(settings.get(ConnectionSettings.SEND_BUFFER));
+        sendBuffer.configure(settings);
         int rendezvousBytes = settings.get(ConnectionSettings.RENDEZVOUS_THRESHOLD);
         writer.thresholds(settings.get(ConnectionSettings.ZERO_COPY_THRESHOLD), rendezvousBytes);
         rendezvous.threshold(rendezvousBytes);
@@ -132,15 +133,15 @@ public final class Outbound {
         Loop loop = context.loop();
         boolean mayWait = loop.countFlush() && flushedTurn == loop.turn() && state == State.OPEN;
         flushedTurn = loop.turn();
-        if (!mayWait || !queue.isBelow(COALESCE_BYTES - writer.bufferedBytes())) {
+        if (!mayWait || !queue.isBelow(COALESCE_BYTES - sendBuffer.bytes())) {
             write();
             return;
         }
         context.wake();
         // Only void-promise writes are buffered here: completing a real promise would claim that the bytes were sent.
         if (queue.isUnobserved() && sender.credit() > COALESCE_BYTES) {
-            takeWrites(COALESCE_BYTES);
-            complete(COALESCE_BYTES);
+            takeWrites(Mode.GATHERING);
+            complete();
         }
     }
 
@@ -167,6 +168,14 @@ public final class Outbound {
         if ((failure != null || state == State.FINISHING) && isTaking() && !isHolding()) {
             stopTaking();
         }
+        if (exitPosition >= 0) {
+            requestCredit();
+        }
+        if (!canTake()) {
+            stallTimer.cancel();
+        } else if (sender.credit() <= 0 && !stalled && !stallTimer.isScheduled()) {
+            context.loop().schedule(stallTimer, SendBuffer.STALL_NS);
+        }
     }
 
     /** Returns whether another round may get further. */
@@ -176,7 +185,7 @@ public final class Outbound {
         if (taken.size() > takenBefore) {
             checkForReset();
         }
-        boolean completed = complete(bufferLimit());
+        boolean completed = complete();
         if (!canTake()) {
             return false;
         }
@@ -197,14 +206,14 @@ public final class Outbound {
 
     /** Sends one burst. It runs no user code, so a poll may call it. */
     public void transmit() {
-        boolean hasWork = canTake() || writer.bufferedBytes() > 0 || sender.hasUnsent() || state == State.ENDING;
+        boolean hasWork = canTake() || sendBuffer.bytes() > 0 || sender.hasUnsent() || state == State.ENDING;
         if (!hasWork || isStopped()) {
             return;
         }
         try {
             writer.beginBurst();
-            takeWrites(bufferLimit());
-            if (state == State.ENDING && writer.bufferedBytes() == 0) {
+            takeWrites(mode());
+            if (state == State.ENDING && sendBuffer.bytes() == 0) {
                 sender.op(Op.END, sender.offset(), 0, 0, 0);
                 endPosition = sender.position();
                 sender.wantAck(endPosition);
@@ -235,13 +244,17 @@ public final class Outbound {
         }
     }
 
-    /** Returns how much may wait in the send buffer and still count as written. */
-    private long bufferLimit() {
-        if (state == State.FINISHING) {
-            return closingBufferLimit;
+    private Mode mode() {
+        return state == State.FINISHING ? Mode.CLOSING : stalled ? Mode.STALLED : Mode.NORMAL;
+    }
+
+    private void onStalled() {
+        stalled = true;
+        try {
+            write();
+        } finally {
+            stalled = false;
         }
-        // Between two lanes, the peer's window is held for the next.
-        return sender.hasSink() ? 0 : Math.min(sender.credit(), sendBufferBytes);
     }
 
     private boolean isTaking() {
@@ -257,10 +270,10 @@ public final class Outbound {
                 && !rendezvous.isPending();
     }
 
-    private void takeWrites(long bufferLimit) {
+    private void takeWrites(Mode mode) {
         if (queue != null && canTake()) {
             toSkip = taken.size();
-            passBufferLimit = bufferLimit;
+            passMode = mode;
             try {
                 queue.forEach(taker);
             } catch (Throwable e) {
@@ -274,7 +287,7 @@ public final class Outbound {
         if (message == Unpooled.EMPTY_BUFFER || toSkip-- > 0) {
             return true;
         }
-        if (!(message instanceof ByteBuf bytes) || !writer.write(bytes, passBufferLimit)) {
+        if (!(message instanceof ByteBuf bytes) || !writer.write(bytes, passMode)) {
             return false;
         }
         addTaken(message, writer.doneBytes());
@@ -291,18 +304,26 @@ public final class Outbound {
     }
 
     private long takenPosition() {
-        return sender.position() + writer.bufferedBytes();
+        return sender.position() + sendBuffer.bytes();
+    }
+
+    /** Bytes that were only gathered, and that the lane will take in a moment, do not count as written yet. */
+    private boolean isWaitingForLane(WriteQueue writes) {
+        return !sendBuffer.isEmpty()
+                && sender.credit() > 0
+                && sender.hasSink()
+                && state == State.OPEN
+                && !writes.isUnobserved();
     }
 
     /** Reports progress and completes the writes that are due, and returns whether there were any. */
-    private boolean complete(long bufferLimit) {
+    private boolean complete() {
         boolean any = false;
         // Listeners may write, flush or close, so each step looks at the queue afresh.
         for (Object message;
                 queue != null && (isTaking() || state == State.STOPPED) && (message = queue.current()) != null; ) {
             if (taken.isFirst(message)) {
-                boolean buffered = writer.bufferedBytes() > Math.max(bufferLimit, bufferLimit());
-                if (buffered || taken.firstPosition() > sender.acked()) {
+                if (isWaitingForLane(queue) || taken.firstPosition() > sender.acked()) {
                     break;
                 }
                 if (queue.progressTo(taken.firstBytes())) {
@@ -365,8 +386,6 @@ public final class Outbound {
             beginEnd();
         } else if (state == State.OPEN) {
             state = State.FINISHING;
-            long affordableBytes = Math.max(ReceiveWindow.INITIAL_BYTES, budget.freeBytes() / 2);
-            closingBufferLimit = writer.bufferedBytes() + Math.min(sender.credit() + sendBufferBytes, affordableBytes);
             // The peer may not be reading, so it must not hold the end up with a rendezvous.
             rendezvous.cancel();
             write(MAX_CLOSING_ROUNDS + (queue == null ? 0 : 2 * queue.size()));
@@ -388,8 +407,13 @@ public final class Outbound {
     private void beginEnd() {
         state = State.ENDING;
         transmit();
-        if (writer.bufferedBytes() > sender.credit()) {
-            requestCredit.accept(takenOffset());
+        requestCredit();
+    }
+
+    private void requestCredit() {
+        if (sendBuffer.bytes() > sender.credit() && requestedOffset != takenOffset()) {
+            requestedOffset = takenOffset();
+            requestCredit.accept(requestedOffset);
         }
     }
 
@@ -425,7 +449,7 @@ public final class Outbound {
     }
 
     public long takenOffset() {
-        return sender.offset() + writer.bufferedBytes();
+        return sender.offset() + sendBuffer.bytes();
     }
 
     /** Returns how many bytes were taken that the peer has not confirmed. */
@@ -436,6 +460,7 @@ public final class Outbound {
     /** The JVM is exiting. From now on, {@link #isDelivered} stays true once it is. */
     public void beginExit() {
         exitPosition = isTaking() && !isDelivered() ? requestAck() : 0;
+        requestCredit();
     }
 
     /** Asks the peer to acknowledge what has been taken, and returns the position to wait for. */
@@ -445,7 +470,7 @@ public final class Outbound {
         sender.op(Op.PULL_CANCEL, 0, 0, 0, 0);
         sender.wantAck(takenPosition());
         context.wake();
-        return writer.bufferedBytes() > 0 ? takenPosition() : position;
+        return sendBuffer.bytes() > 0 ? takenPosition() : position;
     }
 
     /** Whether all that was reported as written, and the end mark if there is one, would survive this process. */
@@ -456,13 +481,14 @@ public final class Outbound {
             case ENDED -> endPosition;
             case STOPPED -> 0;
         };
-        return sender.acked() >= neededPosition || (writer.bufferedBytes() == 0 && sender.isAllInSharedMemory());
+        return sender.acked() >= neededPosition || (sendBuffer.bytes() == 0 && sender.isAllInSharedMemory());
     }
 
     /** Sends nothing more. Writes that the peer still acknowledges can succeed. */
     public void stop() {
         state = State.STOPPED;
-        if (writer.bufferedBytes() > 0) {
+        stallTimer.cancel();
+        if (sendBuffer.bytes() > 0) {
             // Their last bytes will never leave.
             taken.clear();
         }
@@ -485,13 +511,13 @@ public final class Outbound {
                 throw new ClosedChannelException();
             }
             int start = source.position();
-            long gatherLimit = Math.max(bufferLimit(), Math.min(sender.credit(), REGION_GATHER_BYTES));
-            if (writer.bufferedBytes() + source.remaining() <= Math.min(gatherLimit, REGION_GATHER_BYTES)) {
-                writer.write(source, gatherLimit);
+            // Regions write in small pieces, which are gathered to make full frames.
+            if (source.remaining() <= sendBuffer.room(Mode.GATHERING, 0)) {
+                writer.write(source, Mode.GATHERING);
             } else {
                 writer.beginBurst();
                 try {
-                    writer.write(source, bufferLimit());
+                    writer.write(source, mode());
                 } finally {
                     writer.endBurst();
                 }

@@ -22,9 +22,6 @@ final class ReceiveWindow {
     private int maxBytes;
     private boolean fixed;
     private int bytes;
-    /** The part of {@link #bytes} that the reader has earned by keeping up. The rest was lent from spare budget. */
-    private int earnedBytes;
-
     private long arrivedOffset;
     private long deliveredOffset;
     private long limitOffset;
@@ -33,18 +30,23 @@ final class ReceiveWindow {
     private long periodStartNs;
     private long claimedBytes;
     private boolean closed;
+    private boolean frozen;
 
     ReceiveWindow(BufferBudget budget) {
         this.budget = budget;
     }
 
-    /** Sets the size, or if it is not {@code fixedSize} the most to grow to. */
-    void configure(int sizeBytes, boolean fixedSize) {
+    /**
+     * Sets the size, or if it is not {@code fixedSize} the most to grow to.
+     *
+     * @param startLarge start as large as the spare budget allows
+     */
+    void configure(int sizeBytes, boolean fixedSize, boolean startLarge) {
         maxBytes = sizeBytes;
         fixed = fixedSize;
-        int initialBytes = clamp(Math.min(INITIAL_BYTES, budget.spareBytes() / INITIAL_SHARES));
-        earnedBytes = fixed ? maxBytes : clamp(Math.max(earnedBytes, initialBytes));
-        bytes = clamp(Math.max(bytes, earnedBytes));
+        long initialBytes =
+                startLarge ? share(budget.spareBytes()) : Math.min(INITIAL_BYTES, budget.spareBytes() / INITIAL_SHARES);
+        bytes = fixed ? maxBytes : clamp(Math.max(bytes, initialBytes));
         update();
     }
 
@@ -62,7 +64,7 @@ final class ReceiveWindow {
 
     /** Whether a socket's receive buffer would hold all that is unread, so that TCP would have delivered the FIN. */
     boolean fitsSocketBuffer() {
-        return unreadBytes() <= (fixed ? 2L * bytes : Math.max(earnedBytes, INITIAL_BYTES));
+        return unreadBytes() <= (fixed ? 2L * bytes : Math.max(bytes, INITIAL_BYTES));
     }
 
     void onArrived(int count) throws ProtocolException {
@@ -71,33 +73,25 @@ final class ReceiveWindow {
                     "data up to offset " + (arrivedOffset + count) + " came with credit only up to " + limitOffset);
         }
         arrivedOffset += count;
-        // A writer expects a paused reader to take a socket's worth of bytes, so lend room while there is plenty.
-        if (bytes < maxBytes && unreadBytes() >= bytes - bytes / 4) {
-            lend(2L * bytes);
-        }
-    }
-
-    /** Grows the window towards {@code wantedBytes}, as far as the spare budget allows. */
-    void lend(long wantedBytes) {
-        bytes = Math.max(bytes, clamp(Math.min(wantedBytes, share(budget.spareBytes()))));
-        update();
     }
 
     void onDelivered(long count, long nowNs) {
         deliveredOffset += count;
-        if (!fixed && deliveredOffset - periodOffset >= earnedBytes) {
-            long wantedBytes = nowNs - periodStartNs < KEEPING_UP_NS ? 2L * earnedBytes : earnedBytes;
-            earnedBytes = clamp(Math.min(wantedBytes, share(budget.freeBytes())));
-            bytes = (int) Math.max(earnedBytes, Math.min(bytes, share(budget.spareBytes())));
+        if (!fixed && deliveredOffset - periodOffset >= bytes) {
+            long wantedBytes = nowNs - periodStartNs < KEEPING_UP_NS ? 2L * bytes : bytes;
+            bytes = clamp(Math.min(wantedBytes, share(budget.freeBytes())));
+
             periodOffset = deliveredOffset;
             periodStartNs = nowNs;
         }
         update();
     }
 
-    /** Makes room for the last bytes of a peer that has closed, as far as the spare budget allows. */
+    /** Makes room for the last bytes of a peer that is closing, as far as the spare budget allows. */
     void extendTo(long finalOffset) {
-        long mostBytes = Math.min(ConnectionSettings.MAX_WINDOW_BYTES, (budget.spareBytes() + claimedBytes) / 4);
+        long mostBytes = Math.min(
+                ConnectionSettings.MAX_WINDOW_BYTES,
+                closed ? Long.MAX_VALUE : (budget.spareBytes() + claimedBytes) / 4);
         limitOffset = Math.max(limitOffset, Math.min(finalOffset, deliveredOffset + mostBytes));
         update();
     }
@@ -106,6 +100,11 @@ final class ReceiveWindow {
     void close() {
         closed = true;
         update();
+    }
+
+    /** Only {@link #extendTo} grants credit from now on. */
+    void freeze() {
+        frozen = true;
     }
 
     /** Whether the peer should hear of new credit now. One that has run out hears sooner, so that it sees progress. */
@@ -123,7 +122,7 @@ final class ReceiveWindow {
     }
 
     private void update() {
-        limitOffset = Math.max(limitOffset, deliveredOffset + bytes);
+        limitOffset = frozen ? limitOffset : Math.max(limitOffset, deliveredOffset + bytes);
         claimedBytes = budget.changeClaim(claimedBytes, closed ? unreadBytes() : limitOffset - deliveredOffset);
     }
 

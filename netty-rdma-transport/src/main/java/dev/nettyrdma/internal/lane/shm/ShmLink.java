@@ -24,7 +24,7 @@ final class ShmLink implements Link {
     /** A poll stops here, so that the application reads the bytes while they are still in the cache. */
     private static final int MAX_BYTES_PER_POLL = 128 * 1024;
 
-    /** A smaller frame that ends a wait is probably a request or a reply, with nothing behind it. */
+    /** A smaller frame that ends a spin is probably a request or a reply, with nothing behind it. */
     private static final int LONE_FRAME_BYTES = 2048;
     /** A writer waits only on a ring that is over half full, so a look at each step of this size cannot miss it. */
     private static final int ROOM_STEP_BYTES = ShmLane.MIN_RING_BYTES / 4;
@@ -150,7 +150,7 @@ final class ShmLink implements Link {
         private long head;
         private long flushedTail;
         private long tailAtLastTrim;
-        private boolean waiting;
+
         private boolean blocked;
         private boolean stopped;
 
@@ -202,9 +202,9 @@ final class ShmLink implements Link {
             if (word != 0 && !stopped) {
                 Mem.prefetch(in.at(head + Ring.LINE_BYTES));
                 // Hand a lone frame over without looking at the next record, which would be one more cache miss.
-                work = read(waiting && (int) word < LONE_FRAME_BYTES ? 1 : MAX_BYTES_PER_POLL);
+                work = read(loop.isSpinning() && (int) word < LONE_FRAME_BYTES ? 1 : MAX_BYTES_PER_POLL);
             }
-            waiting = word == 0;
+
             if (blocked && !stopped) {
                 work += lookForRoom();
             }

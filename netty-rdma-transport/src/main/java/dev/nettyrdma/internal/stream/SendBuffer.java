@@ -1,0 +1,100 @@
+package dev.nettyrdma.internal.stream;
+
+import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.memory.BufferBudget;
+import dev.nettyrdma.internal.memory.ByteQueue;
+import dev.nettyrdma.internal.settings.Settings;
+
+/**
+ * Stream bytes that count as written although the lane has not taken them. They go out before any later bytes.
+ *
+ * <p>A socket takes megabytes for a reader that has paused, and applications count on that. But a copy costs time, and
+ * no kernel would send it if the process were killed. So writes go here only while the peer is not reading, or there is no lane.
+ */
+final class SendBuffer {
+    /** A peer whose window stays closed for this long is not reading. */
+    static final long STALL_NS = 50_000_000;
+    /** A write up to this size is cheap to copy, so it need not wait to find that out. */
+    private static final int SMALL_WRITE_BYTES = 32 * 1024;
+    /** An open connection takes at most one part in this many of the spare budget. */
+    private static final int SHARES = 16;
+
+    /** The circumstances of a write, which decide how much of it may be buffered. */
+    enum Mode {
+        /** Small writes are buffered behind a closed window, unless the peer has just been reading. */
+        NORMAL,
+        /** A write has waited for {@link #STALL_NS}, so any write is buffered behind a closed window. */
+        STALLED,
+        /** The caller is gathering small pieces, to send them as one frame soon. */
+        GATHERING,
+        /** The output is closing, so this is the last chance to take the writes. */
+        CLOSING
+    }
+
+    /** How much is gathered at most. */
+    static final int GATHER_BYTES = 64 * 1024;
+
+    final ByteQueue queue = new ByteQueue();
+
+    private final StreamContext context;
+    private final Sender sender;
+    private final BufferBudget budget;
+    private long capacityBytes;
+    private long claimedBytes;
+    private long reopenedNs = Long.MIN_VALUE / 2;
+
+    SendBuffer(StreamContext context, Sender sender, BufferBudget budget) {
+        this.context = context;
+        this.sender = sender;
+        this.budget = budget;
+    }
+
+    void configure(Settings settings) {
+        int bytes = settings.get(ConnectionSettings.SEND_BUFFER);
+        // Linux doubles SO_SNDBUF, and the peer's receive buffer takes more on top.
+        boolean doubled = ConnectionSettings.isSet(settings, ConnectionSettings.SEND_BUFFER);
+        capacityBytes = doubled ? 2L * bytes + ReceiveWindow.INITIAL_BYTES : bytes;
+    }
+
+    long bytes() {
+        return queue.bytes();
+    }
+
+    boolean isEmpty() {
+        return queue.isEmpty();
+    }
+
+    /** The peer has granted credit after the last had run out, so it is reading. */
+    void onWindowReopened() {
+        reopenedNs = context.coarseNs();
+    }
+
+    /** Returns how many more bytes may be added, of a write of {@code writeBytes} that the lane does not take now. */
+    long room(Mode mode, long writeBytes) {
+        long credit = sender.credit();
+        long limit = 0;
+        if (mode == Mode.CLOSING) {
+            long affordableBytes = Math.max(ReceiveWindow.INITIAL_BYTES, (budget.freeBytes() + claimedBytes) / 2);
+            limit = Math.min(credit + capacityBytes, affordableBytes);
+        } else if (mode == Mode.GATHERING) {
+            limit = Math.min(credit, GATHER_BYTES);
+        } else if (!sender.hasSink() || (credit <= 0 && isWorthCopying(mode, writeBytes))) {
+            limit = Math.min(capacityBytes, (budget.spareBytes() + claimedBytes) / SHARES);
+        }
+        return Math.max(0, limit - bytes());
+    }
+
+    private boolean isWorthCopying(Mode mode, long writeBytes) {
+        return mode == Mode.STALLED || (writeBytes <= SMALL_WRITE_BYTES && context.coarseNs() - reopenedNs > STALL_NS);
+    }
+
+    /** Tells the budget how much is held. Once a burst is enough. */
+    void updateClaim() {
+        claimedBytes = budget.changeClaim(claimedBytes, bytes());
+    }
+
+    void release() {
+        queue.clear();
+        updateClaim();
+    }
+}
