@@ -21,7 +21,7 @@ import java.util.concurrent.RejectedExecutionException;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** The side of a stream channel that any thread may call: its state, its addresses, half-closing, and the way to its loop. */
+/** The side of a stream channel that any thread may call: its state, its addresses and half-closing. */
 abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexChannel {
     private static final ChannelMetadata METADATA = new ChannelMetadata(false, 16);
 
@@ -212,7 +212,7 @@ abstract class AbstractDuplexChannel extends AbstractChannel implements DuplexCh
         }
     }
 
-    /** Returns false if another loop has taken the channel meanwhile, and so may have run what was postponed. */
+    /** Keeps a call until the channel is registered again. Returns false if it has been, or has closed, meanwhile. */
     private boolean postpone(Runnable call) {
         synchronized (postponed) {
             return !handle.isJoined() && state == State.ACTIVE && postponed.add(call);

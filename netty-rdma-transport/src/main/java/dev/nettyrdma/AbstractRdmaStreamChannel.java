@@ -33,7 +33,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.RejectedExecutionException;
 import org.jspecify.annotations.Nullable;
 
-/** The side of a stream channel that runs on its loop: Netty's contract, kept on behalf of a {@link ByteStream}. */
+/** The side of a stream channel that runs on its loop: it turns Netty's calls into those of a {@link ByteStream}. */
 abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     private final NativeSocket socket;
     private final RdmaSocketChannelConfig config;
@@ -201,8 +201,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
             if (!NettyInternals.isCopiedOnWrite(bytes)) {
                 return bytes;
             }
-            // An unpooled buffer for each write is slow, and registered memory would make the promise wait for the
-            // peer.
+            // Unpooled memory is slow to allocate, and registered memory would make the promise wait for the peer.
             boolean suits = alloc().isDirectBufferPooled() && !(alloc() instanceof RdmaByteBufAllocator);
             return HeapWrites.toDirect(bytes, suits ? alloc() : ByteBufAllocator.DEFAULT, stream);
         }

@@ -114,7 +114,7 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
         return new UnsupportedOperationException("the peer is an ordinary TCP program (lane PLAIN)");
     }
 
-    /** Runs one of the two on the event loop, or {@code refused} here if there is no loop to run on. */
+    /** As {@link #withStream}, but also refuses a PLAIN connection. */
     void withEndpoint(Consumer<Connection> action, Consumer<Throwable> refused) {
         withStream(
                 open -> {

@@ -20,7 +20,7 @@ import java.util.Objects;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.jspecify.annotations.Nullable;
 
-/** An accepted socket on its way to being a channel: it finds out what the client is, and has it greeted. */
+/** An accepted socket on its way to being a channel: it tells what kind of client it has, and runs the handshake. */
 final class PendingAccept {
     private static final Logger LOG = System.getLogger("dev.nettyrdma.RdmaServerSocketChannel");
     /** Anyone can cause a failed handshake, so only the first is worth a warning. */
@@ -74,7 +74,7 @@ final class PendingAccept {
             } else if (timedOut && verdict == ProtocolDetector.Verdict.SILENT) {
                 servePlain(PlainConnection.ofSilent(socket, timeoutNs));
             } else if (watch == null || timedOut) {
-                // Only silence makes a client plain after the grace period. The start of a hello gets its full time.
+                // A silent client gets the grace period. One that has sent part of a hello gets the handshake timeout.
                 graceOver = timedOut || !plainAllowed;
                 on.schedule(timer, graceOver ? timeoutNs : settings.nanos(SocketSettings.PLAIN_GRACE));
                 watch = watch != null ? watch : on.watch(socket.fd(), _ -> detect(false));

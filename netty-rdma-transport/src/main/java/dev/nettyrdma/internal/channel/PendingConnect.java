@@ -102,7 +102,7 @@ public final class PendingConnect {
         return true;
     }
 
-    /** Words a failure after the TCP connect. */
+    /** Turns a failure after the TCP connect into one that names the likely cause. */
     public IOException explain(IOException cause) {
         String text = isUnanswered()
                 ? "the server did not answer as netty-rdma does (" + cause.getMessage() + ")" + IF_ORDINARY

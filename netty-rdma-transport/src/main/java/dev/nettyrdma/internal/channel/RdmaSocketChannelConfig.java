@@ -154,7 +154,7 @@ public final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<Soc
         return lingerSeconds;
     }
 
-    /** It is read at the close. On the socket, it would make a close block the event loop. */
+    /** The value is not set on the socket, where it would make {@code close} block the event loop. */
     @Override
     public SocketChannelConfig setSoLinger(int seconds) {
         lingerSeconds = Math.max(seconds, -1);

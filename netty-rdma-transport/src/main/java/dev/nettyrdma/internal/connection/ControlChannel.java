@@ -121,7 +121,7 @@ final class ControlChannel implements ControlSocket.Listener {
         return ended;
     }
 
-    /** Words the end of a socket that came before the end of the stream. */
+    /** Returns the error for a socket that ended before the stream did. */
     IOException resetException() {
         IOException reset = new SocketException(
                 "Connection reset by peer" + (endCause == null ? "" : " or lost: " + endCause.getMessage()));

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 public final class WireupHandler extends ChannelInboundHandlerAdapter {
     public static final int VERSION = 1;
 
-    /** What the handshake found out. {@code accepting} is the listener's word, and {@code sameHost} known only to it. */
+    /** What the handshake found out. {@code accepting} comes from the server, and only the server knows {@code sameHost}. */
     public record Greeted(List<Lane> peerLanes, boolean accepting, boolean sameHost) {}
 
     private final UUID host;

@@ -13,7 +13,7 @@ import java.util.stream.Collectors;
 public final class ConnectionSettings {
     public static final int MIN_WINDOW_BYTES = 4096;
     public static final int MAX_WINDOW_BYTES = 1 << 30;
-    /** Bytes from a link, which keeps them until then, are acknowledged at least this often. */
+    /** An RC or SRD sender keeps bytes until they are acknowledged, so that happens at least once in this many. */
     public static final int ACK_EVERY_BYTES = 32 * 1024;
 
     public static final Setting<List<Lane>> LANES = Setting.of(
@@ -25,7 +25,7 @@ public final class ConnectionSettings {
             "shm,rc,srd,tcp");
     public static final Setting<Integer> WINDOW =
             Setting.of("window", Syntax.size(MIN_WINDOW_BYTES, MAX_WINDOW_BYTES), "2MiB");
-    /** The least is twice what a receiver lets pass without an acknowledgement, so a full buffer always gets one. */
+    /** The minimum is twice {@link #ACK_EVERY_BYTES}, so that a full buffer always leads to an acknowledgement. */
     public static final Setting<Integer> SEND_BUFFER =
             Setting.of("sendBuffer", Syntax.size(2 * ACK_EVERY_BYTES, MAX_WINDOW_BYTES), "4MiB");
 

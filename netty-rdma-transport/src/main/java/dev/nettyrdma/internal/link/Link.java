@@ -35,7 +35,7 @@ public interface Link extends FrameSink {
     /** The peer has every byte before {@code position}. */
     void onPeerReceived(long position);
 
-    /** Whether the link holds memory until the peer acknowledges, rather than seeing for itself what was received. */
+    /** Whether the link needs acknowledgements to free its memory. SHM does not: the ring shows what has been read. */
     default boolean needsAcks() {
         return true;
     }

@@ -22,13 +22,13 @@ public interface LinkOwner {
     /** Takes the next frame, {@code length} bytes with its header. The memory is untrusted, and lent for this call. */
     void onFrame(Link link, long frame, int length);
 
-    /** A refused claim may now succeed. The owner sends one burst, for as long as claims succeed, before returning. */
+    /** A refused claim may now succeed. The owner sends, for as long as claims succeed, before returning. */
     void onWritable(Link link);
 
     /** The link is of no more use. The owner will close it. Repeats are ignored. */
     void onFailed(Link link, LaneException cause);
 
-    /** The link saw for itself that the peer has every byte before {@code position}. */
+    /** The link knows without an acknowledgement, as from a ring's head, that the peer has all before {@code position}. */
     void onPeerReceived(long position);
 
     /** Copies a sent frame's payload to the owner's memory, so the link may forget it. Oldest first. */

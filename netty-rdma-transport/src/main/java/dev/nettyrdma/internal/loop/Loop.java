@@ -135,7 +135,7 @@ public final class Loop {
         selector.wakeup();
     }
 
-    /** Keeps the loop turning at shutdown until {@link #release()}. Every holder has a timer that bounds its wait. */
+    /** Keeps the loop turning at shutdown until {@link #release()}. Every holder has a timer that ends a wait without progress. */
     public void hold() {
         holds++;
     }
@@ -213,7 +213,7 @@ public final class Loop {
     }
 
     /** Arms and drops hot pollers: all of them, or those idle since the last call. Returns the work it came upon. */
-    int cool(boolean all) {
+    int armIdle(boolean all) {
         int work = 0;
         for (int i = hot.size() - 1; i >= 0; i = Math.min(i, hot.size()) - 1) {
             Poller poller = hot.get(i);

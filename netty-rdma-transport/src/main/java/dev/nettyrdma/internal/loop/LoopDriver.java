@@ -13,8 +13,8 @@ public final class LoopDriver {
 
     /** The longest that a loop busy with pollers leaves its descriptors alone. */
     private static final long MAX_SELECT_INTERVAL_NS = 250_000;
-    /** Pollers idle for one or two of these stop being polled, so that idle connections cost nothing. */
-    private static final long COOL_INTERVAL_NS = 2_000_000;
+    /** A poller that is idle for a whole interval of this length stops being polled, so that idle connections cost nothing. */
+    private static final long IDLE_INTERVAL_NS = 2_000_000;
     /** Reading the clock costs more than a poll. */
     private static final int POLLS_PER_CLOCK_READ = 16;
 
@@ -25,7 +25,7 @@ public final class LoopDriver {
     private final IoHandlerContext drainContext = new DrainContext();
     private IoHandlerContext context = drainContext;
     private long nowNs;
-    private long cooledNs;
+    private long armedIdleNs;
     private long selectIntervalNs;
     private long countedUntilNs;
     private long idleNs;
@@ -61,9 +61,9 @@ public final class LoopDriver {
             events += selectIfDue();
             loop.runDeferred();
             events += loop.poll();
-            if (nowNs - cooledNs > COOL_INTERVAL_NS) {
-                cooledNs = nowNs;
-                events += loop.cool(false);
+            if (nowNs - armedIdleNs > IDLE_INTERVAL_NS) {
+                armedIdleNs = nowNs;
+                events += loop.armIdle(false);
             }
         }
         if (events == 0) {
@@ -105,7 +105,7 @@ public final class LoopDriver {
         if (events > 0 || !canWait()) {
             return events;
         }
-        events = loop.cool(true);
+        events = loop.armIdle(true);
         if (events > 0 || loop.hasHotPollers()) {
             return events;
         }
@@ -217,7 +217,8 @@ public final class LoopDriver {
             if (ownNs == Long.MAX_VALUE || (theirs != -1 && context.delayNanos(nowNs) < ownNs)) {
                 return theirs;
             }
-            // Epoll only compares this with the last deadline, to spare itself a timer update. Netty's are positive.
+            // Epoll only compares this with the last deadline, to skip a timer update. Ours are negative, so that they
+            // never equal one of Netty's.
             return Long.MIN_VALUE | ((nowNs + ownNs) & ~1L);
         }
 

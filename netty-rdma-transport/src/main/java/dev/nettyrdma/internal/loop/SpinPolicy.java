@@ -7,7 +7,7 @@ package dev.nettyrdma.internal.loop;
  * <p>It never yields instead: a yield to a thread that does not yield back costs a whole time slice.
  */
 final class SpinPolicy {
-    /** A pause of the peer's, such as a collection, is no reason to stop. */
+    /** This many spins in a row may find nothing before the loop spins less: the peer may only have paused for GC. */
     private static final int FREE_MISSES = 2;
     /** So that at worst one wait in 128 spins in vain. */
     private static final int MAX_MISSES = FREE_MISSES + 7;

@@ -29,7 +29,7 @@ public final class Buffers {
         if (ownsItsAddress(from)) {
             Mem.copy(from.memoryAddress() + index, to, length);
         } else if (from.refCnt() == 0 || !from.isContiguous()) {
-            // This refuses a released buffer, and checks each part of a composite as the last case does.
+            // nioBuffers() throws for a released buffer, and gives each component of a composite a checked copy.
             long at = to;
             for (ByteBuffer part : from.nioBuffers(index, length)) {
                 Mem.copy(MemorySegment.ofBuffer(part), 0, at, part.remaining());
@@ -46,7 +46,7 @@ public final class Buffers {
     /** Appends to {@code to}, which has at least {@code length} writable bytes. */
     public static void append(long from, ByteBuf to, int length) {
         int index = to.writerIndex();
-        // Moved first, because it checks the capacity.
+        // Move the writer index first, because that checks the capacity.
         to.writerIndex(index + length);
         if (to.hasMemoryAddress()) {
             Mem.copy(from, to.memoryAddress() + index, length);

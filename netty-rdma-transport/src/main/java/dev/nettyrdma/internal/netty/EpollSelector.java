@@ -54,7 +54,7 @@ public final class EpollSelector implements Selector {
         @Override
         public void interest(int events) throws IOException {
             if (events == 0) {
-                // A registration that was set to no events cannot be set again, and epoll would still report errors.
+                // Deregister instead: Netty cannot re-enable a registration whose events were set to none.
                 close();
             } else if (events != interest) {
                 int ops = ((events & READ) != 0 ? IN : 0) | ((events & WRITE) != 0 ? OUT : 0);

@@ -19,7 +19,7 @@ final class ComponentCursor {
         start = 0;
         nextPart = 0;
         scope = null;
-        // An unpooled buffer may wrap a segment, whose scope only its ByteBuffer tells.
+        // An unpooled buffer may wrap a MemorySegment. Only its ByteBuffer shows whether that segment's arena is open.
         boolean pooled = buffer.hasMemoryAddress() && !(buffer.alloc() instanceof UnpooledByteBufAllocator);
         if (buffer.isContiguous() && (pooled || !buffer.isDirect())) {
             parts = null;

@@ -26,10 +26,10 @@ import org.jspecify.annotations.Nullable;
  *     |--- kept -----|-- in the link --|---- unsent ----|
  * </pre>
  *
- * Bytes given to the socket are in none, since they arrive unless the connection ends.
+ * Bytes sent on the socket are not kept, because TCP delivers them unless the connection ends.
  */
 public final class Sender {
-    /** No honest limit is further ahead than a window and a message that the peer pulls for itself. */
+    /** More than the largest window plus the largest rendezvous, so only a broken peer grants it. */
     private static final long MAX_CREDIT_BYTES = 1L << 32;
 
     private final Inbound inbound;
@@ -45,7 +45,7 @@ public final class Sender {
     private long cursor;
     private long position;
     private long highestSent;
-    /** A link waits until the peer has everything before this, which went on the socket, so it cannot overtake. */
+    /** The end of what was sent on the socket. A new link waits until that is acknowledged, so that it cannot overtake. */
     private long socketEnd;
 
     private long ackWantedAt;
@@ -65,7 +65,7 @@ public final class Sender {
         this.inbound = inbound;
     }
 
-    /** Bounds the connection's own memory: it takes no new bytes while it holds this many. */
+    /** Sets how many bytes may be held for sending again before new ones have to wait. */
     public void bufferBytes(int bytes) {
         bufferBytes = bytes;
     }
@@ -176,7 +176,7 @@ public final class Sender {
         return kept.bytes() + unsent.bytes() >= bufferBytes;
     }
 
-    /** Whether the connection's own memory is so far over its bound that only a peer that never reads explains it. */
+    /** Whether more than {@code slackBytes} are held beyond the bound, as when a peer asks but never reads the answers. */
     public boolean isOverrun(long slackBytes) {
         return kept.bytes() + unsent.bytes() > bufferBytes + slackBytes;
     }
@@ -357,6 +357,7 @@ public final class Sender {
     }
 
     public void clear() {
+        frame = 0;
         sink = null;
         link = null;
         kept.clear();

@@ -34,7 +34,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
     @Override
     public void onDetaching() {
         away = true;
-        // First, or the server would answer the loss of the link with an offer that nobody reads.
+        // Say so before dropping the link, or the server would offer a new one while nobody here can answer.
         send(new Control.Presence(false, ownLanes));
         super.onDetaching();
     }
@@ -86,7 +86,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
         lastGeneration = commit.generation();
         commit.refusals().forEach(this::record);
         if (commit.lane() != Lane.TCP && trunk.candidate(commit.generation()) == null) {
-            // This end dropped the candidate, perhaps without a word as it left its loop.
+            // This end has dropped the candidate, for example by leaving its loop, and the server may not know.
             send(new Control.Down(commit.generation(), Reason.MOVED, "the link was dropped before its commit"));
         }
         commit(commit, ownLanes);
@@ -126,6 +126,6 @@ public final class ClientSwitchHandler extends SwitchHandler {
 
     @Override
     void onCurrentLost(Refusal refusal) {
-        // As above.
+        // The server builds the next link.
     }
 }

@@ -23,7 +23,7 @@ public final class Refusals {
     private static final Set<String> LOGGED = ConcurrentHashMap.newKeySet();
 
     private final Map<Lane, Refusal> byLane = new EnumMap<>(Lane.class);
-    /** What first went wrong with each lane since it last worked. Failures to rebuild it often only follow from that. */
+    /** The first failure of each lane since it last worked. It is usually the cause of the later ones. */
     private final Map<Lane, String> firstTexts = new EnumMap<>(Lane.class);
 
     private volatile Map<Lane, String> texts = Map.of();

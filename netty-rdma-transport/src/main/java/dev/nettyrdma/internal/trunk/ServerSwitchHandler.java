@@ -24,9 +24,9 @@ import org.jspecify.annotations.Nullable;
  * commits to it. Rounds start at wireup, after a failure, on request, and on a timer while a better lane may return.
  */
 public final class ServerSwitchHandler extends SwitchHandler {
-    /** A link that fails sooner than this counts against its lane. */
+    /** Links that fail sooner than this are counted as failures in a row. */
     private static final long STABLE_NS = 10_000_000_000L;
-    /** Without TCP to wait on, a lane is rebuilt at once this many times running before the connection gives up. */
+    /** With no TCP to fall back on, a failed lane is rebuilt at once, up to this many times in a row. */
     private static final int MAX_FAILURES_WITHOUT_TCP = 8;
 
     private enum State {
@@ -254,7 +254,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         commit(commit, peerLanes);
         if (lane != Lane.TCP) {
             committedNs = trunk.loop().nanoTime();
-            // If the link before failed during this round, it now has its successor.
+            // If the old link failed during this round, no further round is needed to replace it.
             wanted = null;
         }
         endRound(true);
@@ -292,7 +292,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         }
     }
 
-    /** An end is off its loop: what was under way starts again when it is back. */
+    /** One end has left its loop. Stops the round, which starts again when that end is back. */
     private void suspend() {
         if (state != State.IDLE) {
             failCandidate(generation, new LaneException(Reason.MOVED, "an end left its event loop"));

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * What both ends do to change lanes. Either end may drop a link and say so; only the server builds new ones, so two
- * switches never cross. A fatal error leaves the handler as an exception.
+ * switches never cross. An exception from a handler ends the connection.
  */
 public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         permits ServerSwitchHandler, ClientSwitchHandler {
@@ -129,7 +129,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         return ownLanes.contains(lane) && peerLanes.contains(lane);
     }
 
-    /** Drops the candidate, if it got as far as existing, and tells the peer. */
+    /** Drops the candidate, if there is one, and tells the peer why. */
     final void failCandidate(int generation, LaneException cause) {
         send(new Control.Down(generation, cause.reason(), cause.getMessage()));
         trunk.dropCandidate();
@@ -188,7 +188,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     private void failCurrent(LaneException cause) {
         Link current = trunk.current();
         if (current != null) {
-            // Sent before the link closes, so that the peer hears the cause before it notices the effect.
+            // Send the reason first, so that the peer has it when its end of the link fails.
             send(new Control.Down(trunk.generation(), cause.reason(), cause.getMessage()));
             loseCurrent(ownRefusal(current.lane(), cause));
         }

@@ -5,8 +5,7 @@ import dev.nettyrdma.internal.link.Frame;
 /**
  * The layout of one direction of a shared file. The file is a control area and then two rings, the server's first.
  *
- * <p>A ring holds records, each aligned to a cache line: a word that is 0 until the record is complete and then its
- * frame's length under the ring's lap count, padding, and the frame, placed so that its payload starts on the next line. A record never wraps. The
+ * <p>A ring holds records, which start on a cache line and never wrap. A record is a word, padding, and a frame whose payload starts on the next line. The word is 0 until the record is complete. Then it holds the frame's length and, in its upper half, how many laps the ring has made. The
  * writer zeroes the word after a record before it publishes that record, so the reader needs no shared tail.
  *
  * @param data the address of the first record
@@ -51,7 +50,7 @@ record Ring(long data, int bytes, long head, long sleep) {
         return bytes - (int) (index & (bytes - 1));
     }
 
-    /** The lap makes a record good once only, so a ring that is left full cannot keep its reader busy. */
+    /** The lap count makes a record valid only once, so a hostile peer cannot make the reader go round for ever. */
     long word(int frameBytes, long index) {
         return index >>> Integer.numberOfTrailingZeros(bytes) << Integer.SIZE | frameBytes;
     }

@@ -71,7 +71,7 @@ final class RingWriter {
     private void publish(long word, int recordBytes) {
         long record = ring.at(tail);
         tail += recordBytes;
-        // Looking first avoids taking the line away from a reader that has prefetched it.
+        // Write only if needed: a write would take the cache line from a reader that has prefetched it.
         if (Mem.getLong(ring.at(tail)) != 0) {
             Mem.putLong(ring.at(tail), 0);
         }
@@ -105,7 +105,7 @@ final class RingWriter {
         return moved;
     }
 
-    /** Gives the ring's pages back if it is empty, and returns whether there is nothing left to give. */
+    /** Gives the ring's pages back if it is empty, and returns whether it was empty. */
     boolean trim() {
         refreshHead();
         if (head != tail) {
@@ -118,8 +118,8 @@ final class RingWriter {
         return true;
     }
 
-    /** Hands unconsumed frames to the owner, which finds out if the peer has changed them. */
-    void salvage(LinkOwner owner) {
+    /** Hands the frames that were not consumed to the owner, which checks them: the peer could have overwritten them. */
+    void returnUnconsumed(LinkOwner owner) {
         refreshHead();
         boolean first = true;
         for (long index = head; index < tail; ) {

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * How two processes come to share a file. The server listens on an abstract Unix socket with a random name, and offers
  * that name and a secret on the wireup socket. The client connects and sends the secret with a sealed file that it
- * made. Anyone can find the name, but without the secret is hung up on, and the server never sends a file to anyone.
+ * made. Anyone can find the name, but a connection without the secret is closed, and the server never sends a file.
  */
 final class ShmHandshake {
     /** A mapping and a connected socket, which the receiver owns. */
@@ -131,7 +131,7 @@ final class ShmHandshake {
         throw new IOException("no caller brought both the secret and a file");
     }
 
-    /** No limit of this host is to blame, so the failure goes without the usual remedy. */
+    /** A bad file is the client's fault, so the message does not advise raising this host's limits. */
     private void requireUsable(int file) throws LaneException {
         try {
             SharedMemory.requireSealed(file, Ring.fileBytes(ringBytes));

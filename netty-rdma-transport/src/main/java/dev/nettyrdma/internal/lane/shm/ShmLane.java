@@ -20,7 +20,7 @@ public final class ShmLane implements LaneProvider {
     static final int MIN_RING_BYTES = 64 * 1024;
     static final int MAX_RING_BYTES = 64 << 20;
 
-    /** For each direction, rounded down to a power of two. The server's counts. */
+    /** For each direction, rounded down to a power of two. The server's value is used. */
     public static final Setting<Integer> RING_SIZE =
             Setting.of("shm.ringSize", Syntax.size(MIN_RING_BYTES, MAX_RING_BYTES), "512KiB");
 

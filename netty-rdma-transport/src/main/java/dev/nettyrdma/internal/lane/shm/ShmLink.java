@@ -26,9 +26,9 @@ final class ShmLink implements Link {
 
     /** A smaller frame that ends a spin is probably a request or a reply, with nothing behind it. */
     private static final int LONE_FRAME_BYTES = 2048;
-    /** A writer waits only on a ring that is over half full, so a look at each step of this size cannot miss it. */
+    /** The reader checks for a waiting writer once in this many bytes. A writer waits only when over half the ring is full. */
     private static final int ROOM_STEP_BYTES = ShmLane.MIN_RING_BYTES / 4;
-    /** A ring that was not written for one or two of these gives its pages back. */
+    /** A ring that is not written for a whole interval of this length gives its pages back. */
     private static final long TRIM_AFTER_NS = 1_000_000_000;
 
     private final LinkOwner owner;
@@ -284,7 +284,7 @@ final class ShmLink implements Link {
             stopped = true;
             loop.deactivate(this);
             trimTimer.cancel();
-            writer.salvage(owner);
+            writer.returnUnconsumed(owner);
             doorbell.close();
             SharedMemory.unmap(mapping, Ring.fileBytes(handshake.ringBytes()));
         }

@@ -12,11 +12,11 @@ import java.net.ProtocolException;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** Frames on the wireup socket: control messages, and the TCP lane. The client's preamble is past when it starts. */
+/** Frames on the wireup socket: control messages, and the TCP lane. It starts after the client's preamble. */
 public final class FramedSocket implements ControlSocket {
     private static final byte[] NOTHING = {};
     private static final int MAX_READS_PER_EVENT = 4;
-    /** Data stops at the first refusal, so only answers to a peer that never reads can pile up further. */
+    /** No data is taken while there is a backlog. Only control messages for a peer that never reads can exceed this. */
     private static final int MAX_BACKLOG_BYTES = Scratch.BYTES + (1 << 20);
 
     private final StreamSocket wire;
@@ -30,7 +30,7 @@ public final class FramedSocket implements ControlSocket {
     private long in;
     private long out;
     private int outBytes;
-    /** The start of a frame, or the header for the rest of a sequenced one. */
+    /** Left over from the last read: the start of a frame, or a header for the rest of a long one. */
     private byte[] carry = NOTHING;
 
     private int carryBytes;
@@ -149,7 +149,7 @@ public final class FramedSocket implements ControlSocket {
         }
     }
 
-    /** After a failure, reading goes on: it finds what the peer sent before it went, and then the end. */
+    /** A failed write does not end the socket yet, because what the peer had sent can still be read. */
     private int write(long address, int length, long tail, int tailBytes) {
         try {
             return tailBytes == 0
@@ -239,7 +239,7 @@ public final class FramedSocket implements ControlSocket {
                 to.onSocketFrame(at, Frame.HEADER_BYTES + payloadBytes);
                 at += Frame.HEADER_BYTES + payloadBytes;
             } else if (present > 0 && Frame.isSequenced(type)) {
-                // The part that is here goes up as a frame of its own, and the header is kept for the rest.
+                // Pass on the part that has come as a frame of its own, and keep a header for the rest.
                 int flags = Frame.flags(at);
                 long position = Frame.position(at);
                 Frame.write(at, type, 0, present, position, Frame.received(at), Frame.limit(at));

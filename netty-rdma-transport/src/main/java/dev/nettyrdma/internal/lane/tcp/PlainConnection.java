@@ -268,7 +268,7 @@ public final class PlainConnection implements ByteStream {
         try {
             socket.shutdown(false, true);
         } catch (NotYetConnectedException e) {
-            // The peer has reset the connection, so the output is as shut as it can be.
+            // The peer has reset the connection, so there is nothing left to shut down.
         }
     }
 

@@ -29,7 +29,7 @@ final class PlainWriter implements WriteQueue.Visitor {
     /** What the kernel has taken of writes that are still in the queue. A listener's close must not send it again. */
     private int unreportedBytes;
 
-    /** How much of that the first write has had as progress. */
+    /** How much of that has been reported to the first write's progress listener. */
     private int reportedBytes;
 
     private boolean inRegion;
