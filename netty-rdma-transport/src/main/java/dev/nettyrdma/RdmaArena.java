@@ -113,7 +113,7 @@ public final class RdmaArena implements Arena {
         /**
          * Like {@link #closeAsync()}, but returns only once the segment may be freed.
          *
-         * @throws BlockingOperationException on an event loop, if it would have to wait
+         * @throws io.netty.util.concurrent.BlockingOperationException on an event loop, if it would have to wait
          */
         @Override
         public void close() {

@@ -7,9 +7,9 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.ControlCodec;
-import dev.nettyrdma.internal.lane.shm.ShmLane;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Bystander;
@@ -141,7 +141,7 @@ class BadInputTest {
     @Test
     void aClientOfAnotherVersionIsToldToUpgradeAndNeverAccepted() throws Exception {
         try (ScriptedPeer peer = ScriptedPeer.connect(rig, ScriptedPeer.Role.CLIENT)) {
-            peer.send(new Control.Hello(98, 99, ShmLane.HOST, List.of(Lane.TCP)));
+            peer.send(new Control.Hello(98, 99, RdmaRuntime.get().hostId(), List.of(Lane.TCP)));
             assertThat(peer.await(Control.Abort.class).text()).contains("versions 98 to 99", "upgrade netty-rdma");
             peer.awaitHangUp();
             bystander.check();

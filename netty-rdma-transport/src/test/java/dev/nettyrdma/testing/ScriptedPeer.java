@@ -7,9 +7,9 @@ import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.ControlCodec;
 import dev.nettyrdma.internal.control.WireupHandler;
-import dev.nettyrdma.internal.lane.shm.ShmLane;
 import dev.nettyrdma.internal.lane.tcp.Preamble;
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stream.Op;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -106,7 +106,8 @@ public final class ScriptedPeer implements AutoCloseable {
     }
 
     public static Control.Hello hello(List<Lane> lanes) {
-        return new Control.Hello(WireupHandler.VERSION, WireupHandler.VERSION, ShmLane.HOST, lanes);
+        return new Control.Hello(
+                WireupHandler.VERSION, WireupHandler.VERSION, RdmaRuntime.get().hostId(), lanes);
     }
 
     /** Returns a header, which may say anything, and then the payload. */

@@ -45,17 +45,6 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
         return new Syntax<>("true or false (or yes/no, on/off, 1/0)", Syntax::parseFlag, String::valueOf);
     }
 
-    /** A name, such as a device's; {@code auto} is the empty string. */
-    public static Syntax<String> nameOrAuto() {
-        return new Syntax<>(
-                "auto, or a name of letters, digits, '_', '.', ':' and '-'",
-                text -> {
-                    require(text.matches("[\\w.:-]{0,64}"));
-                    return text.equalsIgnoreCase("auto") ? "" : text;
-                },
-                name -> name.isEmpty() ? "auto" : name);
-    }
-
     public static Syntax<Integer> integer(int min, int max) {
         return new Syntax<>(
                 "a whole number from " + min + " to " + max + ", decimal or 0x hex",

@@ -9,10 +9,6 @@ import dev.nettyrdma.internal.os.SharedMemory;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 
 /** Rings in a sealed memory file, for two ends on one host. */
@@ -23,9 +19,6 @@ public final class ShmLane implements LaneProvider {
     /** For each direction, rounded down to a power of two. The server's value is used. */
     public static final Setting<Integer> RING_SIZE =
             Setting.of("shm.ringSize", Syntax.size(MIN_RING_BYTES, MAX_RING_BYTES), "512KiB");
-
-    /** Equal in processes that can reach each other's abstract sockets. A false match only costs a failed attempt. */
-    public static final UUID HOST = identifyHost();
 
     private final MappingBudget mappings = new MappingBudget();
 
@@ -59,15 +52,5 @@ public final class ShmLane implements LaneProvider {
         }
         String remedy = "; check ulimit -n, vm.max_map_count, and that memfd_create and Unix sockets are permitted";
         return new LaneException(Reason.SETUP, cause.getMessage() + remedy, cause);
-    }
-
-    private static UUID identifyHost() {
-        try {
-            String boot = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"));
-            Path namespace = Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
-            return UUID.nameUUIDFromBytes((boot + namespace).getBytes(StandardCharsets.UTF_8));
-        } catch (IOException e) {
-            return new UUID(0, 0);
-        }
     }
 }
