@@ -219,8 +219,10 @@ final class Sender {
     }
 
     private void send(Write write, Object message, ChannelPromise promise) {
-        if (!write.payload().isRefused()) {
-            inOrder(() -> stream.written(Messages.content(write), promise, canWrite()));
+        Runnable record = () -> stream.written(Messages.content(write), promise, canWrite());
+        boolean onLoop = channel.eventLoop().inEventLoop();
+        if (!write.payload().isRefused() && onLoop) {
+            record.run();
         }
         if ((lane == Lane.RC || lane == Lane.SRD)
                 && write.payload().isRegistered()
@@ -234,6 +236,10 @@ final class Sender {
             inOrder(() -> channel.config().setAllocator(ByteBufAllocator.DEFAULT));
         } else {
             channel.write(message, promise);
+        }
+        if (!write.payload().isRefused() && !onLoop) {
+            // From another thread, the write first queues a writability event, whose handler may write ahead of it.
+            channel.eventLoop().execute(record);
         }
     }
 
