@@ -286,7 +286,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         }
 
         @Override
-        public void onSettled(@Nullable IOException failure) {
+        public void onSetupDone(@Nullable IOException failure) {
             if (state != State.CONNECTING) {
                 return;
             }
@@ -335,7 +335,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
                 return;
             }
             if (registering != null) {
-                onSettled(null);
+                onSetupDone(null);
             }
             ByteStream open = stream;
             int soLinger = config.getSoLinger();

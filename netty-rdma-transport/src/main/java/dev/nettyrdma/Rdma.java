@@ -6,7 +6,10 @@ import dev.nettyrdma.internal.settings.Settings;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Tells whether the transport and each of its lanes can work here, and why not. No method but {@link #ensureAvailability()} throws. */
+/**
+ * Tells whether the transport and each of its lanes can work here, and why not. No method but {@link
+ * #ensureAvailability()} throws.
+ */
 public final class Rdma {
     @SuppressWarnings("StaticAssignmentOfThrowable") // Kept for unavailabilityCause(), as in Netty's Epoll.
     private static final @Nullable Throwable UNAVAILABILITY_CAUSE = findUnavailabilityCause();
@@ -53,8 +56,8 @@ public final class Rdma {
     }
 
     /**
-     * Returns the doorbell type of a device such as {@code mlx5_0}, found by allocating one page the first time. It is a
-     * diagnostic: the transport works the same with either kind.
+     * Returns the doorbell type of a device such as {@code mlx5_0}, found by allocating one page the first time. It is
+     * a diagnostic: the transport works the same with either kind.
      */
     public static DoorbellType doorbellType(String device) {
         return isAvailable() ? Diagnosis.doorbellType(device) : DoorbellType.UNKNOWN;

@@ -23,7 +23,10 @@ public final class RdmaChannelOption {
 
     /** The lanes allowed, best first. The client's order counts. Without TCP, payload never goes on the socket. */
     public static final ChannelOption<List<Lane>> LANES = of("LANES", ConnectionSettings.LANES);
-    /** The addresses at which a client expects netty-rdma, such as {@code 10.0.0.0/8:9000}; it speaks plain TCP to others. */
+    /**
+     * The addresses at which a client expects netty-rdma, such as {@code 10.0.0.0/8:9000}; it speaks plain TCP to
+     * others.
+     */
     public static final ChannelOption<String> PEERS = of("PEERS", SocketSettings.PEERS);
     /** On a server channel: whether ordinary TCP clients are served too. */
     public static final ChannelOption<Boolean> ACCEPT_PLAIN = of("ACCEPT_PLAIN", SocketSettings.ACCEPT_PLAIN);

@@ -23,8 +23,8 @@ public final class RdmaReport {
     }
 
     /**
-     * Returns the facts as a tree of unmodifiable maps, lists, strings, numbers and booleans, which any JSON library can
-     * write. A fact that does not apply is left out. Later releases may add keys; the wording of texts may change.
+     * Returns the facts as a tree of unmodifiable maps, lists, strings, numbers and booleans, which any JSON library
+     * can write. A fact that does not apply is left out. Later releases may add keys; the wording of texts may change.
      */
     public Map<String, Object> asMap() {
         return facts;

@@ -69,7 +69,7 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
             return newFailedFuture(new IllegalArgumentException("a connection is PLAIN from its start or never"));
         }
         ChannelPromise promise = newPromise();
-        withEndpoint(connection -> connection.switchLane(lane, promise), promise::tryFailure);
+        withConnection(connection -> connection.switchLane(lane, promise), promise::tryFailure);
         return promise;
     }
 
@@ -95,8 +95,8 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
     }
 
     /**
-     * Copies {@code source} into the peer's region, starting {@code offset} bytes into it. The peer finds the bytes there
-     * when it reads a message that was written after the future completed.
+     * Copies {@code source} into the peer's region, starting {@code offset} bytes into it. The peer finds the bytes
+     * there when it reads a message that was written after the future completed.
      */
     public ChannelFuture writeRemote(RegionToken region, long offset, MemorySegment source) {
         return RemoteMemory.transfer(this, Request.Kind.WRITE, region, offset, source);
@@ -115,7 +115,7 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
     }
 
     /** As {@link #withStream}, but also refuses a PLAIN connection. */
-    void withEndpoint(Consumer<Connection> action, Consumer<Throwable> refused) {
+    void withConnection(Consumer<Connection> action, Consumer<Throwable> refused) {
         withStream(
                 open -> {
                     if (open instanceof Connection connection) {

@@ -33,7 +33,7 @@ final class RemoteMemory {
         RegionToken token = new RegionToken(ThreadLocalRandom.current().nextLong(), memory.byteSize());
         Lease lease = RdmaRuntime.get().knownMemory().lease(memory.address(), memory.byteSize());
         Exposure exposure = new Exposure(token.id(), memory, rights, lease, revoked::trySuccess);
-        Runnable revoke = () -> channel.withEndpoint(endpoint -> endpoint.revoke(exposure), _ -> {});
+        Runnable revoke = () -> channel.withConnection(connection -> connection.revoke(exposure), _ -> {});
         withOneSided(channel, oneSided -> oneSided.target().expose(exposure), _ -> exposure.discard());
         if (lease != null && !revoked.isDone()) {
             Runnable cancel = lease.onClose(revoke);
@@ -72,9 +72,9 @@ final class RemoteMemory {
 
     private static void withOneSided(
             RdmaSocketChannel channel, Consumer<OneSided> action, Consumer<Throwable> refused) {
-        channel.withEndpoint(
-                (Connection endpoint) -> {
-                    OneSided oneSided = endpoint.oneSided();
+        channel.withConnection(
+                (Connection connection) -> {
+                    OneSided oneSided = connection.oneSided();
                     if (oneSided != null) {
                         action.accept(oneSided);
                     } else {

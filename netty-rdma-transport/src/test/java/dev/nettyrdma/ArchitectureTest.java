@@ -37,7 +37,7 @@ class ArchitectureTest {
             new Layer("verbs", BASE + " bindings memory os"),
             new Layer("link", BASE + " loop memory netty"),
             new Layer("control", BASE + " link"),
-            new Layer("stream", BASE + " link loop memory netty"),
+            new Layer("stream", BASE + " control link loop memory netty"),
             new Layer("onesided", BASE + " link loop memory stream"),
             new Layer("trunk", BASE + " control link loop stream"),
             new Layer("connection", BASE + " control link loop memory netty onesided stream trunk"),

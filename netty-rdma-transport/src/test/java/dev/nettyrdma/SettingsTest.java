@@ -92,6 +92,12 @@ class SettingsTest {
         assertThatIllegalArgumentException()
                 .isThrownBy(() -> new RdmaIoHandlerConfig().set("memory.cacheBytes", "1MiB"))
                 .withMessageContaining("NETTY_RDMA_MEMORY_CACHE_BYTES");
+        assertThat(RdmaRuntime.SETTINGS)
+                .filteredOn(setting -> setting.name().startsWith("memory."))
+                .hasSizeGreaterThan(3)
+                .allSatisfy(setting -> assertThatIllegalArgumentException()
+                        .isThrownBy(() -> new RdmaIoHandlerConfig().set(setting.name(), "1024"))
+                        .withMessageContaining(setting.variable()));
     }
 
     @Test

@@ -24,7 +24,8 @@ public final class RdmaTransport implements Transport {
     }
 
     /**
-     * Creates a transport with the given settings. Where it is not {@linkplain #available() available}, Vert.x uses NIO.
+     * Creates a transport with the given settings. Where it is not {@linkplain #available() available}, Vert.x uses
+     * NIO.
      *
      * @throws IllegalArgumentException if a system property or environment variable of ours has a bad value
      */

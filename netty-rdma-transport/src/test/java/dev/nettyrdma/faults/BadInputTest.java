@@ -205,7 +205,7 @@ class BadInputTest {
             ChannelFuture switched = client.switchLane(Lane.SHM);
             peer.await(Control.Request.class);
             Control.Refusal refusal = new Control.Refusal(Lane.SHM, LaneException.Reason.SETUP, FORGERY);
-            peer.send(new Control.Commit(2, Lane.TCP, Control.Motive.REQUEST, List.of(refusal)));
+            peer.send(new Control.Commit(2, Lane.TCP, Control.SwitchReason.REQUEST, List.of(refusal)));
             peer.send(new Control.Outcome(FORGERY));
             assertThat(Await.failure(switched)).hasMessage("could not switch to shm: " + ESCAPED);
             assertThat(client.laneRefusals()).containsEntry(Lane.SHM, ESCAPED);

@@ -25,9 +25,11 @@ import io.netty.channel.socket.SocketChannel;
 import io.netty.handler.timeout.IdleStateEvent;
 import io.netty.handler.timeout.IdleStateHandler;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
 import java.net.InetSocketAddress;
 import java.util.Collections;
 import java.util.List;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Future;
@@ -42,6 +44,18 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** When the application hears of things, and in what order. */
 abstract class EventContract extends TransportCase {
     private static final byte[] WORD = random(10);
+
+    @Test
+    void aLoopSleepsAfterItsChannelHasShutItsInputDown() throws Exception {
+        Await.result(loops.connectTo(new Sink()).shutdownInput());
+        Callable<Long> cpuNs = () -> ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime();
+
+        Await.until("the loop is idle for a while", () -> {
+            long beforeNs = Await.result(loops.clientLoop.submit(cpuNs));
+            Thread.sleep(100);
+            return Await.result(loops.clientLoop.submit(cpuNs)) - beforeNs < 1_000_000;
+        });
+    }
 
     private final Sink near = new Sink();
     private final Sink far = new Sink();

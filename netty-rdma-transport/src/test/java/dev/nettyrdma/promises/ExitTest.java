@@ -16,6 +16,7 @@ import io.netty.channel.ChannelOption;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -27,6 +28,9 @@ import org.junit.jupiter.params.provider.EnumSource;
 @ParameterizedClass
 @EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
 class ExitTest extends TransportCase {
+    /** More than a first window, and less than a socket takes at once. */
+    private static final int LAST_BYTES = 300_000;
+
     private final Sink far = new Sink();
 
     enum Exit {
@@ -37,6 +41,12 @@ class ExitTest extends TransportCase {
         MAIN_RETURNS,
         /** From a task, so the loop never runs again. */
         EXIT_ON_THE_LOOP,
+        /** The same, after a close and a pause in which the loop has stopped polling its lane. */
+        CLOSE_AND_EXIT_ON_THE_LOOP,
+        /** The same, in the task that writes. */
+        WRITE_AND_EXIT_ON_THE_LOOP,
+        /** A shutdown hook of the application writes once more, and waits for that. */
+        WRITE_IN_A_HOOK,
         SIGTERM,
         HALT,
         SIGKILL
@@ -76,6 +86,46 @@ class ExitTest extends TransportCase {
         writeAndExit(transport, Bottleneck.READER.listen(loops, far), MIB, Exit.HALT);
 
         far.awaitAllOrAnError(random(MIB));
+    }
+
+    @Tag("full")
+    @ParameterizedTest
+    @EnumSource(names = {"WRITE_AND_EXIT_ON_THE_LOOP", "WRITE_IN_A_HOOK"})
+    void aWriteThatRacesTheExitArrivesBeforeACleanEnd(Exit exit) throws Exception {
+        writeAndExit(transport, loops.listen(() -> far), 1, exit);
+
+        far.awaitCleanEnd(random(1), random(LAST_BYTES));
+    }
+
+    @Test
+    @Tag("full")
+    void aCloseAndAnExitOnTheLoopDeliverToAPausedReader() throws Exception {
+        loops.server.childOption(ChannelOption.AUTO_READ, false);
+
+        writeAndExit(transport, loops.listen(() -> far), MIB, Exit.CLOSE_AND_EXIT_ON_THE_LOOP);
+        far.channel().config().setAutoRead(true);
+
+        far.awaitCleanEnd(random(MIB));
+    }
+
+    @Test
+    @Tag("full")
+    void aHookThatWaitsForAWriteToAStuckPeerDoesNotBlockTheExit() throws Exception {
+        CompletableFuture<Void> resume = new CompletableFuture<>();
+        Sink stuck = new Sink() {
+            @Override
+            public void channelRead(ChannelHandlerContext ctx, Object message) {
+                super.channelRead(ctx, message);
+                resume.join();
+            }
+        };
+        try {
+            writeAndExit(transport, loops.listen(() -> stuck), 1, Exit.WRITE_IN_A_HOOK);
+        } finally {
+            resume.complete(null);
+        }
+
+        stuck.awaitAllOrAnError(Bytes.concat(random(1), random(LAST_BYTES)));
     }
 
     @Test
@@ -151,6 +201,30 @@ class ExitTest extends TransportCase {
                 case MAIN_RETURNS -> {}
                 case EXIT_ON_THE_LOOP ->
                     channel.eventLoop().submit(() -> System.exit(0)).await();
+                case CLOSE_AND_EXIT_ON_THE_LOOP -> {
+                    Thread.sleep(100);
+                    channel.eventLoop()
+                            .submit(() -> {
+                                channel.close();
+                                System.exit(0);
+                            })
+                            .await();
+                }
+                case WRITE_AND_EXIT_ON_THE_LOOP ->
+                    channel.eventLoop()
+                            .submit(() -> {
+                                channel.writeAndFlush(direct(random(LAST_BYTES)));
+                                System.exit(0);
+                            })
+                            .await();
+                case WRITE_IN_A_HOOK -> {
+                    Runtime.getRuntime().addShutdownHook(new Thread(new FutureTask<>(() -> {
+                        // By then the transport's own hook has begun.
+                        Thread.sleep(300);
+                        return channel.writeAndFlush(direct(random(LAST_BYTES))).await();
+                    })));
+                    System.exit(0);
+                }
                 case HALT -> Runtime.getRuntime().halt(0);
                 case SIGTERM, SIGKILL -> Thread.sleep(Long.MAX_VALUE);
             }

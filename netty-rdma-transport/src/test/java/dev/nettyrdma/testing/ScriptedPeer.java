@@ -99,7 +99,7 @@ public final class ScriptedPeer implements AutoCloseable {
         if (role == Role.CLIENT) {
             peer.await(Control.Commit.class);
         } else {
-            peer.send(new Control.Commit(1, Lane.TCP, Control.Motive.WIREUP, List.of()));
+            peer.send(new Control.Commit(1, Lane.TCP, Control.SwitchReason.WIREUP, List.of()));
         }
         assertThat(Await.result(peer.product).lane()).isEqualTo(Lane.TCP);
         return peer;

@@ -105,7 +105,7 @@ public final class Acceptor {
     }
 
     /** A handshake is over. If it succeeded, the connection waits for the application. */
-    void onGreeted(PendingAccept pending, boolean succeeded) {
+    void onHandshakeDone(PendingAccept pending, boolean succeeded) {
         if (greeting.remove(pending) && succeeded) {
             ready.add(pending);
         }

@@ -89,7 +89,7 @@ final class PendingAccept {
         stream = connection;
         connection.handshake(on, failure -> {
             if (failure == null) {
-                acceptor.onGreeted(this, true);
+                acceptor.onHandshakeDone(this, true);
             } else {
                 refuse(failure);
             }
@@ -99,7 +99,7 @@ final class PendingAccept {
     private void servePlain(ByteStream plain) {
         stopDetecting();
         stream = plain;
-        acceptor.onGreeted(this, true);
+        acceptor.onHandshakeDone(this, true);
     }
 
     private void refuse(Throwable cause) {
@@ -113,7 +113,7 @@ final class PendingAccept {
                 "Closed the connection from " + remote + ": " + cause.getMessage()
                         + " (more are logged at debug level)");
         reset();
-        acceptor.onGreeted(this, false);
+        acceptor.onHandshakeDone(this, false);
     }
 
     private void stopDetecting() {

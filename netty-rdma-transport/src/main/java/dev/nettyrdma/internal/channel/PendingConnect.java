@@ -130,7 +130,7 @@ public final class PendingConnect {
     }
 
     private boolean isUnanswered() {
-        return connection != null && !connection.isPeerOurs();
+        return connection != null && !connection.peerSpeaksProtocol();
     }
 
     public void stop() {

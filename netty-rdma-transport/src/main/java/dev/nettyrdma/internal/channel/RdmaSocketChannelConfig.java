@@ -38,7 +38,6 @@ public final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<Soc
     /** Null until the socket is connected. */
     private @Nullable Boolean plain;
 
-    private boolean hasOwnPeerTimeout;
     private volatile boolean allowHalfClosure;
     private volatile int lingerSeconds = -1;
 
@@ -52,17 +51,13 @@ public final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<Soc
         super(channel, socket, settings, rdmaOptions, new AdaptiveRecvByteBufAllocator());
         this.onSettingChanged = onSettingChanged;
         this.onAutoReadCleared = onAutoReadCleared;
-        hasOwnPeerTimeout = new Settings()
-                .copyFrom(settings)
-                .source(SocketSettings.PEER_TIMEOUT)
-                .equals("code");
     }
 
     /** Applies the options to a connected socket. Call it again when the channel has its loop's settings. */
     public synchronized void apply(boolean isPlain) {
         plain = isPlain;
         // The process-wide default is for our own protocol. A bare socket gets a timeout only if its channel asks.
-        if (!isPlain || hasOwnPeerTimeout) {
+        if (!isPlain || settings.hasOwn(SocketSettings.PEER_TIMEOUT)) {
             onSocket(socket -> SocketSettings.applyPeerTimeout(socket, settings));
         }
         tcpOptions.forEach(this::applyTcpOption);
@@ -84,7 +79,6 @@ public final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<Soc
     void settingChanged(Setting<?> setting) {
         if (setting == SocketSettings.PEER_TIMEOUT) {
             synchronized (this) {
-                hasOwnPeerTimeout = true;
                 if (plain != null) {
                     apply(plain);
                 }

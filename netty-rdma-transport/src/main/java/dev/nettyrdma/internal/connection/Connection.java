@@ -4,7 +4,7 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.LaneSwitchEvent;
 import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.WireupHandler;
-import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import dev.nettyrdma.internal.link.ByteStream;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.ControlSocket;
@@ -26,9 +26,9 @@ import dev.nettyrdma.internal.stream.StreamContext;
 import dev.nettyrdma.internal.trunk.ClientSwitchHandler;
 import dev.nettyrdma.internal.trunk.Refusals;
 import dev.nettyrdma.internal.trunk.ServerSwitchHandler;
-import dev.nettyrdma.internal.trunk.Stream;
 import dev.nettyrdma.internal.trunk.SwitchHandler;
 import dev.nettyrdma.internal.trunk.Trunk;
+import dev.nettyrdma.internal.trunk.TrunkListener;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelPromise;
 import java.io.IOException;
@@ -52,7 +52,7 @@ import org.jspecify.annotations.Nullable;
  * <p>Polls only record what they find, and wake the connection. It acts on that in {@link #process}, which is the one
  * place besides the application's own calls where user code runs.
  */
-public final class Connection implements ByteStream, Stream {
+public final class Connection implements ByteStream, TrunkListener {
     /** In the order that a connection goes through them. */
     private enum State {
         NEW,
@@ -81,7 +81,7 @@ public final class Connection implements ByteStream, Stream {
     private final Outbound outbound;
     private final FrameDispatcher frames;
     private final Trunk trunk;
-    private final ControlChannel control;
+    private final ControlPipeline control;
     private final WireupHandler wireup;
     private final SwitchHandler switcher;
     private final Refusals refusals = new Refusals();
@@ -113,12 +113,12 @@ public final class Connection implements ByteStream, Stream {
         this.settings = settings;
         inbound = new Inbound(context, budget);
         sender = new Sender(inbound);
-        outbound = new Outbound(context, sender, budget, socket::poll, this::requestCredit);
+        outbound = new Outbound(context, sender, budget, socket::poll, this::send);
         frames = new FrameDispatcher(
                 context, inbound, outbound, sender, () -> isBefore(State.CLOSING) ? ensureOneSided() : null);
         trunk = new Trunk(this, context, sender, socket, settings, providers);
-        control = new ControlChannel(socket, inbound, context, frames, this::onGreeted, this::onSocketEnd);
-        exitDrain = new ExitDrain(context, inbound, outbound, control);
+        control = new ControlPipeline(socket, inbound, context, frames, this::onHandshakeDone, this::onSocketEnd);
+        exitDrain = new ExitDrain(context, settings, inbound, outbound, control);
         List<Lane> lanes = settings.get(ConnectionSettings.LANES);
         wireup = accepting != null ? WireupHandler.server(host, lanes, accepting) : WireupHandler.client(host, lanes);
         switcher = accepting != null
@@ -180,7 +180,7 @@ public final class Connection implements ByteStream, Stream {
             releaseAfterSocket();
         } else if (!isReleased()) {
             switcher.onDetaching();
-            // What the link gave back was reported as written, so it must not wait for the next loop.
+            // Send the closed link's unacknowledged bytes again now: their promises have already succeeded.
             outbound.transmit();
             acknowledgeIfDue();
             socket.detach();
@@ -194,6 +194,7 @@ public final class Connection implements ByteStream, Stream {
         useSink(new Counters(lane(), Counters.NO_DEVICE));
         ConnectionSet.of(context.loop()).remove(this);
         outbound.attach(null);
+        exitDrain.check();
         context.detach();
     }
 
@@ -206,7 +207,7 @@ public final class Connection implements ByteStream, Stream {
         }
     }
 
-    private void onGreeted(Greeted greeted) {
+    private void onHandshakeDone(HandshakeDone greeted) {
         setupTimer.cancel();
         state = State.AWAITING_LANE;
         if (afterHandshake != null) {
@@ -232,14 +233,14 @@ public final class Connection implements ByteStream, Stream {
         }
     }
 
-    /** See {@link ControlChannel#lastStepNs}. */
+    /** See {@link ControlPipeline#lastStepNs}. */
     public long lastSetupStepNs() {
         return control.lastStepNs();
     }
 
     /** Whether the peer has answered in our protocol, if only to refuse. */
-    public boolean isPeerOurs() {
-        return control.isGreeted() || context.fault() instanceof ControlChannel.AbortedException;
+    public boolean peerSpeaksProtocol() {
+        return control.isHandshakeDone() || context.fault() instanceof ControlPipeline.AbortedException;
     }
 
     // The trunk's calls
@@ -305,7 +306,7 @@ public final class Connection implements ByteStream, Stream {
             acknowledgeIfDue();
         }
         if (state != State.ACTIVE) {
-            settle();
+            reportSetup();
         }
         StreamListener listener = context.listener();
         if (listener != null && !isBefore(State.ACTIVE)) {
@@ -324,8 +325,7 @@ public final class Connection implements ByteStream, Stream {
     private void processTransportEvents() {
         for (Trunk.Event event = trunk.pollEvent(); event != null; event = trunk.pollEvent()) {
             if (event instanceof Trunk.Failed) {
-                // The peer says why on the socket before it closes its end of a link, and that may be no failure at
-                // all.
+                // The peer may have closed its end on purpose, and then has said so on the socket.
                 socket.poll();
             }
             if (!control.hasEnded() && context.fault() == null) {
@@ -340,7 +340,7 @@ public final class Connection implements ByteStream, Stream {
             boolean inFlight = trunk.drain();
             if (inFlight
                     && (!inbound.hasEnded()
-                            || outbound.isHolding()
+                            || outbound.isAwaitingPeer()
                             || (oneSided != null && oneSided.isAwaitingPeer()))) {
                 drain = new LinkDrain(context.loop(), inbound, this::releaseAfterSocket);
             } else {
@@ -350,11 +350,11 @@ public final class Connection implements ByteStream, Stream {
     }
 
     /** Tells the listener's backlog, or the channel, how setting up ended. */
-    private void settle() {
+    private void reportSetup() {
         Consumer<@Nullable IOException> done = afterHandshake;
         if (done != null && !isBefore(State.AWAITING_LANE)) {
             afterHandshake = null;
-            done.accept(control.isGreeted() ? null : failure);
+            done.accept(control.isHandshakeDone() ? null : failure);
         }
         StreamListener listener = context.listener();
         if (listener != null && !isBefore(State.READY)) {
@@ -363,7 +363,7 @@ public final class Connection implements ByteStream, Stream {
                 setupTimer.cancel();
                 meter.start();
             }
-            listener.onSettled(state == State.REFUSED ? failure : null);
+            listener.onSetupDone(state == State.REFUSED ? failure : null);
         }
     }
 
@@ -392,7 +392,7 @@ public final class Connection implements ByteStream, Stream {
 
     private void transmitOneSided() {
         if (oneSided != null && oneSided.hasOutput()) {
-            outbound.transmit(oneSided::fill);
+            outbound.transmitOperations(oneSided::fill);
         }
     }
 
@@ -410,6 +410,7 @@ public final class Connection implements ByteStream, Stream {
             context.wake();
         } else {
             outbound.flush();
+            exitDrain.check();
         }
     }
 
@@ -470,8 +471,10 @@ public final class Connection implements ByteStream, Stream {
         context.wake();
     }
 
-    private void requestCredit(long offset) {
-        control.send(new Control.CreditRequest(offset));
+    private void send(Control message) {
+        if (control.isHandshakeDone()) {
+            control.send(message);
+        }
     }
 
     @Override
@@ -487,7 +490,7 @@ public final class Connection implements ByteStream, Stream {
 
     @Override
     public boolean mustLinger(int soLinger) {
-        return state == State.ACTIVE && !outbound.isEndAcknowledged();
+        return isBefore(State.CLOSING) && !outbound.isEndAcknowledged();
     }
 
     private long lingerNs(int soLinger) {
@@ -497,6 +500,7 @@ public final class Connection implements ByteStream, Stream {
     @Override
     public void close(int soLinger, Runnable done) {
         state = State.CLOSING;
+        setupTimer.cancel();
         linger = new Linger(context.loop(), lingerNs(soLinger), soLinger > 0, outbound, () -> abort(false), done);
         inbound.discardAll();
         if (oneSided != null) {
@@ -510,7 +514,7 @@ public final class Connection implements ByteStream, Stream {
     }
 
     private void continueClosing() {
-        while (!afterWrites.isEmpty() && (isReleased() || outbound.isFinished())) {
+        while (!afterWrites.isEmpty() && (isReleased() || outbound.takesNoMoreWrites())) {
             afterWrites.remove().run();
         }
         if (linger != null && isReleased()) {
@@ -551,7 +555,7 @@ public final class Connection implements ByteStream, Stream {
         if (isReleased()) {
             return;
         }
-        // A peer that closed in good order before there was a lane has still been connected to.
+        // If the peer closed cleanly before there was a lane, the connect still succeeds.
         state = isBefore(State.READY) && !inbound.hasEnded() ? State.REFUSED : State.RELEASED;
         IOException why = cause;
         if (cause instanceof ProtocolException) {

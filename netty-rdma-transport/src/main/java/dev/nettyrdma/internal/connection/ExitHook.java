@@ -15,7 +15,7 @@ import java.util.concurrent.locks.LockSupport;
  */
 public final class ExitHook implements AutoCloseable {
     private static final long PAUSE_NS = 1_000_000;
-    /** With no byte at stake, the wait for a busy loop to tell its peers that this is a clean end. */
+    /** How long to wait for a busy loop to announce a clean exit, when all its bytes are delivered. */
     private static final long NOTICE_NS = 200_000_000;
 
     private final Loop loop;
@@ -69,8 +69,8 @@ public final class ExitHook implements AutoCloseable {
             long sum = waiting.stream().mapToLong(ExitDrain::peerProgress).sum();
             progressNs = sum == progress ? progressNs : nowNs;
             progress = sum;
-            boolean atStake = waiting.stream().anyMatch(ExitDrain::hasBytesAtStake);
-            if (waiting.isEmpty() || (atStake ? nowNs - progressNs > lingerNs : nowNs - startNs > NOTICE_NS)) {
+            boolean undelivered = waiting.stream().anyMatch(ExitDrain::hasUndeliveredBytes);
+            if (waiting.isEmpty() || (undelivered ? nowNs - progressNs > lingerNs : nowNs - startNs > NOTICE_NS)) {
                 return;
             }
             LockSupport.parkNanos(PAUSE_NS);

@@ -3,7 +3,7 @@ package dev.nettyrdma.internal.connection;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.Link;
-import dev.nettyrdma.internal.memory.BufferBudget;
+import dev.nettyrdma.internal.memory.MemorySettings;
 import dev.nettyrdma.internal.onesided.OneSided;
 import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
@@ -51,7 +51,7 @@ final class FrameDispatcher implements OpReader.Handler {
         } catch (OutOfMemoryError e) {
             context.fault(new IOException(
                     "no direct memory is left for received bytes; raise -XX:MaxDirectMemorySize," + " or lower "
-                            + BufferBudget.BUFFER_MEMORY.property() + " or the window",
+                            + MemorySettings.BUFFER_BYTES.property() + " or the window",
                     e));
         } catch (RuntimeException | Error e) {
             context.fault(new IOException("could not take in a frame: " + e, e));

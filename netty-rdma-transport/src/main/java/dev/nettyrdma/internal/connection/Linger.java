@@ -73,10 +73,9 @@ final class Linger {
                             Level.WARNING,
                             "Closed a connection whose peer did not confirm its last " + outbound.unconfirmedBytes()
                                     + " bytes within the linger time (netty.rdma.linger or SO_LINGER)");
-            // An orphan gains nothing if the peer can read the rest without it. And pending zero-copy writes fail now,
-            // so
-            // the adapter must stop reading their buffers.
-            if (outbound.isDelivered() || !outbound.isFinished()) {
+            // No orphan is needed if the peer can read the rest without one. None is allowed if zero-copy
+            // writes are about to fail, because the adapter would go on reading their buffers.
+            if (outbound.isDelivered() || !outbound.takesNoMoreWrites()) {
                 giveUp.run();
             }
             complete();

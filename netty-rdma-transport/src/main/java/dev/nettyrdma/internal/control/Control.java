@@ -31,7 +31,7 @@ public sealed interface Control {
     record Down(int generation, Reason reason, String text) implements Control {}
 
     /** The server has moved to a lane, and the client must follow. It says why it passed over the better ones. */
-    record Commit(int generation, Lane lane, Motive motive, List<Refusal> refusals) implements Control {}
+    record Commit(int generation, Lane lane, SwitchReason motive, List<Refusal> refusals) implements Control {}
 
     /** The client's application asks for a lane. One at a time. */
     record Request(Lane lane) implements Control {}
@@ -49,7 +49,7 @@ public sealed interface Control {
     record Refusal(Lane lane, Reason reason, String text) {}
 
     /** Why the server commits. The order is part of the wire protocol. */
-    enum Motive {
+    enum SwitchReason {
         WIREUP,
         FAILOVER,
         RECOVERY,

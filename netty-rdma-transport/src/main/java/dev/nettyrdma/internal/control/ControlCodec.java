@@ -1,8 +1,8 @@
 package dev.nettyrdma.internal.control;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.internal.control.Control.Motive;
 import dev.nettyrdma.internal.control.Control.Refusal;
+import dev.nettyrdma.internal.control.Control.SwitchReason;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.settings.Text;
@@ -39,7 +39,7 @@ public final class ControlCodec {
     // A value's code is its index.
     private static final List<Lane> LANES = List.of(Lane.TCP, Lane.SHM, Lane.RC, Lane.SRD);
     private static final List<Reason> REASONS = List.of(Reason.values());
-    private static final List<Motive> MOTIVES = List.of(Motive.values());
+    private static final List<SwitchReason> SWITCH_REASONS = List.of(SwitchReason.values());
 
     private ControlCodec() {}
 
@@ -62,9 +62,9 @@ public final class ControlCodec {
                 writeBlob(out.writeByte(ANSWER).writeIntLE(generation), address);
             case Control.Down(int generation, Reason reason, String text) ->
                 writeText(out.writeByte(DOWN).writeIntLE(generation).writeByte(REASONS.indexOf(reason)), text);
-            case Control.Commit(int generation, Lane lane, Motive motive, List<Refusal> refusals) -> {
+            case Control.Commit(int generation, Lane lane, SwitchReason motive, List<Refusal> refusals) -> {
                 out.writeByte(COMMIT).writeIntLE(generation).writeByte(LANES.indexOf(lane));
-                out.writeByte(MOTIVES.indexOf(motive)).writeByte(refusals.size());
+                out.writeByte(SWITCH_REASONS.indexOf(motive)).writeByte(refusals.size());
                 for (Refusal refusal : refusals) {
                     out.writeByte(LANES.indexOf(refusal.lane())).writeByte(REASONS.indexOf(refusal.reason()));
                     writeText(out, refusal.text());
@@ -97,7 +97,7 @@ public final class ControlCodec {
                 case ANSWER -> new Control.Answer(in.readIntLE(), readAddress(in));
                 case DOWN -> new Control.Down(in.readIntLE(), readCode(in, REASONS), readText(in));
                 case COMMIT ->
-                    new Control.Commit(in.readIntLE(), readLane(in), readCode(in, MOTIVES), readRefusals(in));
+                    new Control.Commit(in.readIntLE(), readLane(in), readCode(in, SWITCH_REASONS), readRefusals(in));
                 case REQUEST -> new Control.Request(readLane(in));
                 case OUTCOME -> new Control.Outcome(readText(in));
                 case CREDIT_REQUEST -> new Control.CreditRequest(in.readLongLE());

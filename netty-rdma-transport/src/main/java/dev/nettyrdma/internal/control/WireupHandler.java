@@ -9,12 +9,15 @@ import java.util.UUID;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** Exchanges hello and welcome, fires {@link Greeted}, and removes itself. */
+/** Exchanges hello and welcome, fires {@link HandshakeDone}, and removes itself. */
 public final class WireupHandler extends ChannelInboundHandlerAdapter {
     public static final int VERSION = 1;
 
-    /** What the handshake found out. {@code accepting} comes from the server, and only the server knows {@code sameHost}. */
-    public record Greeted(List<Lane> peerLanes, boolean accepting, boolean sameHost) {}
+    /**
+     * What the handshake found out. {@code accepting} comes from the server, and only the server knows {@code
+     * sameHost}.
+     */
+    public record HandshakeDone(List<Lane> peerLanes, boolean accepting, boolean sameHost) {}
 
     private final UUID host;
     private final List<Lane> lanes;
@@ -43,15 +46,15 @@ public final class WireupHandler extends ChannelInboundHandlerAdapter {
 
     @Override
     public void channelRead(ChannelHandlerContext ctx, Object message) throws ProtocolException {
-        Greeted greeted;
+        HandshakeDone greeted;
         if (accepting != null && message instanceof Control.Hello hello) {
             requireVersion(hello.minVersion(), hello.maxVersion());
-            greeted = new Greeted(hello.lanes(), accepting.getAsBoolean(), host.equals(hello.host()));
+            greeted = new HandshakeDone(hello.lanes(), accepting.getAsBoolean(), host.equals(hello.host()));
             ctx.fireUserEventTriggered(greeted);
             ctx.writeAndFlush(new Control.Welcome(VERSION, greeted.accepting(), lanes), ctx.voidPromise());
         } else if (accepting == null && message instanceof Control.Welcome welcome) {
             requireVersion(welcome.version(), welcome.version());
-            ctx.fireUserEventTriggered(new Greeted(welcome.lanes(), welcome.accepting(), false));
+            ctx.fireUserEventTriggered(new HandshakeDone(welcome.lanes(), welcome.accepting(), false));
         } else {
             throw new ProtocolException(message.getClass().getSimpleName() + " came before the handshake");
         }

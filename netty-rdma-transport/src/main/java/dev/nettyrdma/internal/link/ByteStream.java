@@ -15,7 +15,7 @@ public interface ByteStream {
     /** Thread-safe. */
     Lane lane();
 
-    /** Starts or resumes work on a loop. {@link StreamListener#onSettled} follows. */
+    /** Starts or resumes work on a loop. {@link StreamListener#onSetupDone} follows. */
     void attach(Loop loop, StreamListener listener, WriteQueue writes);
 
     /** Leaves the loop, keeping the stream for the next {@link #attach}. */
@@ -55,7 +55,9 @@ public interface ByteStream {
      */
     void finishWrites();
 
-    /** Runs {@code action}, usually at once, when the writes that are left after {@link #finishWrites} may be failed. */
+    /**
+     * Runs {@code action}, usually at once, when the writes that are left after {@link #finishWrites} may be failed.
+     */
     default void afterWrites(Runnable action) {
         action.run();
     }

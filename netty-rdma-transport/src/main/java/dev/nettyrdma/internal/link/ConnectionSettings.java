@@ -2,7 +2,6 @@ package dev.nettyrdma.internal.link;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.settings.Setting;
-import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.time.Duration;
 import java.util.List;
@@ -54,11 +53,6 @@ public final class ConnectionSettings {
             ZERO_COPY_RECEIVE);
 
     private ConnectionSettings() {}
-
-    /** Whether the user has chosen the value, even if it equals the default. */
-    public static boolean isSet(Settings settings, Setting<?> setting) {
-        return !settings.source(setting).equals("default");
-    }
 
     private static String printLanes(List<Lane> lanes) {
         return lanes.stream().map(Lane::label).collect(Collectors.joining(","));

@@ -6,7 +6,8 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One end of a ring pair, an RC queue pair or an SRD endpoint. It moves frames and knows no connection. It belongs to one loop, whose thread makes every call.
+ * One end of a ring pair, an RC queue pair or an SRD endpoint. It moves frames and knows no connection. It belongs to
+ * one loop, whose thread makes every call.
  *
  * <p>A link keeps the payload of each sequenced frame until the peer's <em>software</em> has it, which {@link
  * #onPeerReceived} tells. The peer acknowledges lazily, so a link that runs short sets {@link Frame#requestAck} on what

@@ -28,7 +28,9 @@ public interface LinkOwner {
     /** The link is of no more use. The owner will close it. Repeats are ignored. */
     void onFailed(Link link, LaneException cause);
 
-    /** The link knows without an acknowledgement, as from a ring's head, that the peer has all before {@code position}. */
+    /**
+     * The link knows without an acknowledgement, as from a ring's head, that the peer has all before {@code position}.
+     */
     void onPeerReceived(long position);
 
     /** Copies a sent frame's payload to the owner's memory, so the link may forget it. Oldest first. */

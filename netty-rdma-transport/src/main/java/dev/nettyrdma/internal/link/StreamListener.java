@@ -17,7 +17,7 @@ public interface StreamListener {
     ByteBuf newReceiveBuffer(boolean first);
 
     /** The channel may become active; or, with a cause, the connection ended before that. Repeats are ignored. */
-    void onSettled(@Nullable IOException failure);
+    void onSetupDone(@Nullable IOException failure);
 
     /** There are bytes to read, or the input has ended. */
     void onReadable();

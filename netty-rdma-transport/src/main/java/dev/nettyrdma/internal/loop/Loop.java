@@ -22,7 +22,7 @@ import java.util.function.LongSupplier;
 public final class Loop {
     private static final Logger LOG = System.getLogger(Loop.class.getName());
 
-    /** More flushes than this in one turn are a dense burst. */
+    /** Up to this many flushes in one turn go out at once. */
     private static final int DENSE_FLUSHES = 64;
     /** Enough polls to empty a full completion queue. */
     private static final int MAX_DRAIN_POLLS = 64;
@@ -38,7 +38,7 @@ public final class Loop {
     private final Map<Class<?>, AutoCloseable> locals = new LinkedHashMap<>();
     private long turn;
     private int flushes;
-    private int lastTurnFlushes;
+
     private long selectedNs;
     private int holds;
     boolean spinning;
@@ -67,9 +67,9 @@ public final class Loop {
         return turn;
     }
 
-    /** Counts a flush, and returns whether the loop is in a dense burst of them, in which flushes may be coalesced. */
+    /** Counts a flush, and returns whether this turn has had so many that they may be coalesced. */
     public boolean countFlush() {
-        return ++flushes > DENSE_FLUSHES || lastTurnFlushes > DENSE_FLUSHES;
+        return ++flushes > DENSE_FLUSHES;
     }
 
     /** Polls until all that had arrived is handled, even if more keeps coming. Not from inside a poll. */
@@ -135,7 +135,10 @@ public final class Loop {
         selector.wakeup();
     }
 
-    /** Keeps the loop turning at shutdown until {@link #release()}. Every holder has a timer that ends a wait without progress. */
+    /**
+     * Keeps the loop turning at shutdown until {@link #release()}. Every holder has a timer that ends a wait without
+     * progress.
+     */
     public void hold() {
         holds++;
     }
@@ -177,13 +180,8 @@ public final class Loop {
 
     void nextTurn() {
         turn++;
-        lastTurnFlushes = flushes;
-        flushes = 0;
-    }
 
-    /** A burst of flushes is over once the loop has had time to sleep. */
-    void onSleep() {
-        lastTurnFlushes = 0;
+        flushes = 0;
     }
 
     void selectedAt(long nowNs) {

@@ -13,7 +13,10 @@ public final class LoopDriver {
 
     /** The longest that a loop busy with pollers leaves its descriptors alone. */
     private static final long MAX_SELECT_INTERVAL_NS = 250_000;
-    /** A poller that is idle for a whole interval of this length stops being polled, so that idle connections cost nothing. */
+    /**
+     * A poller that is idle for a whole interval of this length stops being polled, so that idle connections cost
+     * nothing.
+     */
     private static final long IDLE_INTERVAL_NS = 2_000_000;
     /** Reading the clock costs more than a poll. */
     private static final int POLLS_PER_CLOCK_READ = 16;
@@ -149,7 +152,7 @@ public final class LoopDriver {
     private int select(boolean mayBlock) {
         boolean blocks = mayBlock && canWait();
         if (blocks) {
-            loop.onSleep();
+
             nowNs = loop.nanoTime();
             count(Counter.WORK_NS);
         }

@@ -4,7 +4,9 @@ import io.netty.util.IllegalReferenceCountException;
 import io.netty.util.ReferenceCounted;
 import java.util.concurrent.atomic.AtomicIntegerFieldUpdater;
 
-/** A reference count with {@link #tryRetain}, for objects that are looked up without a lock and may be freed meanwhile. */
+/**
+ * A reference count with {@link #tryRetain}, for objects that are looked up without a lock and may be freed meanwhile.
+ */
 abstract class AtomicRefCounted implements ReferenceCounted {
     private static final AtomicIntegerFieldUpdater<AtomicRefCounted> COUNT =
             AtomicIntegerFieldUpdater.newUpdater(AtomicRefCounted.class, "count");

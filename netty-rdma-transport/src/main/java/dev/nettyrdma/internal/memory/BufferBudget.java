@@ -1,54 +1,65 @@
 package dev.nettyrdma.internal.memory;
 
 import dev.nettyrdma.internal.netty.NettyInternals;
-import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 
 /**
- * The direct memory that the process's connections may claim for windows and send buffers.
- * Thread-safe.
+ * The direct memory that the process's connections may claim. Thread-safe. Each claim may take only a fraction of what
+ * is free, so claims get smaller as the budget fills and none is ever refused.
  *
- * <p>Each claim may take only a fraction of what is free, so claims get smaller as the budget fills and none is ever
- * refused. The upper half is kept for readers that keep up.
+ * <p>It has two equal pools, because credit stays claimed while a connection is idle and must not crowd out real bytes.
  */
 public final class BufferBudget {
-    /** {@code auto} is a quarter of the JVM's limit on direct memory. */
-    public static final Setting<Long> BUFFER_MEMORY =
-            Setting.of("memory.bufferBytes", Syntax.longSize(0, 1L << 50).orAuto((long) Syntax.AUTO), "auto");
-
-    private final long limitBytes;
-    private final AtomicLong usedBytes = new AtomicLong();
+    /** Backs the credit of receive windows. */
+    public final Pool windows;
+    /** Holds bytes for readers that have paused: in send buffers, and beyond the window once the sender closes. */
+    public final Pool backlogs;
 
     public BufferBudget(long limitBytes) {
-        this.limitBytes = limitBytes;
+        windows = new Pool(limitBytes / 2);
+        backlogs = new Pool(limitBytes / 2);
     }
 
     public static BufferBudget of(Settings settings) {
-        long bytes = settings.get(BUFFER_MEMORY);
-        return new BufferBudget(bytes == Syntax.AUTO ? NettyInternals.maxDirectMemoryBytes() / 4 : bytes);
+        long bytes = settings.get(MemorySettings.BUFFER_BYTES);
+        return new BufferBudget(bytes == Syntax.AUTO ? NettyInternals.maxDirectMemoryBytes() / 3 : bytes);
     }
 
     public long usedBytes() {
-        return usedBytes.get();
+        return windows.usedBytes.get() + backlogs.usedBytes.get();
     }
 
-    /** Returns what is not claimed, which is negative if fixed and minimal windows have overdrawn the budget. */
-    public long freeBytes() {
-        return limitBytes - usedBytes.get();
-    }
+    /** One half of the budget. */
+    public static final class Pool {
+        public final long limitBytes;
 
-    /** Returns what is free in the lower half, from which first windows and send buffers are taken. */
-    public long spareBytes() {
-        return freeBytes() - limitBytes / 2;
-    }
+        private final AtomicLong usedBytes = new AtomicLong();
+        private final AtomicInteger claims = new AtomicInteger();
 
-    /** Changes one connection's claim, and returns the new one. */
-    public long changeClaim(long oldBytes, long newBytes) {
-        if (newBytes != oldBytes) {
-            usedBytes.addAndGet(newBytes - oldBytes);
+        private Pool(long limitBytes) {
+            this.limitBytes = limitBytes;
         }
-        return newBytes;
+
+        /** Returns what is not claimed, which is negative if fixed and minimal claims have overdrawn the pool. */
+        public long freeBytes() {
+            return limitBytes - usedBytes.get();
+        }
+
+        /** Returns what each connection with a claim would get if all got the same. */
+        public long equalShareBytes() {
+            return limitBytes / Math.max(1, claims.get());
+        }
+
+        /** Changes one connection's claim, and returns the new one. */
+        public long changeClaim(long oldBytes, long newBytes) {
+            if (newBytes != oldBytes) {
+                usedBytes.addAndGet(newBytes - oldBytes);
+                claims.addAndGet(Long.signum(newBytes) - Long.signum(oldBytes));
+            }
+            return newBytes;
+        }
     }
 }

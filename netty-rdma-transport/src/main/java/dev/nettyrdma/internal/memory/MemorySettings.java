@@ -4,7 +4,9 @@ import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.util.List;
 
-/** Process-wide bounds on registered memory. The two {@code auto} shares leave half the pinned budget to the loops. */
+/**
+ * Process-wide bounds on memory. The {@code auto} shares of pinned memory leave half the pinned budget to the loops.
+ */
 public final class MemorySettings {
 
     private static final Syntax<Long> BYTES_OR_AUTO =
@@ -20,7 +22,10 @@ public final class MemorySettings {
     public static final Setting<Integer> CACHE_ENTRIES =
             Setting.of("memory.cacheEntries", Syntax.integer(0, 1 << 20), "1024");
 
-    public static final List<Setting<?>> ALL = List.of(ALLOCATOR_BYTES, CACHE_BYTES, CACHE_ENTRIES);
+    /** See {@link BufferBudget}; {@code auto} is a third of the JVM's limit on direct memory. */
+    public static final Setting<Long> BUFFER_BYTES = Setting.of("memory.bufferBytes", BYTES_OR_AUTO, "auto");
+
+    public static final List<Setting<?>> ALL = List.of(BUFFER_BYTES, ALLOCATOR_BYTES, CACHE_BYTES, CACHE_ENTRIES);
 
     private MemorySettings() {}
 }

@@ -35,7 +35,7 @@ public final class PinnedBudget {
      * its adapter because of another, whichever is made first. A group that sets none has no say.
      */
     public void adopt(Settings settings) {
-        if (settings.source(PINNED_MEMORY).equals("default")) {
+        if (!settings.isSet(PINNED_MEMORY)) {
             return;
         }
         long bytes = resolve(settings.get(PINNED_MEMORY));

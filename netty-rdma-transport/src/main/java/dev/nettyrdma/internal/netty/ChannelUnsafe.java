@@ -9,7 +9,10 @@ import java.net.SocketAddress;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** Netty's {@code Unsafe}, with writes going through a {@link WriteQueue}. It is a wrapper because {@code write} is final. */
+/**
+ * Netty's {@code Unsafe}, with writes going through a {@link WriteQueue}. It is a wrapper because {@code write} is
+ * final.
+ */
 @SuppressWarnings("deprecation") // The receive handle's type.
 public final class ChannelUnsafe implements Channel.Unsafe {
     private final Channel.Unsafe unsafe;

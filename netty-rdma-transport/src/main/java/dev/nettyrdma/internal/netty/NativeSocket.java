@@ -121,7 +121,10 @@ public final class NativeSocket {
                         new NativeSocket(new Socket(fd)), inet ? NativeInetAddress.address(peer, 1, peer[0]) : null);
     }
 
-    /** Returns whether the socket is connected already. If not, wait until it is writable and call {@link #finishConnect}. */
+    /**
+     * Returns whether the socket is connected already. If not, wait until it is writable and call {@link
+     * #finishConnect}.
+     */
     public boolean connect(SocketAddress remote) throws IOException {
         return socket.connect(remote);
     }

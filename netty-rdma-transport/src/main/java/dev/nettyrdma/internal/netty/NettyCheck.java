@@ -25,8 +25,8 @@ import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds out whether the Netty on the class path can carry the transport. Version numbers only explain a failure and never
- * cause one: many mixes work, and a fat jar may have lost its version files.
+ * Finds out whether the Netty on the class path can carry the transport. Version numbers only explain a failure and
+ * never cause one: many mixes work, and a fat jar may have lost its version files.
  */
 public final class NettyCheck {
     private static final String OLDEST = "4.2.5.Final";
@@ -116,7 +116,9 @@ public final class NettyCheck {
         return failure != null && (failure instanceof IncompatibleClassChangeError || isMisfit(failure.getCause()));
     }
 
-    /** Most bad mixes load epoll and fail at the first buffer or channel, so this makes one of each. It sends nothing. */
+    /**
+     * Most bad mixes load epoll and fail at the first buffer or channel, so this makes one of each. It sends nothing.
+     */
     private static @Nullable Throwable tryOut() {
         try {
             Trial.run();

@@ -112,9 +112,9 @@ public final class WriteQueue {
         return slotFlushed ? slot : buffer.current();
     }
 
-    /** Whether the one write has a void promise, so that nobody can tell when it completes. */
-    public boolean isUnobserved() {
-        return slotFlushed && slotPromise != null && slotPromise.isVoid();
+    /** Returns the only write, if it has a void promise, so that nobody can tell when it completes. */
+    public @Nullable ByteBuf singleVoidWrite() {
+        return slotFlushed && slotPromise != null && slotPromise.isVoid() ? slot : null;
     }
 
     /** Whether the writes are fewer than {@code bytes}, and the channel is writable. */

@@ -26,7 +26,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The end that reads and writes its peer's regions. The adapter does what it can; everything else, including what it
- * failed at and what looks forbidden, goes by messages. So every error comes from the region's owner, alike on all lanes.
+ * failed at and what looks forbidden, goes by messages. So every error comes from the region's owner, alike on all
+ * lanes.
  */
 public final class Initiator {
     static final int MAX_ACTIVE = 64;

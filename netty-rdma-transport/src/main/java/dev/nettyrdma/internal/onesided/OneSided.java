@@ -79,7 +79,7 @@ public final class OneSided {
     /** Sends payloads that go by messages, inside a burst. */
     public void fill() {
         for (int i = 0; i < CHUNKS_PER_BURST && hasOutput(); i++) {
-            if (!sender.isFlowing() || sender.isBufferFull()) {
+            if (!sender.isFlowing() || sender.isResendLimitReached()) {
                 return;
             }
             if (target.hasOutput() && (i % 2 == 0 || !initiator.hasOutput())) {

@@ -42,7 +42,7 @@ public final class RdmaRuntime {
     public static final List<Setting<?>> SETTINGS = Stream.<List<Setting<?>>>of(
                     ConnectionSettings.ALL,
                     SocketSettings.ALL,
-                    List.of(LoopDriver.SPIN, ShmLane.RING_SIZE, PinnedBudget.PINNED_MEMORY, BufferBudget.BUFFER_MEMORY),
+                    List.of(LoopDriver.SPIN, ShmLane.RING_SIZE, PinnedBudget.PINNED_MEMORY),
                     NicSettings.ALL,
                     MemorySettings.ALL)
             .flatMap(List::stream)

@@ -66,6 +66,16 @@ public final class Settings {
         return setting.syntax().print(get(setting));
     }
 
+    /** Whether the user has chosen the value, even if it equals the default. */
+    public boolean isSet(Setting<?> setting) {
+        return fromCode(setting) != null || Sources.find(setting) != null;
+    }
+
+    /** Whether the value was set in code on this very object, not on its fallback. */
+    public boolean hasOwn(Setting<?> setting) {
+        return values.containsKey(setting);
+    }
+
     /** Names where the value in force comes from. */
     public String source(Setting<?> setting) {
         if (fromCode(setting) != null) {

@@ -23,7 +23,9 @@ public final class Sources {
 
     private static final Pattern PREFIX = Pattern.compile("(io|dev)?netty(transport|channel)?rdma");
     private static final Pattern SEPARATORS = Pattern.compile("[._\\s-]");
-    /** Variables that Kubernetes sets for each service. For one named netty-rdma they look like ours: NETTY_RDMA_PORT. */
+    /**
+     * Variables that Kubernetes sets for each service. For one named netty-rdma they look like ours: NETTY_RDMA_PORT.
+     */
     private static final Pattern SERVICE_LINK = Pattern.compile(
             "\\w+_(SERVICE_(HOST|PORT\\w*)=.*|PORT_\\d+_(TCP|UDP|SCTP)\\w*=.*|PORT=(tcp|udp|sctp)://.*)");
 
@@ -95,7 +97,10 @@ public final class Sources {
                 .orElseThrow();
     }
 
-    /** Ranks typos of up to two letters first, then names of which one contains the other (gid, gidIndex), then the rest. */
+    /**
+     * Ranks typos of up to two letters first, then names of which one contains the other (gid, gidIndex), then the
+     * rest.
+     */
     private static int distance(String a, String b) {
         int edits = editDistance(a, b);
         return edits <= 2 || a.contains(b) || b.contains(a) ? edits : edits + 100;

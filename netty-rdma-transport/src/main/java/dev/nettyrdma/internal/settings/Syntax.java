@@ -82,8 +82,8 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
     }
 
     /**
-     * Splits at commas, semicolons and white space; empty items, as after a trailing comma, are dropped. The list may be
-     * in brackets and its items in quotes, as in YAML or JSON.
+     * Splits at commas, semicolons and white space; empty items, as after a trailing comma, are dropped. The list may
+     * be in brackets and its items in quotes, as in YAML or JSON.
      */
     public static List<String> items(String text) {
         boolean bracketed = text.startsWith("[")

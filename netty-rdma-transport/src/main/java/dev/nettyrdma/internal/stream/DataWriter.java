@@ -228,11 +228,8 @@ final class DataWriter {
             address = sender.address();
             return count;
         }
-        int allowed = (int) Math.min(wantedBytes, sendBuffer.room(mode, writeBytes));
-        if (allowed > 0) {
-            count = Math.min(allowed, sendBuffer.queue.reserve(Frame.DATA, allowed));
-            address = sendBuffer.queue.tailAddress();
-        }
+        count = sendBuffer.reserve(wantedBytes, mode, writeBytes);
+        address = count > 0 ? sendBuffer.queue.tailAddress() : 0;
         return count;
     }
 
@@ -260,7 +257,7 @@ final class DataWriter {
             sendBuffer.onWindowReopened();
         }
         outOfCredit = credit <= 0;
-        return outOfCredit || sender.isBufferFull() ? 0 : (int) Math.min(wantedBytes, credit);
+        return outOfCredit || sender.isResendLimitReached() ? 0 : (int) Math.min(wantedBytes, credit);
     }
 
     private void countZeroCopy(long bytes) {

@@ -70,19 +70,20 @@ public final class Inbound {
         counters = laneCounters;
     }
 
-    /** A peer without a send buffer fails what its credit does not cover when it closes, so its window starts large. */
+    /**
+     * Applies the settings. A peer of the first release has no send buffer, and fails the writes beyond its credit when
+     * it closes. So its window starts large.
+     */
     public void configure(Settings settings, boolean peerHasSendBuffer) {
         boolean zeroCopy = settings.get(ConnectionSettings.ZERO_COPY_RECEIVE);
         zeroCopyBytes = zeroCopy ? settings.get(ConnectionSettings.ZERO_COPY_THRESHOLD) : Integer.MAX_VALUE;
         window.configure(
-                settings.get(ConnectionSettings.WINDOW),
-                ConnectionSettings.isSet(settings, ConnectionSettings.WINDOW),
-                !peerHasSendBuffer);
+                settings.get(ConnectionSettings.WINDOW), settings.isSet(ConnectionSettings.WINDOW), !peerHasSendBuffer);
     }
 
     /**
-     * Grants a server's first window, before there is a channel with settings of its own. That is small, unless the
-     * application is not accepting and the client may have to make do with it for long.
+     * Grants a server's first window, before there is a channel with settings of its own. It is small, unless the
+     * listener is not accepting: then the connection may wait long in the backlog.
      */
     public void configureFirstWindow(Settings settings, boolean accepting, boolean peerHasSendBuffer) {
         int bytes = settings.get(ConnectionSettings.WINDOW);
@@ -187,30 +188,33 @@ public final class Inbound {
         }
         state = State.ENDED;
         ackNow = true;
-        window.close();
+        window.discard();
     }
 
     /** The peer is closing or exiting, but still has bytes up to {@code offset}. */
     public void onCreditRequest(long offset) {
-        window.extendTo(offset);
-        ackNow = true;
+        window.onRequest(offset);
     }
 
     public void onPeerExiting(long offset) {
         exitOffset = offset;
     }
 
-    /** The socket and the links have ended. That is a clean end if the peer said that it exits, and all its bytes came. */
+    /**
+     * The socket and the links have ended. That is a clean end if the peer said that it exits, and all its bytes came.
+     */
     public void onDisconnected() {
         if (exitOffset == window.arrivedOffset()) {
             state = State.ENDED;
         }
     }
 
-    /** Nothing more can arrive. What is unread stays readable, and {@code cause} follows unless the stream had ended. */
+    /**
+     * Nothing more can arrive. What is unread stays readable, and {@code cause} follows unless the stream had ended.
+     */
     public void release(IOException cause) {
         failure = state == State.OPEN ? cause : null;
-        window.close();
+        window.discard();
     }
 
     public boolean hasEnded() {
@@ -278,13 +282,13 @@ public final class Inbound {
         if (state == State.OPEN) {
             state = State.DISCARDING;
         }
-        window.close();
+        window.discard();
     }
 
     /** Drops what has not been read, too, and grants no more credit: the peer's waiting writes must not succeed. */
     public void discardAll() {
         discardNew();
-        window.freeze();
+        window.close();
         filling = null;
         while (!ready.isEmpty()) {
             ready.remove().release();

@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.stream;
 
+import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
@@ -16,18 +17,18 @@ import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ClosedChannelException;
 import java.nio.channels.WritableByteChannel;
-import java.util.function.LongConsumer;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The sending half of a connection. It takes the channel's flushed writes, completes their promises and ends the stream.
- * Every write goes the same way down: {@link WriteQueue}, this class, {@link DataWriter}, {@link Sender}, link.
+ * The sending half of a connection. It takes the channel's flushed writes, completes their promises and ends the
+ * stream. Every write goes the same way down: {@link WriteQueue}, this class, {@link DataWriter}, {@link Sender}, link.
  *
  * <p>Bytes move in <em>bursts</em>, during which a frame is open on the lane and no user code may run. Promises and
  * file regions are user code, so {@link #write} runs them between bursts.
  */
 public final class Outbound {
-    /** In a dense burst of flushes, later ones wait for the end of the turn or until this much has gathered. */
+    /** After many flushes in one turn, later ones wait for the end of the turn or until this much has gathered. */
     private static final int COALESCE_BYTES = 16 * 1024;
 
     /** Listeners that keep writing must not starve the loop. */
@@ -51,9 +52,17 @@ public final class Outbound {
         STOPPED
     }
 
+    /** How far the JVM is with its exit, which can come in any {@link State}. */
+    private enum Exit {
+        NONE,
+        DRAINING,
+        /** The peer has had all that was written before the exit began. */
+        DRAINED
+    }
+
     private final StreamContext context;
     private final Runnable pollSocket;
-    private final LongConsumer requestCredit;
+    private final Consumer<Control> control;
     private final Sender sender;
     private final SendBuffer sendBuffer;
     private final RendezvousSender rendezvous;
@@ -76,8 +85,9 @@ public final class Outbound {
 
     private long endPosition;
     private long requestedOffset;
-    /** Once the JVM is exiting: the position of the last byte that was reported as written. Until then, -1. */
-    private long exitPosition = -1;
+    private long ackRequestedOffset;
+    private long exitOffset = -1;
+    private Exit exit = Exit.NONE;
 
     // One pass of the taker over the queue.
     private int toSkip;
@@ -87,17 +97,13 @@ public final class Outbound {
      * Makes the sending half.
      *
      * @param pollSocket looks at the socket, and calls {@link #stop} if that has ended
-     * @param requestCredit asks the peer for credit up to an offset, whether or not its application reads
+     * @param control sends a control message
      */
     public Outbound(
-            StreamContext context,
-            Sender sender,
-            BufferBudget budget,
-            Runnable pollSocket,
-            LongConsumer requestCredit) {
+            StreamContext context, Sender sender, BufferBudget budget, Runnable pollSocket, Consumer<Control> control) {
         this.context = context;
         this.pollSocket = pollSocket;
-        this.requestCredit = requestCredit;
+        this.control = control;
         this.sender = sender;
         sendBuffer = new SendBuffer(context, sender, budget);
         rendezvous = new RendezvousSender(context, sender);
@@ -110,7 +116,7 @@ public final class Outbound {
     }
 
     public void configure(Settings settings) {
-        sender.bufferBytes(settings.get(ConnectionSettings.SEND_BUFFER));
+        sender.resendLimitBytes(settings.get(ConnectionSettings.SEND_BUFFER));
         sendBuffer.configure(settings);
         int rendezvousBytes = settings.get(ConnectionSettings.RENDEZVOUS_THRESHOLD);
         writer.thresholds(settings.get(ConnectionSettings.ZERO_COPY_THRESHOLD), rendezvousBytes);
@@ -125,13 +131,13 @@ public final class Outbound {
         writer.onPulled(bytes, declined);
     }
 
-    /** Sends what the application has just flushed: at once, unless the loop is in a dense burst of flushes. */
+    /** Sends what the application has just flushed: at once, unless the loop has had many flushes in this turn. */
     public void flush() {
         if (queue == null || writing) {
             return;
         }
         Loop loop = context.loop();
-        boolean mayWait = loop.countFlush() && flushedTurn == loop.turn() && state == State.OPEN;
+        boolean mayWait = loop.countFlush() && flushedTurn == loop.turn() && state == State.OPEN && exit == Exit.NONE;
         flushedTurn = loop.turn();
         if (!mayWait || !queue.isBelow(COALESCE_BYTES - sendBuffer.bytes())) {
             write();
@@ -139,9 +145,16 @@ public final class Outbound {
         }
         context.wake();
         // Only void-promise writes are buffered here: completing a real promise would claim that the bytes were sent.
-        if (queue.isUnobserved() && sender.credit() > COALESCE_BYTES) {
-            takeWrites(Mode.GATHERING);
-            complete();
+        ByteBuf bytes = queue.singleVoidWrite();
+        if (bytes != null && sender.credit() > COALESCE_BYTES && canTake()) {
+            try {
+                if (writer.write(bytes, Mode.GATHERING)) {
+                    writer.endWrite();
+                    queue.remove();
+                }
+            } catch (RuntimeException | Error e) {
+                failure = e;
+            }
         }
     }
 
@@ -165,12 +178,10 @@ public final class Outbound {
         } finally {
             writing = wasWriting;
         }
-        if ((failure != null || state == State.FINISHING) && isTaking() && !isHolding()) {
+        if ((failure != null || state == State.FINISHING) && isTaking() && !isAwaitingPeer()) {
             stopTaking();
         }
-        if (exitPosition >= 0) {
-            requestCredit();
-        }
+
         if (!canTake()) {
             stallTimer.cancel();
         } else if (sender.credit() <= 0 && !stalled && !stallTimer.isScheduled()) {
@@ -180,10 +191,12 @@ public final class Outbound {
 
     /** Returns whether another round may get further. */
     private boolean writeRound() {
-        int takenBefore = taken.size();
-        transmit();
-        if (taken.size() > takenBefore) {
+        if (canTake()) {
             checkForReset();
+        }
+        transmit();
+        if (exit == Exit.DRAINING && isDelivered()) {
+            exit = Exit.DRAINED;
         }
         boolean completed = complete();
         if (!canTake()) {
@@ -194,25 +207,29 @@ public final class Outbound {
                 : completed;
     }
 
-    /** Runs after the bytes have gone, so that it delays nobody, but before their promises succeed. */
+    /** On a socket, a write fails if a reset came before it, even if the loop has been too busy to notice. */
     private void checkForReset() {
         if (context.loop().nanoTime() - context.coarseNs() > STALE_NS) {
             pollSocket.run();
-        }
-        if (isStopped()) {
-            taken.clear();
         }
     }
 
     /** Sends one burst. It runs no user code, so a poll may call it. */
     public void transmit() {
+        transmit(mode());
+        if (exit != Exit.NONE) {
+            confirmForExit();
+        }
+    }
+
+    private void transmit(Mode mode) {
         boolean hasWork = canTake() || sendBuffer.bytes() > 0 || sender.hasUnsent() || state == State.ENDING;
         if (!hasWork || isStopped()) {
             return;
         }
         try {
             writer.beginBurst();
-            takeWrites(mode());
+            takeWrites(mode);
             if (state == State.ENDING && sendBuffer.bytes() == 0) {
                 sender.op(Op.END, sender.offset(), 0, 0, 0);
                 endPosition = sender.position();
@@ -226,7 +243,7 @@ public final class Outbound {
     }
 
     /** Sends a burst of operations, such as those of one-sided transfers, beside the stream. */
-    public void transmit(Runnable operations) {
+    public void transmitOperations(Runnable operations) {
         if (isStopped()) {
             return;
         }
@@ -245,7 +262,7 @@ public final class Outbound {
     }
 
     private Mode mode() {
-        return state == State.FINISHING ? Mode.CLOSING : stalled ? Mode.STALLED : Mode.NORMAL;
+        return state == State.FINISHING || exit != Exit.NONE ? Mode.CLOSING : stalled ? Mode.STALLED : Mode.NORMAL;
     }
 
     private void onStalled() {
@@ -267,7 +284,9 @@ public final class Outbound {
                 && isTaking()
                 && failure == null
                 && regionTarget == null
-                && !rendezvous.isPending();
+                && !rendezvous.isPending()
+                // Or a writer that never stops would keep the earlier writes from ever being all delivered.
+                && (exit == Exit.NONE || taken.size() == 0);
     }
 
     private void takeWrites(Mode mode) {
@@ -283,7 +302,7 @@ public final class Outbound {
     }
 
     private boolean take(Object message) {
-        // A cancelled write turns into this buffer, so it cannot be tracked. It completes when it is the oldest.
+        // Netty replaces a cancelled write with the shared EMPTY_BUFFER. Writes are matched by identity, so skip it.
         if (message == Unpooled.EMPTY_BUFFER || toSkip-- > 0) {
             return true;
         }
@@ -295,25 +314,18 @@ public final class Outbound {
     }
 
     private void addTaken(Object message, long bytes) {
-        long position = writer.endWrite();
-        if (exitPosition >= 0) {
-            // The process may end at any moment, so a write now succeeds only when the peer has it.
-            position = requestAck();
+        taken.add(message, bytes, writer.endWrite());
+    }
+
+    /** Whether the oldest write, which has been taken, may succeed. */
+    private boolean isDue() {
+        if (exit != Exit.NONE) {
+            // The process may end at any moment.
+            return isDelivered();
         }
-        taken.add(message, bytes, position);
-    }
-
-    private long takenPosition() {
-        return sender.position() + sendBuffer.bytes();
-    }
-
-    /** Bytes that were only gathered, and that the lane will take in a moment, do not count as written yet. */
-    private boolean isWaitingForLane(WriteQueue writes) {
-        return !sendBuffer.isEmpty()
-                && sender.credit() > 0
-                && sender.hasSink()
-                && state == State.OPEN
-                && !writes.isUnobserved();
+        // A region's last bytes may be in the send buffer only because the lane is busy. They count once it takes them.
+        boolean gathered = !sendBuffer.isEmpty() && sender.credit() > 0 && sender.hasSink() && state == State.OPEN;
+        return !gathered && taken.firstPosition() <= sender.acked();
     }
 
     /** Reports progress and completes the writes that are due, and returns whether there were any. */
@@ -323,7 +335,7 @@ public final class Outbound {
         for (Object message;
                 queue != null && (isTaking() || state == State.STOPPED) && (message = queue.current()) != null; ) {
             if (taken.isFirst(message)) {
-                if (isWaitingForLane(queue) || taken.firstPosition() > sender.acked()) {
+                if (!isDue()) {
                     break;
                 }
                 if (queue.progressTo(taken.firstBytes())) {
@@ -343,8 +355,8 @@ public final class Outbound {
     }
 
     /**
-     * Gives the oldest write, a file region, one turn, and returns whether it moved. The region is asked what epoll asks
-     * it, in the same order, because its answers may change from call to call.
+     * Gives the oldest write, a file region, one turn, and returns whether it moved. The region is asked what epoll
+     * asks it, in the same order, because its answers may change from call to call.
      */
     private boolean transferRegion(WriteQueue from, FileRegion region) {
         RegionTarget target = new RegionTarget();
@@ -413,7 +425,7 @@ public final class Outbound {
     private void requestCredit() {
         if (sendBuffer.bytes() > sender.credit() && requestedOffset != takenOffset()) {
             requestedOffset = takenOffset();
-            requestCredit.accept(requestedOffset);
+            control.accept(new Control.CreditRequest(requestedOffset));
         }
     }
 
@@ -422,12 +434,12 @@ public final class Outbound {
     }
 
     /** Whether a promise waits for the peer. */
-    public boolean isHolding() {
+    public boolean isAwaitingPeer() {
         return taken.size() > 0 || rendezvous.isPending();
     }
 
-    /** Whether the writes that are left will never succeed. */
-    public boolean isFinished() {
+    /** Whether the output has stopped taking writes, so that those still queued may be failed. */
+    public boolean takesNoMoreWrites() {
         return state == State.ENDING || state == State.ENDED;
     }
 
@@ -444,8 +456,9 @@ public final class Outbound {
         return takenOffset() == 0 && !hasWrites();
     }
 
+    /** Returns a number that grows as the peer acknowledges bytes, or grants credit that is needed. */
     public long peerProgress() {
-        return sender.peerProgress();
+        return sender.acked() + sender.offset() + Math.min(sender.credit(), sendBuffer.bytes());
     }
 
     public long takenOffset() {
@@ -454,34 +467,49 @@ public final class Outbound {
 
     /** Returns how many bytes were taken that the peer has not confirmed. */
     public long unconfirmedBytes() {
-        return takenPosition() - sender.acked();
+        return sender.position() - sender.acked() + sendBuffer.bytes();
     }
 
-    /** The JVM is exiting. From now on, {@link #isDelivered} stays true once it is. */
+    /**
+     * The JVM is exiting: takes the flushed writes as a close would. From now on, success means that the peer has them.
+     */
     public void beginExit() {
-        exitPosition = isTaking() && !isDelivered() ? requestAck() : 0;
+        transmit(Mode.CLOSING);
+        exit = Exit.DRAINING;
+        confirmForExit();
+    }
+
+    /** Asks the peer to take and acknowledge all bytes so far, and tells it that an end after them is a clean one. */
+    private void confirmForExit() {
+        if (isStopped() || !isTaking()) {
+            return;
+        }
         requestCredit();
+        if (sendBuffer.isEmpty() && !isDelivered() && ackRequestedOffset != sender.offset()) {
+            ackRequestedOffset = sender.offset();
+            // Only a new frame can carry the request. With no rendezvous to cancel, this operation does nothing.
+            sender.op(Op.PULL_CANCEL, 0, 0, 0, 0);
+            sender.wantAck(sender.position());
+            context.wake();
+        }
+        if (queue != null && queue.size() == taken.size() && exitOffset != takenOffset()) {
+            exitOffset = takenOffset();
+            control.accept(new Control.Exiting(exitOffset));
+        }
     }
 
-    /** Asks the peer to acknowledge what has been taken, and returns the position to wait for. */
-    private long requestAck() {
-        long position = takenPosition();
-        // Only a new frame can carry the request. With no rendezvous to cancel, this operation does nothing.
-        sender.op(Op.PULL_CANCEL, 0, 0, 0, 0);
-        sender.wantAck(takenPosition());
-        context.wake();
-        return sendBuffer.bytes() > 0 ? takenPosition() : position;
+    /** Whether the JVM may end now without losing a byte that was reported as written. */
+    public boolean isSafeToExit() {
+        return (exit == Exit.DRAINED && !takesNoMoreWrites()) || state == State.STOPPED || isDelivered();
     }
 
-    /** Whether all that was reported as written, and the end mark if there is one, would survive this process. */
+    /** Whether all that has been taken, and the end mark if there is one, would survive this process. */
     public boolean isDelivered() {
-        long neededPosition = switch (state) {
-            case OPEN, FINISHING, FAILED -> exitPosition >= 0 ? exitPosition : takenPosition();
-            case ENDING -> Long.MAX_VALUE;
-            case ENDED -> endPosition;
-            case STOPPED -> 0;
-        };
-        return sender.acked() >= neededPosition || (sendBuffer.bytes() == 0 && sender.isAllInSharedMemory());
+        if (state == State.STOPPED) {
+            return false;
+        }
+        boolean acknowledged = takesNoMoreWrites() ? isEndAcknowledged() : sender.isDataAcknowledged();
+        return sendBuffer.isEmpty() && (acknowledged || sender.isAllInSharedMemory());
     }
 
     /** Sends nothing more. Writes that the peer still acknowledges can succeed. */
@@ -514,7 +542,8 @@ public final class Outbound {
             // Regions write in small pieces, which are gathered to make full frames.
             if (source.remaining() <= sendBuffer.room(Mode.GATHERING, 0)) {
                 writer.write(source, Mode.GATHERING);
-            } else {
+            }
+            if (source.hasRemaining()) {
                 writer.beginBurst();
                 try {
                     writer.write(source, mode());

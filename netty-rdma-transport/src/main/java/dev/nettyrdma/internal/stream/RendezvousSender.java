@@ -14,7 +14,10 @@ import org.jspecify.annotations.Nullable;
  * peer says how many it fetched. The stream waits meanwhile, which keeps it in order.
  */
 final class RendezvousSender {
-    /** How long offered memory is kept after the connection ends. The peer may still be reading it, and must not see it reused. */
+    /**
+     * How long offered memory is kept after the connection ends. The peer may still be reading it, and must not see it
+     * reused.
+     */
     private static final long QUARANTINE_NS = 1_000_000_000;
 
     private enum State {

@@ -39,17 +39,22 @@ public final class Sender {
     private Counters counters = new Counters(Lane.TCP, Counters.NO_DEVICE);
     private @Nullable FrameSink sink;
     private @Nullable Link link;
-    private long bufferBytes;
+    private long resendLimitBytes;
 
     private long acked;
     private long cursor;
     private long position;
     private long highestSent;
-    /** The end of what was sent on the socket. A new link waits until that is acknowledged, so that it cannot overtake. */
+    /**
+     * The end of what was sent on the socket. A new link waits until that is acknowledged, so that it cannot overtake.
+     */
     private long socketEnd;
 
     private long ackWantedAt;
     private long offset;
+    /** The position after the last stream byte. */
+    private long dataEnd;
+
     private long limitOffset;
 
     private boolean sinkBusy = true;
@@ -66,15 +71,18 @@ public final class Sender {
     }
 
     /** Sets how many bytes may be held for sending again before new ones have to wait. */
-    public void bufferBytes(int bytes) {
-        bufferBytes = bytes;
+    public void resendLimitBytes(int bytes) {
+        resendLimitBytes = bytes;
     }
 
     public Counters counters() {
         return counters;
     }
 
-    /** Sends on a link, on the socket, or (null) nowhere. The link before must have been closed and {@link #rewind} called. */
+    /**
+     * Sends on a link, on the socket, or (null) nowhere. The link before must have been closed and {@link #rewind}
+     * called.
+     */
     public void use(@Nullable FrameSink next, Counters laneCounters) {
         sink = next;
         link = next instanceof Link nextLink ? nextLink : null;
@@ -172,13 +180,15 @@ public final class Sender {
         return limitOffset - offset;
     }
 
-    public boolean isBufferFull() {
-        return kept.bytes() + unsent.bytes() >= bufferBytes;
+    public boolean isResendLimitReached() {
+        return kept.bytes() + unsent.bytes() >= resendLimitBytes;
     }
 
-    /** Whether more than {@code slackBytes} are held beyond the bound, as when a peer asks but never reads the answers. */
+    /**
+     * Whether more than {@code slackBytes} are held beyond the bound, as when a peer asks but never reads the answers.
+     */
     public boolean isOverrun(long slackBytes) {
-        return kept.bytes() + unsent.bytes() > bufferBytes + slackBytes;
+        return kept.bytes() + unsent.bytes() > resendLimitBytes + slackBytes;
     }
 
     /** Asks the peer to acknowledge at once the frame that reaches {@code end}. Call it before that frame is sent. */
@@ -191,9 +201,9 @@ public final class Sender {
         return link != null && !link.needsAcks() && unsent.isEmpty() && acked >= socketEnd;
     }
 
-    /** Returns a number that grows whenever the peer acknowledges bytes or grants credit. */
-    public long peerProgress() {
-        return acked + limitOffset;
+    /** Whether the peer has acknowledged every stream byte that has a position. */
+    boolean isDataAcknowledged() {
+        return acked >= dataEnd;
     }
 
     /** Starts a burst by sending what waits in the connection's own memory. */
@@ -240,6 +250,7 @@ public final class Sender {
         position += count;
         if (type == Frame.DATA) {
             offset += count;
+            dataEnd = position;
         }
     }
 
@@ -263,6 +274,7 @@ public final class Sender {
         int count = Math.min(length, frameCapacity);
         position += count;
         offset += count;
+        dataEnd = position;
         if (count == lastBytes) {
             wantAck(position);
         }
@@ -286,6 +298,7 @@ public final class Sender {
         int count = Math.min(length, frameCapacity);
         position += count;
         offset += count;
+        dataEnd = position;
         writeHeader(count);
         frame = 0;
         socket.commitFrom(address, count);

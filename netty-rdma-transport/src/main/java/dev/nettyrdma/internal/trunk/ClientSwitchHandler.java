@@ -3,7 +3,7 @@ package dev.nettyrdma.internal.trunk;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.Control.Refusal;
-import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
@@ -46,7 +46,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
     }
 
     @Override
-    void onGreeted(Greeted event) {
+    void onHandshakeDone(HandshakeDone event) {
         greeted = true;
         sendNextRequest();
     }

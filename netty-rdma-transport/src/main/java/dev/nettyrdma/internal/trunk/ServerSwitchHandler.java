@@ -2,9 +2,9 @@ package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.control.Control;
-import dev.nettyrdma.internal.control.Control.Motive;
 import dev.nettyrdma.internal.control.Control.Refusal;
-import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.control.Control.SwitchReason;
+import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
@@ -38,11 +38,11 @@ public final class ServerSwitchHandler extends SwitchHandler {
 
     private final ArrayDeque<Lane> round = new ArrayDeque<>(4);
     private final Timer attemptTimer = new Timer(this::onAttemptTimeout);
-    private final Timer retryTimer = new Timer(() -> want(Motive.RECOVERY));
+    private final Timer retryTimer = new Timer(() -> want(SwitchReason.RECOVERY));
     private State state = State.IDLE;
-    private Motive motive = Motive.WIREUP;
+    private SwitchReason motive = SwitchReason.WIREUP;
     /** Why the next round is needed, if it is. */
-    private @Nullable Motive wanted = Motive.WIREUP;
+    private @Nullable SwitchReason wanted = SwitchReason.WIREUP;
     /** A lane that fails too often for the next round to try it. */
     private @Nullable Lane skipped;
 
@@ -91,7 +91,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
     }
 
     @Override
-    void onGreeted(Greeted greeted) throws IOException {
+    void onHandshakeDone(HandshakeDone greeted) throws IOException {
         sameHost = greeted.sameHost();
         if (peerLanes.stream().noneMatch(this::isCommon)) {
             peerLanes.forEach(lane -> record(notAllowed(lane)));
@@ -158,10 +158,10 @@ public final class ServerSwitchHandler extends SwitchHandler {
             backoffNs = stable ? 0 : backoffNs;
             skipped = failures > (isCommon(Lane.TCP) ? 1 : MAX_FAILURES_WITHOUT_TCP) ? refusal.lane() : null;
         }
-        want(refusal.reason() == Reason.MOVED ? Motive.RECOVERY : Motive.FAILOVER);
+        want(refusal.reason() == Reason.MOVED ? SwitchReason.RECOVERY : SwitchReason.FAILOVER);
     }
 
-    private void want(Motive why) {
+    private void want(SwitchReason why) {
         wanted = why;
         startRound();
     }
@@ -181,7 +181,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
                     .forEach(round::add);
             skipped = null;
         } else if (!requests.isEmpty()) {
-            motive = Motive.REQUEST;
+            motive = SwitchReason.REQUEST;
             round.add(requests.getFirst().lane());
         } else {
             return;
@@ -262,11 +262,11 @@ public final class ServerSwitchHandler extends SwitchHandler {
 
     private void endRound(boolean committed) {
         state = State.IDLE;
-        if (motive == Motive.REQUEST) {
+        if (motive == SwitchReason.REQUEST) {
             answerRequest(committed);
         }
         // A lane that was asked for stays until it fails.
-        if (!(committed && motive == Motive.REQUEST) && isBetterLanePossible()) {
+        if (!(committed && motive == SwitchReason.REQUEST) && isBetterLanePossible()) {
             long maxNs = trunk.settings().nanos(ConnectionSettings.MAX_RETRY_BACKOFF);
             backoffNs =
                     Math.min(maxNs, Math.max(2 * backoffNs, trunk.settings().nanos(ConnectionSettings.RETRY_BACKOFF)));
@@ -297,9 +297,9 @@ public final class ServerSwitchHandler extends SwitchHandler {
         if (state != State.IDLE) {
             failCandidate(generation, new LaneException(Reason.MOVED, "an end left its event loop"));
             state = State.IDLE;
-            wanted = motive == Motive.REQUEST ? wanted : motive;
+            wanted = motive == SwitchReason.REQUEST ? wanted : motive;
         } else if (retryTimer.isScheduled()) {
-            wanted = Motive.RECOVERY;
+            wanted = SwitchReason.RECOVERY;
         }
         attemptTimer.cancel();
         retryTimer.cancel();

@@ -3,7 +3,7 @@ package dev.nettyrdma.internal.trunk;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.Control.Refusal;
-import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
@@ -59,7 +59,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     abstract void onControl(Control message) throws IOException;
 
-    abstract void onGreeted(Greeted greeted) throws IOException;
+    abstract void onHandshakeDone(HandshakeDone greeted) throws IOException;
 
     /** {@code event} is about the candidate. */
     abstract void onCandidateEvent(Trunk.Event event, Link candidate);
@@ -103,9 +103,9 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     @Override
     public void userEventTriggered(ChannelHandlerContext ctx, Object event) throws IOException {
-        if (event instanceof Greeted greeted) {
+        if (event instanceof HandshakeDone greeted) {
             usePeerLanes(greeted.peerLanes());
-            onGreeted(greeted);
+            onHandshakeDone(greeted);
             ctx.fireUserEventTriggered(event);
         } else if (event instanceof Trunk.Event linkEvent) {
             if (linkEvent instanceof Trunk.Failed failed && failed.cause().reason() == Reason.PROTOCOL) {
@@ -155,7 +155,8 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         };
 
         Lane best = clientLanes.stream().filter(this::isCommon).findFirst().orElse(Lane.TCP);
-        boolean fallenBack = commit.lane() == Lane.TCP && best != Lane.TCP && commit.motive() != Control.Motive.REQUEST;
+        boolean fallenBack =
+                commit.lane() == Lane.TCP && best != Lane.TCP && commit.motive() != Control.SwitchReason.REQUEST;
         trunk.commit(commit.generation(), commit.motive().label(), reason, fallenBack);
     }
 

@@ -24,9 +24,9 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Joins two event loops. It owns the links between them: the current one, and a candidate that is being built to succeed
- * it. Each link has a generation, the same on both ends. A trunk carries one stream, which falls back on its socket
- * while there is no link.
+ * Joins two event loops. It owns the links between them: the current one, and a candidate that is being built to
+ * succeed it. Each link has a generation, the same on both ends. A trunk carries one stream, which falls back on its
+ * socket while there is no link.
  *
  * <p>What a link reports is queued as an {@link Event}, because a link may not be closed from its own callback.
  */
@@ -45,7 +45,7 @@ public final class Trunk implements LinkOwner {
     /** A link is of no more use. */
     public record Failed(int generation, LaneException cause) implements Event {}
 
-    private final Stream stream;
+    private final TrunkListener stream;
     private final StreamContext context;
     private final Sender sender;
     private final ControlSocket socket;
@@ -64,7 +64,7 @@ public final class Trunk implements LinkOwner {
 
     /** {@code sender} gets back the frames that a link had not delivered. */
     public Trunk(
-            Stream stream,
+            TrunkListener stream,
             StreamContext context,
             Sender sender,
             ControlSocket socket,

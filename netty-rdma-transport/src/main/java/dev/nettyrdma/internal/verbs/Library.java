@@ -8,7 +8,10 @@ import java.lang.foreign.SymbolLookup;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The native libraries, each loaded when first asked about. Load one before using its bindings, or their class fails for good. */
+/**
+ * The native libraries, each loaded when first asked about. Load one before using its bindings, or their class fails
+ * for good.
+ */
 public enum Library {
     VERBS("libibverbs.so.1", "libibverbs1 and ibverbs-providers", List.of("_ibv_query_gid_table")),
     MLX5("libmlx5.so.1", "ibverbs-providers", List.of("mlx5dv_is_supported")),

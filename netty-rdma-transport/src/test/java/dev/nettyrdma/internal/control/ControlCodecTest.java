@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.internal.control.Control.Motive;
 import dev.nettyrdma.internal.control.Control.Refusal;
+import dev.nettyrdma.internal.control.Control.SwitchReason;
 import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import java.net.ProtocolException;
@@ -40,10 +40,12 @@ class ControlCodecTest {
             new Golden(new Control.Down(1, Reason.PORT_DOWN, "x"), "07 01000000 05 0100 78"),
             new Golden(
                     new Control.Commit(
-                            3, Lane.TCP, Motive.FAILOVER, List.of(new Refusal(Lane.SRD, Reason.NO_DEVICE, "y"))),
+                            3, Lane.TCP, SwitchReason.FAILOVER, List.of(new Refusal(Lane.SRD, Reason.NO_DEVICE, "y"))),
                     "08 03000000 00 01 01 03 03 0100 79"),
             new Golden(new Control.Request(Lane.SHM), "09 01"),
-            new Golden(new Control.Outcome(""), "0a 0000"));
+            new Golden(new Control.Outcome(""), "0a 0000"),
+            new Golden(new Control.CreditRequest(258), "0b 0201000000000000"),
+            new Golden(new Control.Exiting(259), "0c 0301000000000000"));
 
     @ParameterizedTest
     @FieldSource("GOLDEN")
@@ -79,7 +81,7 @@ class ControlCodecTest {
                         "device_error",
                         "moved",
                         "protocol");
-        assertThat(Stream.of(Motive.values()).map(Motive::label))
+        assertThat(Stream.of(SwitchReason.values()).map(SwitchReason::label))
                 .startsWith("wireup", "failover", "recovery", "request");
     }
 
@@ -102,7 +104,7 @@ class ControlCodecTest {
                 .map(lane -> new Refusal(lane, Reason.SETUP, "z".repeat(5000)))
                 .toList();
 
-        byte[] bytes = ControlCodec.encode(new Control.Commit(1, Lane.TCP, Motive.WIREUP, refusals));
+        byte[] bytes = ControlCodec.encode(new Control.Commit(1, Lane.TCP, SwitchReason.WIREUP, refusals));
 
         assertThat(bytes.length).isLessThanOrEqualTo(ControlSocket.MAX_CONTROL_BYTES);
         assertThat(((Control.Commit) ControlCodec.decode(bytes)).refusals()).hasSize(4);

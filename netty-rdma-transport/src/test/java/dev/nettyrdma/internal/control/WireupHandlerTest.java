@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.embedded.EmbeddedChannel;
@@ -28,7 +28,7 @@ class WireupHandlerTest {
 
         channel.writeInbound(new Control.Welcome(1, false, SERVER_LANES));
 
-        assertThat(events).containsExactly(new Greeted(SERVER_LANES, false, false));
+        assertThat(events).containsExactly(new HandshakeDone(SERVER_LANES, false, false));
         assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
     }
 
@@ -40,7 +40,7 @@ class WireupHandlerTest {
         channel.writeInbound(new Control.Hello(1, 7, HOST, CLIENT_LANES));
 
         assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Welcome(1, true, SERVER_LANES));
-        assertThat(events).containsExactly(new Greeted(CLIENT_LANES, true, true));
+        assertThat(events).containsExactly(new HandshakeDone(CLIENT_LANES, true, true));
         assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
     }
 
@@ -49,7 +49,7 @@ class WireupHandlerTest {
         channel(WireupHandler.server(HOST, SERVER_LANES, () -> false))
                 .writeInbound(new Control.Hello(1, 1, new UUID(1, 3), CLIENT_LANES));
 
-        assertThat(events).containsExactly(new Greeted(CLIENT_LANES, false, false));
+        assertThat(events).containsExactly(new HandshakeDone(CLIENT_LANES, false, false));
     }
 
     @Test

@@ -165,7 +165,7 @@ public abstract class Nic<L extends NicLink<?>> {
         return failure;
     }
 
-    /** Words the failure of a call that posts, polls or arms. */
+    /** Builds the exception for the failure of a call that posts, polls or arms. */
     public final LaneException callFailed(String call, int errno) {
         String what = name() + ": " + call + " failed: " + ErrnoException.describe(errno);
         return new LaneException(Reason.DEVICE_ERROR, what + SEE_KERNEL_LOG);

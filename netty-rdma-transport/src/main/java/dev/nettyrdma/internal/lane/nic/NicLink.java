@@ -277,7 +277,9 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
         destination.giveBack(count);
     }
 
-    /** Whether the shared capacity has room for a request that does not wait in the arbiter. If not, it waits for room. */
+    /**
+     * Whether the shared capacity has room for a request that does not wait in the arbiter. If not, it waits for room.
+     */
     public final boolean findRoom(boolean header) {
         boolean room = destination.hasRoom(nic.capacity.free(header));
         if (!room) {

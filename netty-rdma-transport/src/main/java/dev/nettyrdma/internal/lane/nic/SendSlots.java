@@ -16,7 +16,7 @@ public final class SendSlots {
 
     private static final int EXTRA_SLOTS = 8;
 
-    /** The longest that a lane puts before a frame's header. */
+    /** The largest prefix, in bytes, that a lane puts before a frame's header. */
     private static final int MAX_PREFIX_BYTES = 32;
 
     private final Loop loop;

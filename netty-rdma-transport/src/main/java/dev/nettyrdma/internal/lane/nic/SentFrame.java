@@ -5,7 +5,7 @@ import io.netty.util.ReferenceCounted;
 import org.jspecify.annotations.Nullable;
 
 /** One frame that was sent, and the memory that it holds. {@link SentFrames} reuses the objects. */
-public class SentFrame implements Work {
+public class SentFrame implements WorkRequestOwner {
     /** The send slot that the frame is in, if any. */
     public int slot = SlotPool.NONE;
 

@@ -43,7 +43,9 @@ public final class SentFrames<F extends SentFrame> {
         return frame;
     }
 
-    /** Gives {@code frame} the claimed slot, where its header is, and asks for an acknowledgement if slots run short. */
+    /**
+     * Gives {@code frame} the claimed slot, where its header is, and asks for an acknowledgement if slots run short.
+     */
     public void takeSlot(SentFrame frame, long header) {
         frame.slot = slots.commit();
         heldSlots++;
@@ -111,7 +113,9 @@ public final class SentFrames<F extends SentFrame> {
         }
     }
 
-    /** Frees what slots it can by having the owner copy their frames, and those before, since it takes them in order. */
+    /**
+     * Frees what slots it can by having the owner copy their frames, and those before, since it takes them in order.
+     */
     void evict() {
         while (evictable > 0) {
             keepOldest();

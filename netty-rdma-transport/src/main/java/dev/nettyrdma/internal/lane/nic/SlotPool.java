@@ -140,7 +140,10 @@ final class SlotPool implements AutoCloseable {
         releaseHolder();
     }
 
-    /** Returns how much this pool may grow by. Each need has a part of the budget, apart from the cache's and allocators'. */
+    /**
+     * Returns how much this pool may grow by. Each need has a part of the budget, apart from the cache's and
+     * allocators'.
+     */
     private long roomBytes(Need need) {
         long limitBytes = resources.budget.limitBytes();
         long unpinnedBytes = limitBytes - resources.budget.pinnedBytes();

@@ -9,7 +9,7 @@ import dev.nettyrdma.internal.stats.Counter;
 import org.jspecify.annotations.Nullable;
 
 /** One RDMA READ or WRITE: pending until all its parts are posted, and complete when all have come back. */
-public final class TransferOperation implements PendingOperation, Work {
+public final class TransferOperation implements PendingOperation, WorkRequestOwner {
     public final Transfer transfer;
     private final NicLink<?> link;
     private long offset;

@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.lane.rc;
 
-import dev.nettyrdma.internal.lane.nic.Work;
+import dev.nettyrdma.internal.lane.nic.WorkRequestOwner;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.verbs.QueuePair;
 import dev.nettyrdma.internal.verbs.SendChain;
@@ -23,7 +23,7 @@ final class SendQueue {
     /** Negative, unlike the ids of receives, and different from that of an earlier queue pair with the same number. */
     private final long idBase;
     // Rings, by request number.
-    private final @Nullable Work[] works;
+    private final @Nullable WorkRequestOwner[] works;
     private final boolean[] inline;
 
     private long added;
@@ -39,7 +39,7 @@ final class SendQueue {
         this.queuePair = queuePair;
         chain = nic.sendChain;
         idBase = Long.MIN_VALUE | (long) nic.newQueueId() << Integer.SIZE;
-        works = new Work[2 * Integer.highestOneBit(nic.sendDepth + HEADER_RESERVE)];
+        works = new WorkRequestOwner[2 * Integer.highestOneBit(nic.sendDepth + HEADER_RESERVE)];
         inline = new boolean[works.length];
     }
 
@@ -65,7 +65,7 @@ final class SendQueue {
     }
 
     /** Call after {@link #begin}. Returns the chain, whose last request the caller completes. */
-    SendChain add(@Nullable Work work, int opcode, int flags) {
+    SendChain add(@Nullable WorkRequestOwner work, int opcode, int flags) {
         int index = indexOf(++added);
         works[index] = work;
         inline[index] = (flags & SendChain.INLINE) != 0;
@@ -139,7 +139,7 @@ final class SendQueue {
     }
 
     private void finish(long request, @Nullable LaneException failure) {
-        Work work = works[indexOf(request)];
+        WorkRequestOwner work = works[indexOf(request)];
         if (work != null) {
             works[indexOf(request)] = null;
             work.onAdapterDone(failure);

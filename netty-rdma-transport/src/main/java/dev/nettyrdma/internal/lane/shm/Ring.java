@@ -5,8 +5,10 @@ import dev.nettyrdma.internal.link.Frame;
 /**
  * The layout of one direction of a shared file. The file is a control area and then two rings, the server's first.
  *
- * <p>A ring holds records, which start on a cache line and never wrap. A record is a word, padding, and a frame whose payload starts on the next line. The word is 0 until the record is complete. Then it holds the frame's length and, in its upper half, how many laps the ring has made. The
- * writer zeroes the word after a record before it publishes that record, so the reader needs no shared tail.
+ * <p>A ring holds records, which start on a cache line and never wrap. A record is a word, padding, and a frame whose
+ * payload starts on the next line. The word is 0 until the record is complete. Then it holds the frame's length and, in
+ * its upper half, how many laps the ring has made. The writer zeroes the word after a record before it publishes that
+ * record, so the reader needs no shared tail.
  *
  * @param data the address of the first record
  * @param bytes the ring's size, a power of two

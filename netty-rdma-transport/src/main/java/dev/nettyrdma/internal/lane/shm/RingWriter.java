@@ -118,7 +118,9 @@ final class RingWriter {
         return true;
     }
 
-    /** Hands the frames that were not consumed to the owner, which checks them: the peer could have overwritten them. */
+    /**
+     * Hands the frames that were not consumed to the owner, which checks them: the peer could have overwritten them.
+     */
     void returnUnconsumed(LinkOwner owner) {
         refreshHead();
         boolean first = true;

@@ -80,7 +80,10 @@ final class ShmHandshake {
         return isServer() ? offer.clone() : new byte[0];
     }
 
-    /** The client goes first. By the time its answer reaches the server, its connection is waiting, so neither end blocks. */
+    /**
+     * The client goes first. By the time its answer reaches the server, its connection is waiting, so neither end
+     * blocks.
+     */
     Result complete() throws IOException {
         try {
             return listener != null ? accept(listener) : connect();

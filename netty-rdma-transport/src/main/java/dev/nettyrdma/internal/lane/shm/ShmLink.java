@@ -26,7 +26,10 @@ final class ShmLink implements Link {
 
     /** A smaller frame that ends a spin is probably a request or a reply, with nothing behind it. */
     private static final int LONE_FRAME_BYTES = 2048;
-    /** The reader checks for a waiting writer once in this many bytes. A writer waits only when over half the ring is full. */
+    /**
+     * The reader checks for a waiting writer once in this many bytes. A writer waits only when over half the ring is
+     * full.
+     */
     private static final int ROOM_STEP_BYTES = ShmLane.MIN_RING_BYTES / 4;
     /** A ring that is not written for a whole interval of this length gives its pages back. */
     private static final long TRIM_AFTER_NS = 1_000_000_000;

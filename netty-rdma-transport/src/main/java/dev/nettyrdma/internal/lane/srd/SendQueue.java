@@ -3,7 +3,7 @@ package dev.nettyrdma.internal.lane.srd;
 import dev.nettyrdma.internal.lane.nic.PinnedPages;
 import dev.nettyrdma.internal.lane.nic.SendCapacity;
 import dev.nettyrdma.internal.lane.nic.TransferOperation;
-import dev.nettyrdma.internal.lane.nic.Work;
+import dev.nettyrdma.internal.lane.nic.WorkRequestOwner;
 import dev.nettyrdma.internal.link.DirectAccess.Transfer;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
@@ -32,7 +32,7 @@ final class SendQueue implements AutoCloseable {
     /** The entry of each request in the chain. */
     private final int[] chained = new int[SendChain.CAPACITY];
     // By entry. A request's id is its entry's number, inverted.
-    private final @Nullable Work[] works;
+    private final @Nullable WorkRequestOwner[] works;
     private final @Nullable SendWindow[] senders;
 
     private final int[] free;
@@ -43,7 +43,7 @@ final class SendQueue implements AutoCloseable {
         this.nic = nic;
         this.queuePair = queuePair;
         chain = nic.sendChain;
-        works = new Work[depth];
+        works = new WorkRequestOwner[depth];
         senders = new SendWindow[depth];
         free = IntStream.range(0, depth).toArray();
         freeCount = depth;
@@ -61,13 +61,13 @@ final class SendQueue implements AutoCloseable {
     }
 
     /** Takes an entry for a packet in registered memory. {@link #flush} posts it. */
-    void send(SendWindow sender, Work work, long packet, int length, int localKey) {
+    void send(SendWindow sender, WorkRequestOwner work, long packet, int length, int localKey) {
         begin(sender, work);
         chain.segment(packet, length, localKey);
     }
 
     /** Like {@link #send}, but copies a short packet into the entry's own buffer, whose address it returns. */
-    long sendCopy(SendWindow sender, Work work, long packet, int length) {
+    long sendCopy(SendWindow sender, WorkRequestOwner work, long packet, int length) {
         long buffer = buffers.address() + (long) begin(sender, work) * BUFFER_BYTES;
         Mem.copy(packet, buffer, length);
         chain.segment(buffer, length, buffers.registration().localKey());
@@ -132,7 +132,7 @@ final class SendQueue implements AutoCloseable {
         buffers.registration().deregister().thenRun(buffers::unmap);
     }
 
-    private int begin(SendWindow sender, Work work) {
+    private int begin(SendWindow sender, WorkRequestOwner work) {
         if (chain.isFull()) {
             flush();
         }
@@ -144,7 +144,7 @@ final class SendQueue implements AutoCloseable {
         return entry;
     }
 
-    private int take(SendWindow sender, Work work) {
+    private int take(SendWindow sender, WorkRequestOwner work) {
         int entry = free[--freeCount];
         senders[entry] = sender;
         works[entry] = work;
@@ -155,8 +155,8 @@ final class SendQueue implements AutoCloseable {
         Objects.requireNonNull(senders[entry]).onDropped(giveBack(entry), cause);
     }
 
-    private Work giveBack(int entry) {
-        Work work = Objects.requireNonNull(works[entry]);
+    private WorkRequestOwner giveBack(int entry) {
+        WorkRequestOwner work = Objects.requireNonNull(works[entry]);
         senders[entry] = null;
         works[entry] = null;
         free[freeCount++] = entry;

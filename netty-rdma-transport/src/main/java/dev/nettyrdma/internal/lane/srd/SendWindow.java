@@ -4,7 +4,7 @@ import dev.nettyrdma.internal.lane.nic.NicLane;
 import dev.nettyrdma.internal.lane.nic.SentFrame;
 import dev.nettyrdma.internal.lane.nic.SentFrames;
 import dev.nettyrdma.internal.lane.nic.TransferOperation;
-import dev.nettyrdma.internal.lane.nic.Work;
+import dev.nettyrdma.internal.lane.nic.WorkRequestOwner;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Mem;
@@ -138,7 +138,7 @@ final class SendWindow {
         }
     }
 
-    void onCompletion(Work work, int status, int vendorError) {
+    void onCompletion(WorkRequestOwner work, int status, int vendorError) {
         if (status == WorkCompletion.SUCCESS) {
             if (work instanceof SentPacket packet && packet.resent) {
                 backoff.onAccepted();
@@ -165,7 +165,7 @@ final class SendWindow {
     }
 
     /** The request was never posted, or its queue pair is gone. */
-    void onDropped(Work work, LaneException cause) {
+    void onDropped(WorkRequestOwner work, LaneException cause) {
         link.fail(cause);
         finish(work, cause);
     }
@@ -217,7 +217,7 @@ final class SendWindow {
         nic.trace("sends", packet.address, bytes);
     }
 
-    private void finish(Work work, @Nullable LaneException failure) {
+    private void finish(WorkRequestOwner work, @Nullable LaneException failure) {
         boolean header = work instanceof SentPacket packet && packet.length == 0;
         if (work instanceof SentPacket packet && packet.place >= 0) {
             acknowledged[packet.place] = true;

@@ -42,6 +42,7 @@ public final class PlainConnection implements ByteStream {
     private @Nullable Attachment on;
     private boolean inputEnded;
     private boolean hungUp;
+    private long reads;
     private boolean writing;
     private boolean writeBlocked;
     private boolean outputEnded;
@@ -75,7 +76,7 @@ public final class PlainConnection implements ByteStream {
         on = attachment;
         attachment.counters.increment(Counter.CONNECTIONS);
         loop.defer(attachment.task);
-        listener.onSettled(null);
+        listener.onSetupDone(null);
     }
 
     @Override
@@ -94,12 +95,17 @@ public final class PlainConnection implements ByteStream {
             write();
         }
         if (on != null && (events & ~Selector.WRITE) != 0) {
+            long readsBefore = reads;
             on.listener.onReadable();
+            // A channel that does not read after a hang-up never will, and epoll would report it for ever.
+            inputEnded |= hungUp && reads == readsBefore;
         }
         updateInterest();
     }
 
-    /** In the turn in which the socket was attached, an event may be meant for the last user of its descriptor number. */
+    /**
+     * In the turn in which the socket was attached, an event may be meant for the last user of its descriptor number.
+     */
     private boolean isHungUpForSure() {
         return on != null && on.loop.turn() != on.turn;
     }
@@ -190,6 +196,7 @@ public final class PlainConnection implements ByteStream {
     @Override
     public int read(ByteBuf into) throws IOException {
         Attachment attachment = Objects.requireNonNull(on);
+        reads++;
         int start = into.writerIndex();
         int count;
         try {

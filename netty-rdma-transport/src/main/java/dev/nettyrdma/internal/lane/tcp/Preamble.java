@@ -7,7 +7,9 @@ import java.io.IOException;
 import java.util.Arrays;
 
 /**
- * The bytes that open each direction of a wireup socket. The first byte starts neither text nor a TLS record. The last two end a line, which makes most ordinary servers answer or hang up at once. The server's preamble differs from the client's, so that an echo server is noticed.
+ * The bytes that open each direction of a wireup socket. The first byte starts neither text nor a TLS record. The last
+ * two end a line, which makes most ordinary servers answer or hang up at once. The server's preamble differs from the
+ * client's, so that an echo server is noticed.
  */
 public enum Preamble {
     CLIENT(0x89),

@@ -255,7 +255,7 @@ final class App implements StreamListener, World.Actor {
     }
 
     @Override
-    public void onSettled(IOException cause) {
+    public void onSetupDone(IOException cause) {
         if (!active) {
             active = true;
             failure = cause;

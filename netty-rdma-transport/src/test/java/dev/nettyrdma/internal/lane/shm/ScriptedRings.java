@@ -45,7 +45,7 @@ final class ScriptedRings implements AutoCloseable {
             socket.send(new Control.Offer(1, Lane.SHM, ByteBuffer.wrap(handshake.address())))
                     .await(Control.Answer.class);
             shared = handshake.complete();
-            socket.send(new Control.Commit(1, Lane.SHM, Control.Motive.WIREUP, List.of()));
+            socket.send(new Control.Commit(1, Lane.SHM, Control.SwitchReason.WIREUP, List.of()));
         }
         mapping = shared.mapping();
         doorbell = new Doorbell(shared.socket());

@@ -5,7 +5,7 @@ import dev.nettyrdma.internal.link.Link;
 import org.jspecify.annotations.Nullable;
 
 /** The connection that a {@link Trunk} carries, as the trunk sees it. No call runs user code. */
-public interface Stream {
+public interface TrunkListener {
     /** See {@link LinkOwner#onFrame}. */
     void onFrame(Link link, long frame, int length);
 

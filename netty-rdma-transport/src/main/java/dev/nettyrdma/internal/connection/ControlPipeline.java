@@ -3,7 +3,7 @@ package dev.nettyrdma.internal.connection;
 import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.ControlCodec;
 import dev.nettyrdma.internal.control.WireupHandler;
-import dev.nettyrdma.internal.control.WireupHandler.Greeted;
+import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.memory.Mem;
@@ -23,9 +23,11 @@ import java.net.SocketException;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Carries control messages between the socket and the connection's internal pipeline, and notes how the socket ended. */
-final class ControlChannel implements ControlSocket.Listener {
-    private static final Logger LOG = System.getLogger(ControlChannel.class.getName());
+/**
+ * Carries control messages between the socket and the connection's internal pipeline, and notes how the socket ended.
+ */
+final class ControlPipeline implements ControlSocket.Listener {
+    private static final Logger LOG = System.getLogger(ControlPipeline.class.getName());
 
     /** The peer ended the connection and said why, so it needs no answer. */
     static final class AbortedException extends IOException {
@@ -40,30 +42,30 @@ final class ControlChannel implements ControlSocket.Listener {
     private final Inbound inbound;
     private final StreamContext context;
     private final FrameDispatcher frames;
-    private final Consumer<Greeted> onGreeted;
+    private final Consumer<HandshakeDone> onHandshakeDone;
     private final Runnable onEnd;
     private final InternalChannel channel = InternalChannel.open(new Writer(), new Tail());
 
     private long lastStepNs;
-    /** Assumed until the peer's greeting says otherwise, as that of the first release does. */
+    /** True until a hello or welcome lacks the flag, as those of the first release do. */
     private boolean peerHasSendBuffer = true;
 
     private boolean greeted;
     private boolean ended;
     private @Nullable IOException endCause;
 
-    ControlChannel(
+    ControlPipeline(
             ControlSocket socket,
             Inbound inbound,
             StreamContext context,
             FrameDispatcher frames,
-            Consumer<Greeted> onGreeted,
+            Consumer<HandshakeDone> onHandshakeDone,
             Runnable onEnd) {
         this.socket = socket;
         this.inbound = inbound;
         this.context = context;
         this.frames = frames;
-        this.onGreeted = onGreeted;
+        this.onHandshakeDone = onHandshakeDone;
         this.onEnd = onEnd;
     }
 
@@ -113,7 +115,7 @@ final class ControlChannel implements ControlSocket.Listener {
         return peerHasSendBuffer;
     }
 
-    boolean isGreeted() {
+    boolean isHandshakeDone() {
         return greeted;
     }
 
@@ -196,9 +198,9 @@ final class ControlChannel implements ControlSocket.Listener {
     private final class Tail extends ChannelInboundHandlerAdapter {
         @Override
         public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
-            if (event instanceof Greeted handshake) {
+            if (event instanceof HandshakeDone handshake) {
                 greeted = true;
-                onGreeted.accept(handshake);
+                onHandshakeDone.accept(handshake);
             }
         }
 
