@@ -5,6 +5,7 @@ import static dev.nettyrdma.promises.Bytes.direct;
 import static dev.nettyrdma.promises.Bytes.random;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.nettyrdma.RdmaArena;
 import dev.nettyrdma.testing.Await;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.PooledByteBufAllocator;
@@ -18,12 +19,27 @@ import java.io.ByteArrayOutputStream;
 import java.util.List;
 import java.util.Random;
 import java.util.function.Consumer;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
 /** A heap buffer belongs to its writer again when {@code write} returns on the event loop. */
 abstract class HeapBufferContract extends TransportCase {
     private final Sink far = new Sink();
+
+    /** With registered memory in the process, an adapter's lane looks for ways to avoid the copy. */
+    private final RdmaArena registered = new RdmaArena();
+
+    @BeforeEach
+    void registerMemory() {
+        registered.allocate(1);
+    }
+
+    @AfterEach
+    void freeMemory() {
+        registered.close();
+    }
 
     enum Kind {
         ARRAY,

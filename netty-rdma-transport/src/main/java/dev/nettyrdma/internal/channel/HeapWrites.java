@@ -1,10 +1,14 @@
 package dev.nettyrdma.internal.channel;
 
 import dev.nettyrdma.internal.link.ByteStream;
+import dev.nettyrdma.internal.memory.KnownMemory;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.buffer.CompositeByteBuf;
 import io.netty.buffer.Unpooled;
+import java.lang.foreign.MemorySegment;
+import java.util.Arrays;
 import org.jspecify.annotations.Nullable;
 
 /** Copies a heap buffer as it is written, so that it belongs to the writer again when {@code write()} returns. */
@@ -27,7 +31,7 @@ public final class HeapWrites {
         CompositeByteBuf direct = allocator.compositeDirectBuffer(Integer.MAX_VALUE);
         try {
             for (ByteBuf part : heap.decompose(heap.readerIndex(), heap.readableBytes())) {
-                boolean kept = part.isDirect() && stream.mayUseZeroCopy(part.readableBytes());
+                boolean kept = stream.mayUseZeroCopy(part.readableBytes()) && isKnownMemory(part);
                 direct.addComponent(true, kept ? part.retain() : copy(part, allocator));
             }
             return direct;
@@ -35,6 +39,14 @@ public final class HeapWrites {
             direct.release();
             throw e;
         }
+    }
+
+    private static boolean isKnownMemory(ByteBuf part) {
+        KnownMemory known = RdmaRuntime.get().knownMemory();
+        return part.isDirect()
+                && Arrays.stream(part.nioBuffers())
+                        .map(MemorySegment::ofBuffer)
+                        .allMatch(memory -> known.contains(memory.address(), memory.byteSize()));
     }
 
     private static ByteBuf copy(ByteBuf heap, ByteBufAllocator allocator) {
