@@ -34,6 +34,9 @@ final class RemoteMemory {
         Lease lease = RdmaRuntime.get().knownMemory().lease(memory.address(), memory.byteSize());
         Exposure exposure = new Exposure(token.id(), memory, rights, lease, revoked::trySuccess);
         Runnable revoke = () -> channel.withConnection(connection -> connection.revoke(exposure), _ -> {});
+        if (channel.stream instanceof Connection connection) {
+            connection.announce(exposure);
+        }
         withOneSided(channel, oneSided -> oneSided.target().expose(exposure), _ -> exposure.discard());
         if (lease != null && !revoked.isDone()) {
             Runnable cancel = lease.onClose(revoke);

@@ -45,6 +45,21 @@ abstract class OneSidedContract extends Ends {
     }
 
     @Test
+    void aTokenWorksAsSoonAsAnotherThreadHasExposedItsRegion() throws Exception {
+        connect();
+        MemorySegment theirs = random(KIB);
+        MemorySegment sink = blank(KIB);
+
+        for (int i = 0; i < (Await.IN_GUEST ? 5 : 200); i++) {
+            mark();
+            ExposedRegion region = server.expose(theirs, READ);
+            Await.result(client.readRemote(region.token(), 0, sink));
+            assertMoved(KIB, fabric.canRead());
+            Await.result(region.revoke());
+        }
+    }
+
+    @Test
     void readsAndWritesOfAnySizeMoveExactlyTheirBytes() throws Exception {
         connect();
         MemorySegment theirs = blank(MIB);

@@ -39,7 +39,9 @@ import java.util.ArrayDeque;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Queue;
 import java.util.UUID;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -89,6 +91,7 @@ public final class Connection implements ByteStream, TrunkListener {
     private final Timer setupTimer = new Timer(this::onSetupTimeout);
     private final ArrayDeque<Runnable> afterWrites = new ArrayDeque<>(0);
 
+    private final Queue<Exposure> announced = new ConcurrentLinkedQueue<>();
     private State state = State.NEW;
     private @Nullable Consumer<@Nullable IOException> afterHandshake;
     private @Nullable OneSided oneSided;
@@ -609,6 +612,14 @@ public final class Connection implements ByteStream, TrunkListener {
         }
     }
 
+    /**
+     * Tells of a region whose exposure is on its way to the loop. The peer may get the token by another way, and be
+     * faster. Thread-safe.
+     */
+    public void announce(Exposure region) {
+        announced.add(region);
+    }
+
     /** Does nothing to a region that is revoked already, as all are once the connection is ending. */
     public void revoke(Exposure region) {
         ensureOneSided().target().revoke(region);
@@ -622,6 +633,9 @@ public final class Connection implements ByteStream, TrunkListener {
     private OneSided ensureOneSided() {
         if (oneSided == null) {
             oneSided = new OneSided(context, sender, inbound);
+        }
+        for (Exposure region; isUsable() && (region = announced.poll()) != null; ) {
+            oneSided.target().expose(region);
         }
         return oneSided;
     }
