@@ -70,6 +70,11 @@ final class Connection {
         }
     }
 
+    /** Tasks that follow each other closely run in one turn, where a dense burst would delay the next step's flush. */
+    void awaitNextTurn(End end) {
+        end.channel.eventLoop().schedule(() -> {}, 1, TimeUnit.NANOSECONDS).syncUninterruptibly();
+    }
+
     private static void completeWhenIdle(EventLoop loop, CompletableFuture<Void> done) {
         if (((SingleThreadEventExecutor) loop).pendingTasks() == 0) {
             done.complete(null);

@@ -65,6 +65,7 @@ final class ScriptRun {
         steps.add(List.copyOf(views.values()));
         body.run();
         for (End end : views.keySet()) {
+            connection.awaitNextTurn(end);
             end.journal.add("at rest" + end.sender.state()
                     + (end.channel.isInputShutdown() ? ", input shut down" : "")
                     + (end.channel.isOutputShutdown() ? ", output shut down" : ""));
