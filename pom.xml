@@ -237,6 +237,7 @@
         <version>3.5.6</version>
         <configuration>
           <argLine>${test.jvm.args} -Dtest.full=${test.full}</argLine>
+          <runOrder>alphabetical</runOrder>
           <useModulePath>false</useModulePath>
           <!-- Tests start further JVMs from java.class.path. -->
           <useManifestOnlyJar>false</useManifestOnlyJar>

@@ -59,6 +59,7 @@ class EchoAndBwTest {
     }
 
     @Test
+    @Tag("full")
     void aClientOfTheWrongKindIsToldSo() throws Exception {
         try (Program echo = new Program("echo", "server", "0");
                 Program bw = new Program("bw", "server", "0")) {
@@ -74,6 +75,7 @@ class EchoAndBwTest {
     }
 
     @Test
+    @Tag("full")
     void ctrlCStopsEitherEndQuietly() throws Exception {
         try (Program server = new Program("bw", "server", "0")) {
             String address = server.awaitAddress();

@@ -55,6 +55,7 @@ class ShuffleTest {
 
     @Tag("guest")
     @Test
+    @Tag("full")
     void blocksComeByRdmaReadOnSoftRoce() throws IOException {
         assertThat(System.getenv("RXE_GUEST"))
                 .as("this runs only in the Soft-RoCE guest")

@@ -35,6 +35,7 @@ class ReleasedMemoryTest extends Ends {
     }
 
     @Test
+    @Tag("full")
     void anIdleConnectionKeepsNoMemoryForRendezvous() throws Exception {
         RdmaByteBufAllocator readable = own(RdmaByteBufAllocator.remotelyReadable(4 * MIB));
         connect();

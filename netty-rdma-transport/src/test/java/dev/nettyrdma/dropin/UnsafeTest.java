@@ -33,6 +33,7 @@ class UnsafeTest {
     @Tag("sim")
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
+    @Tag("full")
     void theSimulatedLanes(boolean unsafe) throws Exception {
         run(unsafe, "RC", "SRD");
     }

@@ -41,6 +41,7 @@ abstract class DeliveryContract extends TransportCase {
     private final Sink far = new Sink();
 
     @Test
+    @Tag("full")
     void aCloseOutlastsTheLingerTimeWhileThePeerReads() throws Exception {
         writeToASlowReader().close();
 

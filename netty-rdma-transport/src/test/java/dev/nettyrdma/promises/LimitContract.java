@@ -19,6 +19,7 @@ import org.junit.jupiter.api.Test;
 /** A process at its limits makes do or fails a connection with an error. It neither dies nor leaks. */
 abstract class LimitContract extends TransportCase {
     @Test
+    @Tag("full")
     void hundredsOfPausedReadersHoldInLittleMemory() throws Exception {
         assertPausedReadersHold(200, 512 * KIB, "64m");
     }

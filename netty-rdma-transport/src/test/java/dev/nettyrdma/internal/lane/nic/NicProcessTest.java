@@ -68,6 +68,7 @@ class NicProcessTest {
 
     @ParameterizedTest
     @CsvSource({"64k, 2m", "2m, 64k"})
+    @Tag("full")
     void theLargerPinnedMemoryOfTwoGroupsHolds(String first, String second) throws Exception {
         assertThat(run(TwoGroups.class, first, second))
                 .contains("budget 2097152", "netty.rdma.pinnedMemory is", "64KiB", "2MiB", "the larger holds");

@@ -133,6 +133,7 @@ class NicResourcesTest {
     }
 
     @Test
+    @Tag("full")
     void aRunningLoopClosesADeviceThatHasNoLinkLeft() throws Exception {
         LinkRig.Pair pair = rig.connect();
         rig.transfer(pair.client(), 1 << 20);

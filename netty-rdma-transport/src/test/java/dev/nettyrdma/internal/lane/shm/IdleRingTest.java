@@ -17,6 +17,7 @@ import io.netty.buffer.Unpooled;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Rings that nobody writes give their pages back. */
@@ -24,6 +25,7 @@ class IdleRingTest {
     private static final int BYTES = 3 << 20;
 
     @Test
+    @Tag("full")
     void pagesGoAndTheRingsWorkAfterwards() throws Exception {
         try (Rig rig = new Rig("lanes=shm", "shm.ringSize=1MiB")) {
             Traffic traffic = new Traffic(95);

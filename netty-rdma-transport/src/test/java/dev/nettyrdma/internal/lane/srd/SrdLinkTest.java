@@ -28,6 +28,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.logging.Level;
 import java.util.logging.Logger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -35,6 +36,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 class SrdLinkTest extends SimulatedEfa {
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
+    @Tag("full")
     void streamsStayInOrderUnderHeavyReordering(boolean events) throws LaneException {
         clientDevice.set(Property.CQ_EVENTS, events);
         serverDevice.set(Property.CQ_EVENTS, events);
