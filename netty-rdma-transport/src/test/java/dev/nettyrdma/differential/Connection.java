@@ -72,7 +72,12 @@ final class Connection {
 
     /** Tasks that follow each other closely run in one turn, where a dense burst would delay the next step's flush. */
     void awaitNextTurn(End end) {
-        end.channel.eventLoop().schedule(() -> {}, 1, TimeUnit.NANOSECONDS).syncUninterruptibly();
+        EventLoop loop = end.channel.eventLoop();
+        // Only a task that the loop itself schedules is sure to wait for the next turn.
+        loop.submit(() -> loop.schedule(() -> {}, 0, TimeUnit.NANOSECONDS))
+                .syncUninterruptibly()
+                .getNow()
+                .syncUninterruptibly();
     }
 
     private static void completeWhenIdle(EventLoop loop, CompletableFuture<Void> done) {
