@@ -87,6 +87,8 @@ public final class RdmaChannelOption {
     /** Whether large payloads go up the pipeline in the registered memory that they arrived in. */
     public static final ChannelOption<Boolean> ZERO_COPY_RECEIVE =
             of("ZERO_COPY_RECEIVE", ConnectionSettings.ZERO_COPY_RECEIVE);
+    /** Whether connections between the same two event loops share their rings or queue pair. */
+    public static final ChannelOption<Boolean> SHARE_LINKS = of("SHARE_LINKS", ConnectionSettings.SHARE_LINKS);
 
     private RdmaChannelOption() {}
 

@@ -9,6 +9,7 @@ import dev.nettyrdma.internal.netty.ChannelHandle;
 import dev.nettyrdma.internal.netty.EpollSelector;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.trunk.Trunks;
 import io.netty.channel.IoHandle;
 import io.netty.channel.IoHandler;
 import io.netty.channel.IoHandlerContext;
@@ -45,6 +46,7 @@ public final class RdmaIoHandler implements IoHandler {
     private final Set<Registration> registrations = ConcurrentHashMap.newKeySet();
     private final Executor executor;
     private final ConnectionSet connections;
+    private final Trunks trunks;
     private @Nullable ExitHook exitHook;
     private boolean finishQueued;
 
@@ -57,6 +59,7 @@ public final class RdmaIoHandler implements IoHandler {
                 settings,
                 RdmaRuntime.get().stats().acquire());
         driver = new LoopDriver(loop);
+        trunks = Trunks.of(loop);
         connections = ConnectionSet.of(loop);
     }
 
@@ -109,6 +112,7 @@ public final class RdmaIoHandler implements IoHandler {
     /** Closes every channel, and waits while their peers take the last bytes. */
     @Override
     public void prepareToDestroy() {
+        trunks.close();
         List.copyOf(registrations).forEach(registration -> registration.handle.close());
         if (!loop.isHeld()) {
             epoll.prepareToDestroy();
@@ -144,7 +148,7 @@ public final class RdmaIoHandler implements IoHandler {
 
     /** Netty suspends a loop that has no channel and no task, but knows nothing of what a closed channel left to do. */
     private void stayAwakeForCleanup() {
-        if ((loop.isHeld() || loop.hasTasks() || !connections.isEmpty())
+        if ((loop.isHeld() || loop.hasTasks() || !connections.isEmpty() || !trunks.isEmpty())
                 && executor instanceof EventExecutor tasks
                 && !tasks.isShuttingDown()) {
             tasks.schedule(this::stayAwakeForCleanup, CLEANUP_CHECK_MILLIS, TimeUnit.MILLISECONDS);
@@ -154,6 +158,7 @@ public final class RdmaIoHandler implements IoHandler {
     @Override
     public void destroy() {
         try {
+            trunks.close();
             driver.drain();
             connections.close();
             driver.drain();
@@ -193,7 +198,7 @@ public final class RdmaIoHandler implements IoHandler {
 
         @Override
         public boolean canBlock() {
-            return true;
+            return System.nanoTime() - startNs < WAIT_NS;
         }
 
         @Override

@@ -359,11 +359,12 @@ class WireVersionOneOperationsTest {
         }
 
         @Override
-        public void onFrame(Link from, long memory, int length) {
+        public boolean onFrame(long memory, int length) {
             String frame = hex(Mem.segment(memory, length));
             frames.add(frame);
             (frame.startsWith("02", 8) ? operations : data).append(frame.substring(64));
             received += length - 32;
+            return true;
         }
 
         @Override
@@ -382,22 +383,24 @@ class WireVersionOneOperationsTest {
         }
 
         @Override
-        public void onConnected(Link from) {
+        public void onConnected() {
             connected = true;
         }
 
         @Override
-        public void onFailed(Link from, LaneException cause) {
+        public void onFailed(LaneException cause) {
             failure = cause;
         }
 
         @Override
-        public void onWritable(Link from) {}
+        public void onWritable() {}
 
         @Override
-        public void onPeerReceived(long position) {}
+        public InetAddress remoteAddress() {
+            return Rig.serverAddress();
+        }
 
         @Override
-        public void keep(int type, long position, long payload, int length) {}
+        public void keep(int stream, int type, long position, long payload, int length) {}
     }
 }

@@ -1,5 +1,6 @@
 package dev.nettyrdma.differential;
 
+import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.differential.Action.Call;
 import dev.nettyrdma.differential.Action.Write;
 import dev.nettyrdma.differential.KnownDifferences.Allowance;
@@ -38,11 +39,13 @@ final class ScriptRun {
     private final List<List<View>> steps = new ArrayList<>();
     private final Map<End, View> views = new LinkedHashMap<>();
     private final Map<End, PeerClose> abruptCloses = new HashMap<>();
+    private final Neighbours neighbours;
     private String label;
 
     ScriptRun(Script script, Transport transport, Messages messages) {
         this.script = script;
         this.transport = transport;
+        neighbours = transport.neighbours(script);
         connection = new Connection(script.client(), script.server(), transport, messages);
         connections.add(connection);
         if (script.has(action -> action instanceof Action.OnOtherChannel)) {
@@ -63,7 +66,13 @@ final class ScriptRun {
             }
         }
         steps.add(List.copyOf(views.values()));
+        if (neighbours != null) {
+            neighbours.send();
+        }
         body.run();
+        if (neighbours != null) {
+            neighbours.check();
+        }
         for (End end : views.keySet()) {
             connection.awaitNextTurn(end);
             end.journal.add("at rest" + end.sender.state()
@@ -107,6 +116,12 @@ final class ScriptRun {
             each.settle();
         }
         settle();
+        if (neighbours != null
+                && connection.client.channel instanceof RdmaSocketChannel client
+                && client.lane() == transport.lane
+                && !neighbours.trunk().equals(client.laneDetails().get("trunk"))) {
+            throw new Connection.Fault("the connection does not share its neighbours' trunk");
+        }
     }
 
     private void run(Step step) {

@@ -39,6 +39,8 @@ final class Transport {
     private final Map<Listener, SocketAddress> listeners = new HashMap<>();
     private final AtomicReference<ChannelHandler> nextChild = new AtomicReference<>();
 
+    private final Map<EventLoopGroup, Neighbours> neighbours = new HashMap<>();
+
     Transport(Lane lane, boolean spins) {
         this.lane = lane;
         IoHandlerFactory factory = lane == null ? MendedEpollIoHandler.newFactory() : factory(lane, spins);
@@ -67,6 +69,14 @@ final class Transport {
 
     static boolean canSwitch(Lane lane) {
         return isFramed(lane) && lane != Lane.TCP;
+    }
+
+    /** Returns the other connections between the script's loops, or null on a lane without links. */
+    Neighbours neighbours(Script script) {
+        return canSwitch(lane)
+                ? neighbours.computeIfAbsent(
+                        script.oneLoop() ? serverGroup : clientGroup, group -> new Neighbours(lane, serverGroup, group))
+                : null;
     }
 
     ChannelFuture connect(Script script, End client, End server) {

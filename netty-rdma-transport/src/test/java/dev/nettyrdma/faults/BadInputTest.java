@@ -141,7 +141,7 @@ class BadInputTest {
     @Test
     void aClientOfAnotherVersionIsToldToUpgradeAndNeverAccepted() throws Exception {
         try (ScriptedPeer peer = ScriptedPeer.connect(rig, ScriptedPeer.Role.CLIENT)) {
-            peer.send(new Control.Hello(98, 99, RdmaRuntime.get().hostId(), List.of(Lane.TCP)));
+            peer.send(new Control.Hello(98, 99, RdmaRuntime.get().hostId(), List.of(Lane.TCP), null));
             assertThat(peer.await(Control.Abort.class).text()).contains("versions 98 to 99", "upgrade netty-rdma");
             peer.awaitHangUp();
             bystander.check();
@@ -205,7 +205,7 @@ class BadInputTest {
             ChannelFuture switched = client.switchLane(Lane.SHM);
             peer.await(Control.Request.class);
             Control.Refusal refusal = new Control.Refusal(Lane.SHM, LaneException.Reason.SETUP, FORGERY);
-            peer.send(new Control.Commit(2, Lane.TCP, Control.SwitchReason.REQUEST, List.of(refusal)));
+            peer.send(new Control.Commit(2, Lane.TCP, Control.SwitchReason.REQUEST, List.of(refusal), null));
             peer.send(new Control.Outcome(FORGERY));
             assertThat(Await.failure(switched)).hasMessage("could not switch to shm: " + ESCAPED);
             assertThat(client.laneRefusals()).containsEntry(Lane.SHM, ESCAPED);

@@ -88,7 +88,7 @@ public final class ScriptedPeer implements AutoCloseable {
             peer.send(hello(lanes)).await(Control.Welcome.class);
         } else {
             peer.await(Control.Hello.class);
-            peer.send(new Control.Welcome(WireupHandler.VERSION, true, lanes));
+            peer.send(new Control.Welcome(WireupHandler.MIN_VERSION, true, lanes));
         }
         return peer;
     }
@@ -99,7 +99,7 @@ public final class ScriptedPeer implements AutoCloseable {
         if (role == Role.CLIENT) {
             peer.await(Control.Commit.class);
         } else {
-            peer.send(new Control.Commit(1, Lane.TCP, Control.SwitchReason.WIREUP, List.of()));
+            peer.send(new Control.Commit(1, Lane.TCP, Control.SwitchReason.WIREUP, List.of(), null));
         }
         assertThat(Await.result(peer.product).lane()).isEqualTo(Lane.TCP);
         return peer;
@@ -107,7 +107,11 @@ public final class ScriptedPeer implements AutoCloseable {
 
     public static Control.Hello hello(List<Lane> lanes) {
         return new Control.Hello(
-                WireupHandler.VERSION, WireupHandler.VERSION, RdmaRuntime.get().hostId(), lanes);
+                WireupHandler.MIN_VERSION,
+                WireupHandler.MIN_VERSION,
+                RdmaRuntime.get().hostId(),
+                lanes,
+                null);
     }
 
     /** Returns a header, which may say anything, and then the payload. */

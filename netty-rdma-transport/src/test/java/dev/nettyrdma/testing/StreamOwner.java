@@ -34,6 +34,7 @@ public final class StreamOwner implements LinkOwner {
     public final List<ByteBuf> taken = new ArrayList<>();
     public Link link;
     public StreamOwner peer;
+    public InetAddress peerAddress = InetAddress.getLoopbackAddress();
     public IntSupplier frameBytes = () -> Integer.MAX_VALUE;
     public boolean acknowledges = true;
     public boolean takesPayloads;
@@ -95,6 +96,7 @@ public final class StreamOwner implements LinkOwner {
 
     public void close() {
         if (!closed) {
+            link.handBack(0);
             link.close();
             closed = true;
             check(safe == sent, "bytes from " + safe + " to " + sent + " were neither acknowledged nor handed back");
@@ -121,14 +123,19 @@ public final class StreamOwner implements LinkOwner {
     }
 
     @Override
-    public void onConnected(Link from) {
+    public InetAddress remoteAddress() {
+        return peerAddress;
+    }
+
+    @Override
+    public void onConnected() {
         check(!closed && !connected, "onConnected came late or twice");
         connected = true;
         burst();
     }
 
     @Override
-    public void onFrame(Link from, long frame, int length) {
+    public boolean onFrame(long frame, int length) {
         check(!closed, "onFrame came after close");
         int payloadBytes = Frame.length(frame);
         if (Frame.type(frame) == Frame.DATA) {
@@ -145,31 +152,31 @@ public final class StreamOwner implements LinkOwner {
             loop.defer(ack);
         }
         onPeerReceived(Frame.received(frame));
+        return true;
     }
 
     @Override
-    public void onWritable(Link from) {
+    public void onWritable() {
         check(!closed, "onWritable came after close");
         burst();
     }
 
     @Override
-    public void onFailed(Link from, LaneException cause) {
+    public void onFailed(LaneException cause) {
         check(!closed, "onFailed came after close");
         failure = failure == null ? cause : failure;
     }
 
-    @Override
-    public void onPeerReceived(long position) {
+    private void onPeerReceived(long position) {
         if (position > acked) {
             acked = position;
             safe = Math.max(safe, position);
-            link.onPeerReceived(position);
+            link.onPeerReceived(0, position);
         }
     }
 
     @Override
-    public void keep(int type, long position, long payload, int length) {
+    public void keep(int stream, int type, long position, long payload, int length) {
         check(!closed && type == Frame.DATA && position == safe, "keep came late or out of order");
         check(matches(position, payload, length), "a kept payload is wrong");
         safe = position + length;

@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import java.io.IOException;
+import java.net.InetSocketAddress;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -16,12 +17,13 @@ final class Connections {
     private Connections() {}
 
     /** {@code accepting} is null on a client. */
-    static Connection open(NativeSocket socket, Settings settings, @Nullable BooleanSupplier accepting)
+    static Connection open(
+            NativeSocket socket, InetSocketAddress remote, Settings settings, @Nullable BooleanSupplier accepting)
             throws IOException {
         socket.set(NativeSocket.Option.TCP_NODELAY, 1);
         SocketSettings.applyPeerTimeout(socket, settings);
         RdmaRuntime runtime = RdmaRuntime.get();
-        FramedSocket frames = new FramedSocket(new TcpSocket(socket), accepting != null);
+        FramedSocket frames = new FramedSocket(new TcpSocket(socket, remote.getAddress()), accepting != null);
         return new Connection(frames, settings, runtime.lanes(), runtime.hostId(), runtime.bufferBudget(), accepting);
     }
 }

@@ -65,7 +65,7 @@ final class PendingAccept {
             ProtocolDetector.Verdict verdict = detector.detect(on);
             if (verdict == ProtocolDetector.Verdict.HELLO) {
                 stopDetecting();
-                greet(Connections.open(socket, settings, acceptor::isAccepting), on);
+                greet(Connections.open(socket, remote, settings, acceptor::isAccepting), on);
             } else if (verdict == ProtocolDetector.Verdict.OTHER || (timedOut && graceOver)) {
                 if (!plainAllowed) {
                     throw new IOException("it sent no hello, and netty.rdma.acceptPlain is off");

@@ -95,7 +95,7 @@ public final class PendingConnect {
         if (Peers.contains(settings.get(SocketSettings.PEERS), remote)) {
             // At once, before a cold JVM spends the listener's grace period loading classes.
             Preamble.CLIENT.sendOn(socket, loop);
-            connection = Connections.open(socket, settings, null);
+            connection = Connections.open(socket, connected, settings, null);
         }
         listener.onConnected(
                 connection != null ? connection : PlainConnection.of(socket, new byte[0]), connected, loop);

@@ -9,7 +9,7 @@ import dev.nettyrdma.internal.link.ByteStream;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.LaneProvider;
-import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.StreamLink;
 import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
@@ -25,10 +25,10 @@ import dev.nettyrdma.internal.stream.Sender;
 import dev.nettyrdma.internal.stream.StreamContext;
 import dev.nettyrdma.internal.trunk.ClientSwitchHandler;
 import dev.nettyrdma.internal.trunk.Refusals;
+import dev.nettyrdma.internal.trunk.Route;
+import dev.nettyrdma.internal.trunk.RouteListener;
 import dev.nettyrdma.internal.trunk.ServerSwitchHandler;
 import dev.nettyrdma.internal.trunk.SwitchHandler;
-import dev.nettyrdma.internal.trunk.Trunk;
-import dev.nettyrdma.internal.trunk.TrunkListener;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelPromise;
 import java.io.IOException;
@@ -49,12 +49,12 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * One end of a connection that speaks our protocol, from handshake to release. It joins an {@link Inbound} and an
- * {@link Outbound} to a {@link Trunk}, and owns the life cycle.
+ * {@link Outbound} to a {@link Route}, and owns the life cycle.
  *
  * <p>Polls only record what they find, and wake the connection. It acts on that in {@link #process}, which is the one
  * place besides the application's own calls where user code runs.
  */
-public final class Connection implements ByteStream, TrunkListener {
+public final class Connection implements ByteStream, RouteListener {
     /** In the order that a connection goes through them. */
     private enum State {
         NEW,
@@ -82,7 +82,7 @@ public final class Connection implements ByteStream, TrunkListener {
     private final Sender sender;
     private final Outbound outbound;
     private final FrameDispatcher frames;
-    private final Trunk trunk;
+    private final Route route;
     private final ControlPipeline control;
     private final WireupHandler wireup;
     private final SwitchHandler switcher;
@@ -119,14 +119,16 @@ public final class Connection implements ByteStream, TrunkListener {
         outbound = new Outbound(context, sender, budget, socket::poll, this::send);
         frames = new FrameDispatcher(
                 context, inbound, outbound, sender, () -> isBefore(State.CLOSING) ? ensureOneSided() : null);
-        trunk = new Trunk(this, context, sender, socket, settings, providers);
+        route = new Route(this, context, sender, socket, settings, providers);
         control = new ControlPipeline(socket, inbound, context, frames, this::onHandshakeDone, this::onSocketEnd);
         exitDrain = new ExitDrain(context, settings, inbound, outbound, control);
         List<Lane> lanes = settings.get(ConnectionSettings.LANES);
-        wireup = accepting != null ? WireupHandler.server(host, lanes, accepting) : WireupHandler.client(host, lanes);
+        wireup = accepting != null
+                ? WireupHandler.server(host, lanes, accepting)
+                : WireupHandler.client(host, lanes, route::nameLoop);
         switcher = accepting != null
-                ? new ServerSwitchHandler(trunk, refusals, lanes)
-                : new ClientSwitchHandler(trunk, refusals, lanes);
+                ? new ServerSwitchHandler(route, refusals, lanes)
+                : new ClientSwitchHandler(route, refusals, lanes);
     }
 
     // Setting up, and moving between loops
@@ -154,7 +156,7 @@ public final class Connection implements ByteStream, TrunkListener {
 
     private void join(Loop loop, @Nullable StreamListener listener) {
         context.attach(loop, listener);
-        useSink(trunk.counters());
+        useSink(route.counters());
         if (isReleased()) {
             return;
         }
@@ -179,7 +181,7 @@ public final class Connection implements ByteStream, TrunkListener {
     @Override
     public void detach() {
         if (!isReleased() && control.hasEnded()) {
-            trunk.drain();
+            route.drain();
             releaseAfterSocket();
         } else if (!isReleased()) {
             switcher.onDetaching();
@@ -246,10 +248,10 @@ public final class Connection implements ByteStream, TrunkListener {
         return control.isHandshakeDone() || context.fault() instanceof ControlPipeline.AbortedException;
     }
 
-    // The trunk's calls
+    // The route's calls
 
     @Override
-    public void onFrame(Link link, long frame, int length) {
+    public void onFrame(StreamLink link, long frame, int length) {
         frames.onFrame(link, frame, length);
     }
 
@@ -261,13 +263,13 @@ public final class Connection implements ByteStream, TrunkListener {
     }
 
     @Override
-    public void writeProbe(long frame) {
-        inbound.writeProbe(frame);
+    public void writeProbe(long frame, long nonce) {
+        inbound.writeProbe(frame, nonce);
     }
 
     @Override
     public void onSinkChanged(@Nullable LaneSwitchEvent event) {
-        useSink(trunk.counters());
+        useSink(route.counters());
         inbound.ackAgain();
         if (oneSided != null) {
             oneSided.onLinkChange();
@@ -284,8 +286,8 @@ public final class Connection implements ByteStream, TrunkListener {
     }
 
     private void useSink(Counters counters) {
-        sender.use(isReleased() ? null : trunk.sink(), counters);
-        context.onLinkChange(trunk.generation(), sender.direct());
+        sender.use(isReleased() ? null : route.sink(), counters);
+        context.onLinkChange(route.generation(), sender.direct());
         inbound.use(counters);
         meter.moveTo(counters);
     }
@@ -326,8 +328,8 @@ public final class Connection implements ByteStream, TrunkListener {
     }
 
     private void processTransportEvents() {
-        for (Trunk.Event event = trunk.pollEvent(); event != null; event = trunk.pollEvent()) {
-            if (event instanceof Trunk.Failed) {
+        for (Route.Event event = route.pollEvent(); event != null; event = route.pollEvent()) {
+            if (event instanceof Route.Failed) {
                 // The peer may have closed its end on purpose, and then has said so on the socket.
                 socket.poll();
             }
@@ -340,7 +342,7 @@ public final class Connection implements ByteStream, TrunkListener {
             control.sendAbort(fault);
             release(fault, false);
         } else if (control.hasEnded() && drain == null) {
-            boolean inFlight = trunk.drain();
+            boolean inFlight = route.drain();
             if (inFlight
                     && (!inbound.hasEnded()
                             || outbound.isAwaitingPeer()
@@ -574,10 +576,13 @@ public final class Connection implements ByteStream, TrunkListener {
         // The socket goes first, so that the peer does not take the link's end for a failure of the lane.
         control.close(reset);
         if (oneSided != null) {
-            oneSided.close(why);
+            oneSided.beginClose(why);
         }
-        trunk.close();
-        context.onLinkChange(trunk.generation(), null);
+        route.close();
+        if (oneSided != null) {
+            oneSided.close();
+        }
+        context.onLinkChange(route.generation(), null);
         outbound.release();
         inbound.release(why);
         if (context.isAttached()) {
@@ -590,12 +595,12 @@ public final class Connection implements ByteStream, TrunkListener {
 
     @Override
     public Lane lane() {
-        return trunk.lane();
+        return route.lane();
     }
 
     /** Thread-safe. */
     public Map<String, String> laneDetails() {
-        return trunk.details();
+        return route.details();
     }
 
     /** Thread-safe. */

@@ -2,7 +2,7 @@ package dev.nettyrdma.internal.connection;
 
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
-import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.StreamLink;
 import dev.nettyrdma.internal.memory.MemorySettings;
 import dev.nettyrdma.internal.onesided.OneSided;
 import dev.nettyrdma.internal.stream.Inbound;
@@ -42,7 +42,7 @@ final class FrameDispatcher implements OpReader.Handler {
     }
 
     /** Takes a frame, and returns its type, or 0 if the connection has failed. {@code from} is null for the socket. */
-    int onFrame(@Nullable Link from, long frame, int frameBytes) {
+    int onFrame(@Nullable StreamLink from, long frame, int frameBytes) {
         context.wake();
         try {
             return context.fault() == null ? dispatch(from, frame, frameBytes) : 0;
@@ -59,7 +59,7 @@ final class FrameDispatcher implements OpReader.Handler {
         return 0;
     }
 
-    private int dispatch(@Nullable Link from, long frame, int frameBytes) throws ProtocolException {
+    private int dispatch(@Nullable StreamLink from, long frame, int frameBytes) throws ProtocolException {
         if (frameBytes < Frame.HEADER_BYTES || Frame.length(frame) != frameBytes - Frame.HEADER_BYTES) {
             throw new ProtocolException("the header of a frame of " + frameBytes + " bytes gives another length");
         }

@@ -36,6 +36,7 @@ public final class ControlCodec {
     private static final int EXITING = 12;
 
     private static final int MAX_TEXT_BYTES = 1024;
+    private static final UUID NO_LOOP = new UUID(0, 0);
     // A value's code is its index.
     private static final List<Lane> LANES = List.of(Lane.TCP, Lane.SHM, Lane.RC, Lane.SRD);
     private static final List<Reason> REASONS = List.of(Reason.values());
@@ -48,28 +49,28 @@ public final class ControlCodec {
         switch (message) {
             case Control.Hello hello -> {
                 out.writeByte(HELLO).writeShortLE(hello.minVersion()).writeShortLE(hello.maxVersion());
-                out.writeLongLE(hello.host().getMostSignificantBits());
-                writeLanes(out.writeLongLE(hello.host().getLeastSignificantBits()), hello.lanes());
+                writeId(out, hello.host());
+                writeLanes(out, hello.lanes());
+                writeId(out, hello.loop());
             }
             case Control.Welcome(int version, boolean accepting, List<Lane> lanes) ->
                 writeLanes(out.writeByte(WELCOME).writeShortLE(version).writeBoolean(accepting), lanes);
             case Control.Abort(String text) -> writeText(out.writeByte(ABORT), text);
-            case Control.Presence(boolean present, List<Lane> lanes) ->
-                writeLanes(out.writeByte(PRESENCE).writeBoolean(present), lanes);
-            case Control.Offer(int generation, Lane lane, ByteBuffer address) ->
+            case Control.Presence presence -> {
+                writeLanes(out.writeByte(PRESENCE).writeBoolean(presence.present()), presence.lanes());
+                writeId(out, presence.loop());
+            }
+            case Control.Offer(int generation, Lane lane, ByteBuffer address, long trunk) -> {
                 writeBlob(out.writeByte(OFFER).writeIntLE(generation).writeByte(LANES.indexOf(lane)), address);
+                if (trunk != 0) {
+                    out.writeLongLE(trunk);
+                }
+            }
             case Control.Answer(int generation, ByteBuffer address) ->
                 writeBlob(out.writeByte(ANSWER).writeIntLE(generation), address);
             case Control.Down(int generation, Reason reason, String text) ->
                 writeText(out.writeByte(DOWN).writeIntLE(generation).writeByte(REASONS.indexOf(reason)), text);
-            case Control.Commit(int generation, Lane lane, SwitchReason motive, List<Refusal> refusals) -> {
-                out.writeByte(COMMIT).writeIntLE(generation).writeByte(LANES.indexOf(lane));
-                out.writeByte(SWITCH_REASONS.indexOf(motive)).writeByte(refusals.size());
-                for (Refusal refusal : refusals) {
-                    out.writeByte(LANES.indexOf(refusal.lane())).writeByte(REASONS.indexOf(refusal.reason()));
-                    writeText(out, refusal.text());
-                }
-            }
+            case Control.Commit commit -> writeCommit(out.writeByte(COMMIT), commit);
             case Control.Request(Lane lane) -> out.writeByte(REQUEST).writeByte(LANES.indexOf(lane));
             case Control.Outcome(String failure) -> writeText(out.writeByte(OUTCOME), failure);
             case Control.CreditRequest(long offset) ->
@@ -88,16 +89,18 @@ public final class ControlCodec {
                     new Control.Hello(
                             in.readUnsignedShortLE(),
                             in.readUnsignedShortLE(),
-                            new UUID(in.readLongLE(), in.readLongLE()),
-                            readLanes(in));
+                            readId(in),
+                            readLanes(in),
+                            readLoop(in));
                 case WELCOME -> new Control.Welcome(in.readUnsignedShortLE(), in.readBoolean(), readLanes(in));
                 case ABORT -> new Control.Abort(readText(in));
-                case PRESENCE -> new Control.Presence(in.readBoolean(), readLanes(in));
-                case OFFER -> new Control.Offer(in.readIntLE(), readLane(in), readAddress(in));
+                case PRESENCE -> new Control.Presence(in.readBoolean(), readLanes(in), readLoop(in));
+                case OFFER -> new Control.Offer(in.readIntLE(), readLane(in), readAddress(in), readTrunk(in));
                 case ANSWER -> new Control.Answer(in.readIntLE(), readAddress(in));
                 case DOWN -> new Control.Down(in.readIntLE(), readCode(in, REASONS), readText(in));
                 case COMMIT ->
-                    new Control.Commit(in.readIntLE(), readLane(in), readCode(in, SWITCH_REASONS), readRefusals(in));
+                    new Control.Commit(
+                            in.readIntLE(), readLane(in), readCode(in, SWITCH_REASONS), readRefusals(in), readJoin(in));
                 case REQUEST -> new Control.Request(readLane(in));
                 case OUTCOME -> new Control.Outcome(readText(in));
                 case CREDIT_REQUEST -> new Control.CreditRequest(in.readLongLE());
@@ -112,6 +115,45 @@ public final class ControlCodec {
     private static int sizeBound(Control message) {
         int texts = message instanceof Control.Commit commit ? commit.refusals().size() : 1;
         return 64 + texts * (MAX_TEXT_BYTES + 4);
+    }
+
+    private static void writeCommit(ByteBuf out, Control.Commit commit) {
+        out.writeIntLE(commit.generation()).writeByte(LANES.indexOf(commit.lane()));
+        out.writeByte(SWITCH_REASONS.indexOf(commit.motive()))
+                .writeByte(commit.refusals().size());
+        for (Refusal refusal : commit.refusals()) {
+            out.writeByte(LANES.indexOf(refusal.lane())).writeByte(REASONS.indexOf(refusal.reason()));
+            writeText(out, refusal.text());
+        }
+        if (commit.join() instanceof Control.Join(long trunk, int stream, long nonce)) {
+            out.writeLongLE(trunk).writeShortLE(stream).writeLongLE(nonce);
+        }
+    }
+
+    private static void writeId(ByteBuf out, @Nullable UUID id) {
+        if (id != null) {
+            out.writeLongLE(id.getMostSignificantBits()).writeLongLE(id.getLeastSignificantBits());
+        }
+    }
+
+    private static UUID readId(ByteBuf in) {
+        return new UUID(in.readLongLE(), in.readLongLE());
+    }
+
+    // The fields of wire version 2 come last. They are absent or zero if there is nothing to say.
+
+    private static @Nullable UUID readLoop(ByteBuf in) {
+        UUID id = in.isReadable(2 * Long.BYTES) ? readId(in) : NO_LOOP;
+        return id.equals(NO_LOOP) ? null : id;
+    }
+
+    private static long readTrunk(ByteBuf in) {
+        return in.isReadable(Long.BYTES) ? in.readLongLE() : 0;
+    }
+
+    private static Control.@Nullable Join readJoin(ByteBuf in) {
+        long trunk = readTrunk(in);
+        return trunk == 0 ? null : new Control.Join(trunk, in.readUnsignedShortLE(), in.readLongLE());
     }
 
     private static void writeLanes(ByteBuf out, List<Lane> lanes) {

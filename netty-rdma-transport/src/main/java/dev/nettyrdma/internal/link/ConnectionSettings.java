@@ -39,6 +39,8 @@ public final class ConnectionSettings {
             Setting.of("rendezvousThreshold", Syntax.size(1, Integer.MAX_VALUE), "256KiB");
     public static final Setting<Boolean> ZERO_COPY_RECEIVE = Setting.of("zeroCopyReceive", Syntax.flag(), "false");
 
+    public static final Setting<Boolean> SHARE_LINKS = Setting.of("shareLinks", Syntax.flag(), "true");
+
     public static final List<Setting<?>> ALL = List.of(
             LANES,
             WINDOW,
@@ -50,7 +52,8 @@ public final class ConnectionSettings {
             MAX_RETRY_BACKOFF,
             ZERO_COPY_THRESHOLD,
             RENDEZVOUS_THRESHOLD,
-            ZERO_COPY_RECEIVE);
+            ZERO_COPY_RECEIVE,
+            SHARE_LINKS);
 
     private ConnectionSettings() {}
 

@@ -18,6 +18,8 @@ public interface ControlSocket extends FrameSink {
 
     InetAddress localAddress();
 
+    InetAddress remoteAddress();
+
     /** Like {@link #claim()}, for a payload of up to {@link #MAX_CONTROL_BYTES}; it is never refused. */
     long claimControl();
 

@@ -5,6 +5,7 @@ import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.memory.Registrar;
 import io.netty.buffer.ByteBuf;
 import io.netty.util.ReferenceCounted;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** What a link with an adapter can do without copying. */
@@ -55,6 +56,17 @@ public interface DirectAccess {
     /** Queues a transfer behind whatever the link has pending, and cuts it as the device needs. Not inside a burst. */
     void start(Transfer transfer);
 
+    /** The stream is asking for one of the peer's keys. */
+    default void onKeyQuery() {}
+
+    /**
+     * Completes when the keys that were given out through this can be withdrawn without harm to other streams. That is
+     * at once, unless the stream has left a link that goes on. Then it completes on the link's loop.
+     */
+    default CompletableFuture<Void> whenKeysUnused() {
+        return CompletableFuture.completedFuture(null);
+    }
+
     /** One RDMA READ or WRITE. */
     record Transfer(
             boolean write,
@@ -63,7 +75,15 @@ public interface DirectAccess {
             long remoteAddress,
             int remoteKey,
             long length,
-            Completion completion) {}
+            Completion completion) {
+        /** Returns the same transfer, with one more listener. */
+        public Transfer then(Completion next) {
+            return new Transfer(write, localAddress, localKey, remoteAddress, remoteKey, length, failure -> {
+                completion.onComplete(failure);
+                next.onComplete(failure);
+            });
+        }
+    }
 
     /** Hears once, on the loop, when the adapter no longer touches a transfer's memory. It runs no user code. */
     @FunctionalInterface

@@ -23,14 +23,22 @@ public final class Frame {
     /** One control message. Only on the wireup socket. */
     public static final int CONTROL = 5;
 
+    /** No payload; the sender's stream has left the trunk, and uses none of the receiver's keys any more. */
+    public static final int LEAVE = 6;
+
     /** Flag: acknowledge this frame without waiting for more. */
     public static final int ACK_NOW = 1;
     /** Flag on a hello or a welcome: the sender has a send buffer, so a small first window costs it no bytes. */
     public static final int HAS_SEND_BUFFER = 2;
+    /** Flag that the reader of a ring sets: it has no such stream, so the writer still has to deliver the payload. */
+    public static final int REFUSED = 4;
+
+    public static final int MAX_STREAM = 0xffff;
 
     private static final int LENGTH = 0;
     private static final int TYPE = 4;
     private static final int FLAGS = 5;
+    private static final int STREAM = 6;
     private static final int POSITION = 8;
     private static final int RECEIVED = 16;
     private static final int LIMIT = 24;
@@ -57,6 +65,16 @@ public final class Frame {
         return Mem.getByte(frame + FLAGS) & 0xff;
     }
 
+    /** Returns the id of the frame's stream on its trunk. */
+    public static int stream(long frame) {
+        return Mem.getShort(frame + STREAM) & MAX_STREAM;
+    }
+
+    /** Sets the stream of a header that is written. */
+    public static void stream(long frame, int id) {
+        Mem.putShort(frame + STREAM, (short) id);
+    }
+
     /** Returns the position of the first payload byte. */
     public static long position(long frame) {
         return Mem.getLong(frame + POSITION);
@@ -79,6 +97,10 @@ public final class Frame {
 
     /** Asks the peer to acknowledge this frame at once. A link does so when it is short of what an ack would free. */
     public static void requestAck(long frame) {
-        Mem.putByte(frame + FLAGS, (byte) (flags(frame) | ACK_NOW));
+        setFlag(frame, ACK_NOW);
+    }
+
+    public static void setFlag(long frame, int flag) {
+        Mem.putByte(frame + FLAGS, (byte) (flags(frame) | flag));
     }
 }

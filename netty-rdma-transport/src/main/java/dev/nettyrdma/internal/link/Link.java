@@ -33,8 +33,17 @@ public interface Link extends FrameSink {
     /** Whether frames must make a round trip before the link counts as working. */
     boolean needsProof();
 
-    /** The peer has every byte before {@code position}. */
-    void onPeerReceived(long position);
+    /** The peer has every byte of a stream before {@code position}. */
+    void onPeerReceived(int stream, long position);
+
+    /**
+     * Hands every frame of a stream that it still holds to {@link LinkOwner#keep}, oldest first and whether or not it
+     * was posted. Returns false if the peer has damaged what it held.
+     */
+    boolean handBack(int stream);
+
+    /** The stream has left, and wants none of its frames back. */
+    default void forget(int stream) {}
 
     /** Whether the link needs acknowledgements to free its memory. SHM does not: the ring shows what has been read. */
     default boolean needsAcks() {
@@ -55,8 +64,7 @@ public interface Link extends FrameSink {
     }
 
     /**
-     * Hands every frame that it still holds to {@link LinkOwner#keep}, oldest first and whether or not it was posted,
-     * then stops. The owner hears nothing more; transfers in flight still complete, each once. What the adapter may
+     * Stops, and drops the frames that it holds. The owner hears nothing more; transfers in flight still complete, each once. What the adapter may
      * still touch is freed later, while the link holds the loop. Never called from inside a callback of the link.
      */
     void close();

@@ -17,22 +17,28 @@ public interface LinkOwner {
     /** Returns this end's address on the wireup socket. */
     InetAddress localAddress();
 
-    void onConnected(Link link);
+    /** Returns the peer's address on the wireup socket. */
+    InetAddress remoteAddress();
 
-    /** Takes the next frame, {@code length} bytes with its header. The memory is untrusted, and lent for this call. */
-    void onFrame(Link link, long frame, int length);
+    /** Whether a connection depends on the link. If none does, a failure most likely means that the peer has gone. */
+    default boolean isInUse() {
+        return true;
+    }
 
-    /** A refused claim may now succeed. The owner sends, for as long as claims succeed, before returning. */
-    void onWritable(Link link);
-
-    /** The link is of no more use. The owner will close it. Repeats are ignored. */
-    void onFailed(Link link, LaneException cause);
+    void onConnected();
 
     /**
-     * The link knows without an acknowledgement, as from a ring's head, that the peer has all before {@code position}.
+     * Takes the next frame, {@code length} bytes with its header. The memory is untrusted, and lent for this call.
+     * Returns false if it has no such stream.
      */
-    void onPeerReceived(long position);
+    boolean onFrame(long frame, int length);
 
-    /** Copies a sent frame's payload to the owner's memory, so the link may forget it. Oldest first. */
-    void keep(int type, long position, long payload, int length);
+    /** A refused claim may now succeed. The owner sends, for as long as claims succeed, before returning. */
+    void onWritable();
+
+    /** The link is of no more use. The owner will close it. Repeats are ignored. */
+    void onFailed(LaneException cause);
+
+    /** Copies a sent frame's payload to the owner's memory, so the link may forget it. A stream's oldest first. */
+    void keep(int stream, int type, long position, long payload, int length);
 }

@@ -38,6 +38,7 @@ public final class Loop {
     private final Map<Class<?>, AutoCloseable> locals = new LinkedHashMap<>();
     private long turn;
     private int flushes;
+    private boolean wasDense;
 
     private long selectedNs;
     private int holds;
@@ -70,6 +71,11 @@ public final class Loop {
     /** Counts a flush, and returns whether this turn has had so many that they may be coalesced. */
     public boolean countFlush() {
         return ++flushes > DENSE_FLUSHES;
+    }
+
+    /** Whether this turn or the last has had so many flushes that they may be coalesced. */
+    public boolean isDense() {
+        return flushes > DENSE_FLUSHES || wasDense;
     }
 
     /** Polls until all that had arrived is handled, even if more keeps coming. Not from inside a poll. */
@@ -180,6 +186,7 @@ public final class Loop {
 
     void nextTurn() {
         turn++;
+        wasDense = flushes > DENSE_FLUSHES;
 
         flushes = 0;
     }

@@ -9,6 +9,8 @@ public interface Selector {
     int WRITE = 2;
     /** The other end has closed or failed. Reported with any interest. */
     int HANG_UP = 4;
+    /** With {@link #READ}: report each arrival once, however much is still unread. */
+    int EDGE = 8;
 
     /** Starts to watch {@code fd}, with no interest yet. The caller keeps the descriptor, and closes it last. */
     Watch watch(int fd, Listener listener) throws IOException;

@@ -18,6 +18,7 @@ public final class EpollSelector implements Selector {
     private static final int IN = EpollIoOps.EPOLLIN.value();
     private static final int OUT = EpollIoOps.EPOLLOUT.value();
     private static final int RDHUP = EpollIoOps.EPOLLRDHUP.value();
+    private static final int ET = EpollIoOps.EPOLLET.value();
 
     private final IoHandler epoll;
 
@@ -57,7 +58,9 @@ public final class EpollSelector implements Selector {
                 // Deregister instead: Netty cannot re-enable a registration whose events were set to none.
                 close();
             } else if (events != interest) {
-                int ops = ((events & READ) != 0 ? IN : 0) | ((events & WRITE) != 0 ? OUT : 0);
+                int ops = ((events & READ) != 0 ? IN : 0)
+                        | ((events & WRITE) != 0 ? OUT : 0)
+                        | ((events & EDGE) != 0 ? ET : 0);
                 submit(EpollIoOps.valueOf(ops | ((events & HANG_UP) != 0 ? RDHUP : 0)));
                 interest = events;
             }

@@ -29,7 +29,8 @@ public final class Exposure {
     boolean revoked;
 
     private @Nullable Lease lease;
-    /** Complete unless a driver has refused to deregister the region, so that the peer may still reach it. */
+    private @Nullable DirectAccess registeredWith;
+    /** Complete unless the peer may still reach the region, by a key that could not be withdrawn at once. */
     private CompletableFuture<Void> deregistered = CompletableFuture.completedFuture(null);
 
     /**
@@ -52,13 +53,9 @@ public final class Exposure {
         reportRevoked();
     }
 
-    /** Runs user code: now or, in the common pool, once the adapter has let go. */
+    /** Runs user code: now, or once the adapter has let go. */
     void reportRevoked() {
-        if (deregistered.isDone()) {
-            onRevoked.run();
-        } else {
-            deregistered.thenRunAsync(onRevoked);
-        }
+        deregistered.thenRun(onRevoked);
     }
 
     Status check(int wanted, long offset, long length) {
@@ -86,6 +83,7 @@ public final class Exposure {
         if (registration == null && usable && flags != 0 && segment.byteSize() > 0) {
             try {
                 registration = direct.registrar().register(segment.address(), segment.byteSize(), flags);
+                registeredWith = direct;
             } catch (IOException e) {
                 direct.knownMemory().logFallback("An exposed region is served by messages", ": " + e.getMessage());
             }
@@ -94,10 +92,19 @@ public final class Exposure {
     }
 
     void deregister() {
-        if (registration != null) {
-            deregistered = CompletableFuture.allOf(deregistered, registration.deregister());
+        Registration keys = registration;
+        if (keys != null && registeredWith != null) {
+            CompletableFuture<Void> gone = registeredWith.whenKeysUnused().thenCompose(_ -> withdraw(keys));
+            deregistered = CompletableFuture.allOf(deregistered, gone);
             registration = null;
+            registeredWith = null;
         }
+    }
+
+    /** A driver that refuses lets go later, on a thread that must not run user code. */
+    private static CompletableFuture<Void> withdraw(Registration keys) {
+        CompletableFuture<Void> gone = keys.deregister();
+        return gone.isDone() ? gone : gone.thenRunAsync(() -> {});
     }
 
     void release() {
@@ -107,7 +114,7 @@ public final class Exposure {
         }
         deregister();
         if (lease != null) {
-            deregistered.thenRun(lease::release);
+            deregistered = deregistered.thenRun(lease::release);
             lease = null;
         }
     }

@@ -107,6 +107,7 @@ public final class Initiator {
             if (key == null) {
                 request.state = State.AWAITING_KEY;
                 if (queried.add(request.region)) {
+                    direct.onKeyQuery();
                     sender.op(Op.KEY_QUERY, request.region, context.generation(), 0, 0);
                 }
                 return;

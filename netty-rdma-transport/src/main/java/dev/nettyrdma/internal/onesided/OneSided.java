@@ -116,10 +116,8 @@ public final class OneSided {
         target.beginClose();
     }
 
-    /** Fails every transfer and revokes every region. */
-    public void close(Throwable cause) {
-        rendezvous.stop(true);
-        initiator.close(cause);
+    /** After {@link #beginClose}: revokes every region. */
+    public void close() {
         target.close();
     }
 }

@@ -338,7 +338,7 @@ public final class Inbound {
     }
 
     /** Writes a header for a link that may never be used, so the acknowledgement is still owed. */
-    public void writeProbe(long frame) {
-        Frame.write(frame, Frame.PROBE, 0, 0, 0, position, window.limitOffset());
+    public void writeProbe(long frame, long nonce) {
+        Frame.write(frame, Frame.PROBE, 0, 0, nonce, position, window.limitOffset());
     }
 }

@@ -324,7 +324,7 @@ public final class Outbound {
             return isDelivered();
         }
         // A region's last bytes may be in the send buffer only because the lane is busy. They count once it takes them.
-        boolean gathered = !sendBuffer.isEmpty() && sender.credit() > 0 && sender.hasSink() && state == State.OPEN;
+        boolean gathered = !sendBuffer.isEmpty() && sender.credit() > 0 && sender.isLaneMoving() && state == State.OPEN;
         return !gathered && taken.firstPosition() <= sender.acked();
     }
 

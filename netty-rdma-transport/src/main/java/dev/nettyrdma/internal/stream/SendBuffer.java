@@ -10,8 +10,8 @@ import dev.nettyrdma.internal.settings.Settings;
  * Stream bytes that count as written although the lane has not taken them. They go out before any later bytes.
  *
  * <p>A socket takes megabytes for a reader that has paused, and applications count on that. But a copy costs time, and
- * no kernel would send it if the process were killed. So writes go here only while the peer is not reading, or there is
- * no lane.
+ * no kernel would send it if the process were killed. So writes go here only while the peer is not reading, or no lane
+ * is moving.
  */
 final class SendBuffer {
     /** A peer whose window stays closed for this long is not reading. */
@@ -95,7 +95,7 @@ final class SendBuffer {
                     credit + capacityBytes, Math.max(ConnectionSettings.MIN_WINDOW_BYTES, availableBytes() / 4));
         } else if (mode == Mode.GATHERING) {
             limit = Math.min(credit, GATHER_BYTES);
-        } else if (!sender.hasSink() || (credit <= 0 && isWorthCopying(mode, writeBytes))) {
+        } else if (!sender.isLaneMoving() || (credit <= 0 && isWorthCopying(mode, writeBytes))) {
             limit = Math.min(capacityBytes, availableBytes() / 8);
         }
         return Math.max(0, limit - bytes());

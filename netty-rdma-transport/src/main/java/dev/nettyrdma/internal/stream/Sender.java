@@ -5,7 +5,7 @@ import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.FrameSink;
-import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.StreamLink;
 import dev.nettyrdma.internal.memory.ByteQueue;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.stats.Counter;
@@ -38,7 +38,7 @@ public final class Sender {
     private final ByteBuffer opHeader = ByteBuffer.allocate(Op.HEADER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
     private Counters counters = new Counters(Lane.TCP, Counters.NO_DEVICE);
     private @Nullable FrameSink sink;
-    private @Nullable Link link;
+    private @Nullable StreamLink link;
     private long resendLimitBytes;
 
     private long acked;
@@ -80,12 +80,12 @@ public final class Sender {
     }
 
     /**
-     * Sends on a link, on the socket, or (null) nowhere. The link before must have been closed and {@link #rewind}
+     * Sends on a link, on the socket, or (null) nowhere. The link before must have been left and {@link #rewind}
      * called.
      */
     public void use(@Nullable FrameSink next, Counters laneCounters) {
         sink = next;
-        link = next instanceof Link nextLink ? nextLink : null;
+        link = next instanceof StreamLink nextLink ? nextLink : null;
         counters = laneCounters;
     }
 
@@ -103,7 +103,7 @@ public final class Sender {
         kept.append(type, payload + had, length - had);
     }
 
-    /** The link has closed and handed back what it held: all that was not acknowledged will be sent again. */
+    /** The link has handed back what it held: all that was not acknowledged will be sent again. */
     public void rewind() throws ProtocolException {
         sink = null;
         link = null;
@@ -176,6 +176,11 @@ public final class Sender {
         return sink != null;
     }
 
+    /** Whether there is a lane that takes bytes, if not now then soon. */
+    boolean isLaneMoving() {
+        return link != null ? !link.isStalled() : sink != null;
+    }
+
     public long credit() {
         return limitOffset - offset;
     }
@@ -198,7 +203,7 @@ public final class Sender {
 
     /** Whether all that the peer lacks is in a ring that the peer can read even after this process has ended. */
     public boolean isAllInSharedMemory() {
-        return link != null && !link.needsAcks() && unsent.isEmpty() && acked >= socketEnd;
+        return link != null && !link.needsAcks() && unsent.isEmpty() && kept.isEmpty() && acked >= socketEnd;
     }
 
     /** Whether the peer has acknowledged every stream byte that has a position. */

@@ -93,8 +93,8 @@ public final class StreamContext {
     }
 
     public void runLater() {
-        for (Runnable next = userCode.poll(); next != null; next = userCode.poll()) {
-            next.run();
+        while (!userCode.isEmpty()) {
+            userCode.remove().run();
         }
     }
 

@@ -6,7 +6,6 @@ import dev.nettyrdma.internal.control.Control.Refusal;
 import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
-import dev.nettyrdma.internal.link.Link;
 import io.netty.channel.ChannelPromise;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
@@ -19,15 +18,15 @@ public final class ClientSwitchHandler extends SwitchHandler {
     private boolean requestSent;
     private int lastGeneration;
 
-    public ClientSwitchHandler(Trunk trunk, Refusals refusals, List<Lane> lanes) {
-        super(trunk, refusals, lanes, false);
+    public ClientSwitchHandler(Route route, Refusals refusals, List<Lane> lanes) {
+        super(route, refusals, lanes, false);
     }
 
     @Override
     public void onAttached(List<Lane> lanes) {
         if (away) {
             away = false;
-            send(new Control.Presence(true, ownLanes));
+            send(new Control.Presence(true, ownLanes, route.nameLoop()));
         }
     }
 
@@ -35,7 +34,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
     public void onDetaching() {
         away = true;
         // Say so before dropping the link, or the server would offer a new one while nobody here can answer.
-        send(new Control.Presence(false, ownLanes));
+        send(new Control.Presence(false, ownLanes, null));
         super.onDetaching();
     }
 
@@ -72,7 +71,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
                 throw new LaneException(Reason.NOT_ALLOWED, "netty.rdma.lanes does not allow it");
             }
             byte[] address = bytesOf(offer.address());
-            trunk.openCandidate(offer.lane(), offer.generation(), address).connect(address);
+            route.openCandidate(offer, address).trunk.link.connect(address);
         } catch (LaneException e) {
             failCandidate(offer.generation(), e);
         }
@@ -85,8 +84,12 @@ public final class ClientSwitchHandler extends SwitchHandler {
         }
         lastGeneration = commit.generation();
         commit.refusals().forEach(this::record);
-        if (commit.lane() != Lane.TCP && trunk.candidate(commit.generation()) == null) {
-            // This end has dropped the candidate, for example by leaving its loop, and the server may not know.
+        if (commit.join() != null) {
+            route.joinCandidate(commit.lane(), commit.generation(), commit.join());
+        }
+        if (commit.lane() != Lane.TCP && route.candidate(commit.generation()) == null) {
+            // This end has dropped the candidate or the trunk, for example by leaving its loop, and the server may not
+            // know.
             send(new Control.Down(commit.generation(), Reason.MOVED, "the link was dropped before its commit"));
         }
         commit(commit, ownLanes);
@@ -96,7 +99,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
         Request request = requests.remove();
         requestSent = false;
         if (request.promise() != null) {
-            boolean lost = failure.isEmpty() && trunk.lane() != request.lane();
+            boolean lost = failure.isEmpty() && route.lane() != request.lane();
             complete(request, request.promise(), lost ? "it failed as soon as it was built" : failure);
         }
         sendNextRequest();
@@ -110,12 +113,15 @@ public final class ClientSwitchHandler extends SwitchHandler {
     }
 
     @Override
-    void onCandidateEvent(Trunk.Event event, Link candidate) {
+    void onCandidateEvent(Route.Event event, TrunkStream candidate) {
         switch (event) {
-            case Trunk.Connected(int generation) ->
-                send(new Control.Answer(generation, ByteBuffer.wrap(candidate.address())));
-            case Trunk.Probed _ -> trunk.probe();
-            case Trunk.Failed(int generation, LaneException cause) -> failCandidate(generation, cause);
+            case Route.Connected(int generation) ->
+                send(new Control.Answer(generation, ByteBuffer.wrap(candidate.trunk.link.address())));
+            case Route.Probed _ -> candidate.probe();
+            case Route.Failed(int generation, LaneException cause) -> failCandidate(generation, cause);
+            case Route.TrunkOpen _, Route.TrunkAbandoned _ -> {
+                // Only a server waits for a trunk.
+            }
         }
     }
 

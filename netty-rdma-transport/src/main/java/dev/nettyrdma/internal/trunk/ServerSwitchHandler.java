@@ -8,7 +8,6 @@ import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
-import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.loop.Timer;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelPromise;
@@ -32,8 +31,10 @@ public final class ServerSwitchHandler extends SwitchHandler {
     private enum State {
         IDLE,
         OFFERED,
-        JOINING,
-        PROVING
+        CONNECTING,
+        PROVING,
+        /** Another connection is building the trunk that this one is to join. */
+        WAITING
     }
 
     private final ArrayDeque<Lane> round = new ArrayDeque<>(4);
@@ -54,8 +55,8 @@ public final class ServerSwitchHandler extends SwitchHandler {
     private long committedNs;
     private long backoffNs;
 
-    public ServerSwitchHandler(Trunk trunk, Refusals refusals, List<Lane> lanes) {
-        super(trunk, refusals, lanes, true);
+    public ServerSwitchHandler(Route route, Refusals refusals, List<Lane> lanes) {
+        super(route, refusals, lanes, true);
     }
 
     @Override
@@ -63,7 +64,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         if (!lanes.equals(ownLanes)) {
             ownLanes = lanes;
             usePeerLanes(peerLanes);
-            send(new Control.Presence(true, lanes));
+            send(new Control.Presence(true, lanes, null));
         }
         present = true;
         startRound();
@@ -93,6 +94,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
     @Override
     void onHandshakeDone(HandshakeDone greeted) throws IOException {
         sameHost = greeted.sameHost();
+        route.onClientLoop(greeted.clientLoop());
         if (peerLanes.stream().noneMatch(this::isCommon)) {
             peerLanes.forEach(lane -> record(notAllowed(lane)));
             throw noLane();
@@ -108,24 +110,31 @@ public final class ServerSwitchHandler extends SwitchHandler {
                 requests.add(new Request(lane, null));
                 startRound();
             }
-            case Control.Presence presence -> {
-                peerPresent = presence.present();
-                if (peerPresent) {
-                    startRound();
-                } else {
-                    suspend();
-                }
-            }
+            case Control.Presence presence -> onPresence(presence);
             default -> throw new ProtocolException(message.getClass().getSimpleName() + " is out of place");
         }
     }
 
+    private void onPresence(Control.Presence presence) {
+        peerPresent = presence.present();
+        route.onClientLoop(presence.loop());
+        if (peerPresent) {
+            startRound();
+            return;
+        }
+        suspend();
+        TrunkStream current = route.current();
+        if (current != null && current.isUnproven()) {
+            failCurrent(new LaneException(Reason.MOVED, "the client left its event loop"));
+        }
+    }
+
     private void onAnswer(Control.Answer answer) {
-        Link candidate = trunk.candidate(answer.generation());
+        TrunkStream candidate = route.candidate(answer.generation());
         if (candidate != null && state == State.OFFERED) {
-            state = State.JOINING;
+            state = State.CONNECTING;
             try {
-                candidate.connect(bytesOf(answer.address()));
+                candidate.trunk.link.connect(bytesOf(answer.address()));
             } catch (LaneException e) {
                 giveUp(candidate, e);
             }
@@ -133,15 +142,30 @@ public final class ServerSwitchHandler extends SwitchHandler {
     }
 
     @Override
-    void onCandidateEvent(Trunk.Event event, Link candidate) {
-        if (event instanceof Trunk.Failed failed) {
-            giveUp(candidate, failed.cause());
-        } else if (event instanceof Trunk.Connected && state == State.JOINING && candidate.needsProof()) {
-            state = State.PROVING;
-            trunk.probe();
-        } else if (state == (event instanceof Trunk.Connected ? State.JOINING : State.PROVING)) {
-            commitTo(candidate.lane());
+    void onCandidateEvent(Route.Event event, TrunkStream candidate) {
+        switch (event) {
+            case Route.Failed failed -> giveUp(candidate, failed.cause());
+            case Route.Connected _
+            when state == State.CONNECTING && candidate.trunk.link.needsProof() -> {
+                state = State.PROVING;
+                candidate.probe();
+            }
+            case Route.Connected _ when state == State.CONNECTING -> commitTo(candidate.lane());
+            case Route.Probed _ when state == State.PROVING -> commitTo(candidate.lane());
+            case Route.TrunkOpen _ -> commitTo(candidate.lane());
+            case Route.TrunkAbandoned abandoned -> onTrunkAbandoned(candidate.lane(), abandoned.refusal());
+            default -> {}
         }
+    }
+
+    private void onTrunkAbandoned(Lane lane, @Nullable Refusal refusal) {
+        route.dropCandidate(null);
+        if (refusal != null) {
+            record(refusal);
+        } else {
+            round.addFirst(lane);
+        }
+        tryNext();
     }
 
     @Override
@@ -153,7 +177,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
     @Override
     void onCurrentLost(Refusal refusal) {
         if (refusal.reason() != Reason.MOVED) {
-            boolean stable = trunk.loop().nanoTime() - committedNs >= STABLE_NS;
+            boolean stable = route.loop().nanoTime() - committedNs >= STABLE_NS;
             failures = stable ? 1 : failures + 1;
             backoffNs = stable ? 0 : backoffNs;
             skipped = failures > (isCommon(Lane.TCP) ? 1 : MAX_FAILURES_WITHOUT_TCP) ? refusal.lane() : null;
@@ -174,7 +198,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         if (wanted != null) {
             motive = wanted;
             wanted = null;
-            Link current = trunk.current();
+            TrunkStream current = route.current();
             peerLanes.stream()
                     .takeWhile(lane -> current == null || lane != current.lane())
                     .filter(lane -> lane != skipped && isWorthTrying(lane))
@@ -210,7 +234,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
                 return;
             }
         }
-        if (trunk.current() == null && !isCommon(Lane.TCP) && wanted == null) {
+        if (route.current() == null && !isCommon(Lane.TCP) && wanted == null) {
             present = false;
             fail(noLane());
         } else {
@@ -220,10 +244,18 @@ public final class ServerSwitchHandler extends SwitchHandler {
 
     private boolean offer(Lane lane) {
         try {
-            Link link = trunk.openCandidate(lane, ++generation, null);
-            state = State.OFFERED;
-            trunk.loop().schedule(attemptTimer, trunk.settings().nanos(ConnectionSettings.HANDSHAKE_TIMEOUT));
-            send(new Control.Offer(generation, lane, ByteBuffer.wrap(link.address())));
+            TrunkStream candidate = route.openCandidate(lane, ++generation);
+            Trunk trunk = candidate.trunk;
+            if (trunk.isOpen()) {
+                commitTo(lane);
+            } else if (candidate.id != 0) {
+                // The connection that builds it has the timeout.
+                state = State.WAITING;
+            } else {
+                state = State.OFFERED;
+                route.loop().schedule(attemptTimer, route.settings().nanos(ConnectionSettings.HANDSHAKE_TIMEOUT));
+                send(new Control.Offer(generation, lane, ByteBuffer.wrap(trunk.link.address()), trunk.id));
+            }
             return true;
         } catch (LaneException e) {
             record(ownRefusal(lane, e));
@@ -232,7 +264,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
     }
 
     private void onAttemptTimeout() {
-        Link candidate = trunk.candidate(generation);
+        TrunkStream candidate = route.candidate(generation);
         if (candidate != null) {
             String what = state == State.OFFERED
                     ? "the client did not answer the offer"
@@ -241,7 +273,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         }
     }
 
-    private void giveUp(Link candidate, LaneException cause) {
+    private void giveUp(TrunkStream candidate, LaneException cause) {
         failCandidate(generation, cause);
         onCandidateDown(ownRefusal(candidate.lane(), cause));
     }
@@ -249,11 +281,14 @@ public final class ServerSwitchHandler extends SwitchHandler {
     private void commitTo(Lane lane) {
         attemptTimer.cancel();
         refusals.clear(lane);
-        Control.Commit commit = new Control.Commit(generation, lane, motive, refusals.all());
+        TrunkStream stream = route.candidate(generation);
+        Control.Join join =
+                stream != null && stream.id != 0 ? new Control.Join(stream.trunk.id, stream.id, stream.nonce) : null;
+        Control.Commit commit = new Control.Commit(generation, lane, motive, refusals.all(), join);
         send(commit);
         commit(commit, peerLanes);
         if (lane != Lane.TCP) {
-            committedNs = trunk.loop().nanoTime();
+            committedNs = route.loop().nanoTime();
             // If the old link failed during this round, no further round is needed to replace it.
             wanted = null;
         }
@@ -267,17 +302,17 @@ public final class ServerSwitchHandler extends SwitchHandler {
         }
         // A lane that was asked for stays until it fails.
         if (!(committed && motive == SwitchReason.REQUEST) && isBetterLanePossible()) {
-            long maxNs = trunk.settings().nanos(ConnectionSettings.MAX_RETRY_BACKOFF);
+            long maxNs = route.settings().nanos(ConnectionSettings.MAX_RETRY_BACKOFF);
             backoffNs =
-                    Math.min(maxNs, Math.max(2 * backoffNs, trunk.settings().nanos(ConnectionSettings.RETRY_BACKOFF)));
-            trunk.loop().schedule(retryTimer, backoffNs);
+                    Math.min(maxNs, Math.max(2 * backoffNs, route.settings().nanos(ConnectionSettings.RETRY_BACKOFF)));
+            route.loop().schedule(retryTimer, backoffNs);
         }
         startRound();
     }
 
     private boolean isBetterLanePossible() {
         return peerLanes.stream()
-                .takeWhile(lane -> lane != trunk.lane())
+                .takeWhile(lane -> lane != route.lane())
                 .anyMatch(lane -> refusals.get(lane) != null && isWorthTrying(lane));
     }
 

@@ -6,7 +6,6 @@ import dev.nettyrdma.internal.control.Control.Refusal;
 import dev.nettyrdma.internal.control.WireupHandler.HandshakeDone;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
-import dev.nettyrdma.internal.link.Link;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelPromise;
@@ -28,7 +27,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     /** A switch that an application asked for. The promise is null if it is the peer's. */
     record Request(Lane lane, @Nullable ChannelPromise promise) {}
 
-    final Trunk trunk;
+    final Route route;
     final Refusals refusals;
     final ArrayDeque<Request> requests = new ArrayDeque<>(0);
     List<Lane> ownLanes;
@@ -38,8 +37,8 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     private final String peer;
     private @Nullable ChannelHandlerContext context;
 
-    SwitchHandler(Trunk trunk, Refusals refusals, List<Lane> ownLanes, boolean server) {
-        this.trunk = trunk;
+    SwitchHandler(Route route, Refusals refusals, List<Lane> ownLanes, boolean server) {
+        this.route = route;
         this.refusals = refusals;
         this.ownLanes = ownLanes;
         self = server ? "server" : "client";
@@ -51,7 +50,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     /** The channel is about to leave its loop, and links cannot go with it. */
     public void onDetaching() {
-        trunk.dropCandidate();
+        route.dropCandidate(null);
         failCurrent(new LaneException(Reason.MOVED, "the channel left its event loop"));
     }
 
@@ -62,7 +61,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     abstract void onHandshakeDone(HandshakeDone greeted) throws IOException;
 
     /** {@code event} is about the candidate. */
-    abstract void onCandidateEvent(Trunk.Event event, Link candidate);
+    abstract void onCandidateEvent(Route.Event event, TrunkStream candidate);
 
     /** The peer has dropped the candidate. */
     abstract void onCandidateDown(Refusal refusal);
@@ -80,7 +79,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         for (Request request = requests.poll(); request != null; request = requests.poll()) {
             ChannelPromise promise = request.promise();
             if (promise != null) {
-                trunk.later(() -> promise.tryFailure(new ClosedChannelException()));
+                route.later(() -> promise.tryFailure(new ClosedChannelException()));
             }
         }
     }
@@ -91,12 +90,17 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
             onControl((Control) message);
             return;
         }
-        Link candidate = trunk.candidate(generation);
-        Link current = trunk.current();
+        TrunkStream candidate = route.candidate(generation);
+        TrunkStream current = route.current(generation);
         if (candidate != null) {
-            trunk.dropCandidate();
-            onCandidateDown(new Refusal(candidate.lane(), reason, "on the " + peer + ", " + text));
-        } else if (current != null && trunk.isCurrent(generation)) {
+            Refusal refusal = new Refusal(candidate.lane(), reason, "on the " + peer + ", " + text);
+            dropCandidate(refusal);
+            onCandidateDown(refusal);
+        } else if (current != null) {
+            if (reason != Reason.MOVED || current.isUnproven()) {
+                // The peer's end of the trunk has failed or is gone. Each other stream hears so on its own socket.
+                current.trunk.retire();
+            }
             loseCurrent(new Refusal(current.lane(), reason, "on the " + peer + ", " + text));
         }
     }
@@ -107,14 +111,14 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
             usePeerLanes(greeted.peerLanes());
             onHandshakeDone(greeted);
             ctx.fireUserEventTriggered(event);
-        } else if (event instanceof Trunk.Event linkEvent) {
-            if (linkEvent instanceof Trunk.Failed failed && failed.cause().reason() == Reason.PROTOCOL) {
+        } else if (event instanceof Route.Event linkEvent) {
+            if (linkEvent instanceof Route.Failed failed && failed.cause().reason() == Reason.PROTOCOL) {
                 throw new ProtocolException(failed.cause().getMessage());
             }
-            Link candidate = trunk.candidate(linkEvent.generation());
+            TrunkStream candidate = route.candidate(linkEvent.generation());
             if (candidate != null) {
                 onCandidateEvent(linkEvent, candidate);
-            } else if (linkEvent instanceof Trunk.Failed failed && trunk.isCurrent(failed.generation())) {
+            } else if (linkEvent instanceof Route.Failed failed && route.current(failed.generation()) != null) {
                 failCurrent(failed.cause());
             }
         }
@@ -122,7 +126,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     final void usePeerLanes(List<Lane> lanes) {
         peerLanes = lanes;
-        trunk.allowSocket(isCommon(Lane.TCP));
+        route.allowSocket(isCommon(Lane.TCP));
     }
 
     final boolean isCommon(Lane lane) {
@@ -132,7 +136,14 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     /** Drops the candidate, if there is one, and tells the peer why. */
     final void failCandidate(int generation, LaneException cause) {
         send(new Control.Down(generation, cause.reason(), cause.getMessage()));
-        trunk.dropCandidate();
+        TrunkStream candidate = route.candidate(generation);
+        if (candidate != null) {
+            dropCandidate(ownRefusal(candidate.lane(), cause));
+        }
+    }
+
+    private void dropCandidate(Refusal refusal) {
+        route.dropCandidate(refusal.reason() == Reason.MOVED ? null : refusal);
     }
 
     final Refusal ownRefusal(Lane lane, LaneException cause) {
@@ -141,7 +152,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     final void record(Refusal refusal) {
         if (refusal.reason() != Reason.MOVED) {
-            refusals.record(refusal, trunk.loop().stats());
+            refusals.record(refusal, route.loop().stats());
         }
     }
 
@@ -157,12 +168,12 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         Lane best = clientLanes.stream().filter(this::isCommon).findFirst().orElse(Lane.TCP);
         boolean fallenBack =
                 commit.lane() == Lane.TCP && best != Lane.TCP && commit.motive() != Control.SwitchReason.REQUEST;
-        trunk.commit(commit.generation(), commit.motive().label(), reason, fallenBack);
+        route.commit(commit.generation(), commit.lane(), commit.motive().label(), reason, fallenBack);
     }
 
     /** Completes this end's request. {@code failure} is empty on success. */
     final void complete(Request request, ChannelPromise promise, String failure) {
-        trunk.later(() -> {
+        route.later(() -> {
             if (failure.isEmpty()) {
                 promise.trySuccess();
             } else {
@@ -186,18 +197,18 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         context().fireExceptionCaught(cause);
     }
 
-    private void failCurrent(LaneException cause) {
-        Link current = trunk.current();
+    final void failCurrent(LaneException cause) {
+        TrunkStream current = route.current();
         if (current != null) {
             // Send the reason first, so that the peer has it when its end of the link fails.
-            send(new Control.Down(trunk.generation(), cause.reason(), cause.getMessage()));
+            send(new Control.Down(route.generation(), cause.reason(), cause.getMessage()));
             loseCurrent(ownRefusal(current.lane(), cause));
         }
     }
 
     private void loseCurrent(Refusal refusal) {
         record(refusal);
-        trunk.dropCurrent(refusal.reason().label(), refusal.text());
+        route.dropCurrent(refusal.reason().label(), refusal.text());
         onCurrentLost(refusal);
     }
 

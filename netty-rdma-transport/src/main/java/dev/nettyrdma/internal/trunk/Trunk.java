@@ -1,266 +1,191 @@
 package dev.nettyrdma.internal.trunk;
 
-import dev.nettyrdma.Lane;
-import dev.nettyrdma.LaneSwitchEvent;
-import dev.nettyrdma.internal.link.ControlSocket;
+import dev.nettyrdma.internal.control.Control.Refusal;
 import dev.nettyrdma.internal.link.Frame;
-import dev.nettyrdma.internal.link.FrameSink;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.settings.Settings;
-import dev.nettyrdma.internal.stats.Counters;
-import dev.nettyrdma.internal.stats.TaggedCounter;
-import dev.nettyrdma.internal.stream.Sender;
-import dev.nettyrdma.internal.stream.StreamContext;
-import java.io.IOException;
 import java.net.InetAddress;
-import java.net.ProtocolException;
-import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Joins two event loops. It owns the links between them: the current one, and a candidate that is being built to
- * succeed it. Each link has a generation, the same on both ends. A trunk carries one stream, which falls back on its
- * socket while there is no link.
+ * Joins two event loops by one link, which it owns and which their connections share. Each connection is a {@link
+ * TrunkStream} with an id that its frames carry. The connection that builds the trunk has id 0. In wire version 1 that
+ * is the only one.
  *
- * <p>What a link reports is queued as an {@link Event}, because a link may not be closed from its own callback.
+ * <p>An id is used once, so a late frame can never be taken for another connection's.
  */
-public final class Trunk implements LinkOwner {
-    /** What happened to the link of a generation. By the time it is handled, that link may be gone. */
-    public sealed interface Event {
-        int generation();
+final class Trunk implements LinkOwner {
+    /** The server ends an empty trunk first, so that it does not name one that the client has ended. */
+    private static final long SERVER_IDLE_NS = 1_000_000_000;
+
+    private static final long CLIENT_IDLE_NS = 2 * SERVER_IDLE_NS;
+
+    private enum State {
+        /** The first stream is proving the link. Others may wait for that. */
+        BUILDING,
+        OPEN,
+        /** No stream joins any more, and the trunk ends with its last. */
+        RETIRED,
+        CLOSED
     }
 
-    /** The candidate is joined to the peer's end. */
-    record Connected(int generation) implements Event {}
+    final Link link;
+    final Turns turns;
+    final Departures departures;
+    /** Null if the trunk is not shared. */
+    final Trunks.@Nullable Key key;
+    /** The secret by which the server names a shared trunk to the client, or 0. */
+    final long id;
 
-    /** A probe came in on the candidate. */
-    record Probed(int generation) implements Event {}
-
-    /** A link is of no more use. */
-    public record Failed(int generation, LaneException cause) implements Event {}
-
-    private final TrunkListener stream;
-    private final StreamContext context;
-    private final Sender sender;
-    private final ControlSocket socket;
+    private final Trunks table;
     private final Settings settings;
-    private final Map<Lane, LaneProvider> providers;
-    private final ArrayDeque<Event> events = new ArrayDeque<>(0);
-    private volatile Lane lane = Lane.TCP;
-    private volatile Map<String, String> details = Map.of();
-    private @Nullable Slot current;
-    private @Nullable Slot candidate;
-    /** Why the stream has no lane, while it has none. */
-    private @Nullable String lostBecause;
+    private final InetAddress localAddress;
+    private final InetAddress remoteAddress;
+    private final boolean server;
+    /** Tells the loop's trunks apart for people, since {@link #id} is a secret. */
+    private final long number;
 
-    private int generation;
-    private boolean socketAllowed;
+    private final BitSet usedIds = new BitSet();
+    private final Timer idleTimer = new Timer(this::close);
+    private @Nullable TrunkStream[] streams = new TrunkStream[1];
+    private @Nullable Map<String, String> details;
+    private int streamCount;
+    private State state = State.BUILDING;
 
-    /** {@code sender} gets back the frames that a link had not delivered. */
-    public Trunk(
-            TrunkListener stream,
-            StreamContext context,
-            Sender sender,
-            ControlSocket socket,
-            Settings settings,
-            Map<Lane, LaneProvider> providers) {
-        this.stream = stream;
-        this.context = context;
-        this.sender = sender;
-        this.socket = socket;
-        this.settings = settings;
-        this.providers = providers;
+    /** Opens the link, with the settings and addresses of the first stream. {@code offer} is null on the server. */
+    @SuppressWarnings("NullAway") // While it is being opened, a link asks only for what is set before.
+    Trunk(Trunks table, Trunks.@Nullable Key key, long id, Route first, LaneProvider provider, byte @Nullable [] offer)
+            throws LaneException {
+        this.table = table;
+        this.key = key;
+        this.id = id;
+        settings = first.settings();
+        localAddress = first.localAddress();
+        remoteAddress = first.remoteAddress();
+        server = offer == null;
+        number = table.nextNumber();
+        link = provider.open(this, offer);
+        turns = new Turns(table.loop, link);
+        departures = new Departures(table.loop);
     }
 
-    /** Returns the lane in use, or the last one that was. Thread-safe. */
-    public Lane lane() {
-        return lane;
+    boolean isOpen() {
+        return state == State.OPEN;
     }
 
-    /** Thread-safe. */
-    public Map<String, String> details() {
+    boolean isClosed() {
+        return state == State.CLOSED;
+    }
+
+    boolean isShared() {
+        return streamCount > 1;
+    }
+
+    /** Returns facts about the link for people. */
+    Map<String, String> details() {
+        if (details == null) {
+            Map<String, String> facts = new LinkedHashMap<>(link.details());
+            facts.put("trunk", Long.toString(number));
+            details = Collections.unmodifiableMap(facts);
+        }
         return details;
     }
 
-    /** Returns where payload goes: the current link, or else the socket if both ends allow that. */
-    public @Nullable FrameSink sink() {
-        return current != null ? current.link : socketAllowed ? socket : null;
+    int nextStreamId() {
+        return usedIds.length();
     }
 
-    /** Returns the loop's counters for the lane and device in use. */
-    public Counters counters() {
-        return current != null ? current.link.counters() : loop().stats().of(lane, Counters.NO_DEVICE);
+    boolean isUsed(int streamId) {
+        return usedIds.get(streamId);
     }
 
-    public @Nullable Link current() {
-        return current == null ? null : current.link;
-    }
-
-    /** Returns the generation last committed, whether or not its link still lives. */
-    public int generation() {
-        return generation;
-    }
-
-    /** Hands over the frames that have arrived, and returns whether more may still be on their way. */
-    public boolean drain() {
-        boolean inFlight = false;
-        for (Slot slot : new Slot[] {current, candidate}) {
-            if (slot != null) {
-                slot.link.drain();
-                inFlight |= slot.link.needsAcks();
-            }
+    void add(TrunkStream stream) {
+        if (stream.id >= streams.length) {
+            streams = Arrays.copyOf(streams, 2 * Integer.highestOneBit(stream.id));
         }
-        return inFlight;
-    }
-
-    /** Says whether both ends allow payload on the socket. */
-    void allowSocket(boolean allowed) {
-        socketAllowed = allowed;
-        if (current == null) {
-            stream.onSinkChanged(null);
+        streams[stream.id] = stream;
+        usedIds.set(stream.id);
+        streamCount++;
+        idleTimer.cancel();
+        if (server && stream.id == Frame.MAX_STREAM) {
+            table.withdraw(this);
         }
     }
 
-    /** Runs user code later, where that is safe. */
-    void later(Runnable userCode) {
-        context.later(userCode);
-    }
-
-    public @Nullable Event pollEvent() {
-        return events.poll();
-    }
-
-    boolean isCurrent(int linkGeneration) {
-        return current != null && current.generation == linkGeneration;
-    }
-
-    @Nullable
-    Link candidate(int linkGeneration) {
-        return candidate != null && candidate.generation == linkGeneration ? candidate.link : null;
-    }
-
-    Link openCandidate(Lane lane, int linkGeneration, byte @Nullable [] offer) throws LaneException {
-        dropCandidate();
-        LaneProvider provider = providers.get(lane);
-        if (provider == null) {
-            throw new LaneException(LaneException.Reason.NOT_ALLOWED, "this release has no such lane");
-        }
-        Link link;
-        try {
-            link = provider.open(this, offer);
-        } catch (RuntimeException | LinkageError | OutOfMemoryError e) {
-            throw new LaneException(LaneException.Reason.SETUP, "could not be set up: " + e, e);
-        }
-        candidate = new Slot(link, linkGeneration);
-        return link;
-    }
-
-    /** Sends a probe on the candidate, now or when it can. */
-    void probe() {
-        if (candidate != null) {
-            candidate.owesProbe = true;
-            sendProbe(candidate);
+    /** A stream has committed to the link, so it works. */
+    void open() {
+        if (state == State.BUILDING) {
+            state = State.OPEN;
+            streams().stream().filter(stream -> stream.id != 0).forEach(TrunkStream::onTrunkOpen);
         }
     }
 
-    void dropCandidate() {
-        Slot dropped = candidate;
-        candidate = null;
-        if (dropped != null) {
-            dropped.link.close();
+    /** Takes a stream off. {@code refusal} says why, if it is because the link could not be built. */
+    void remove(TrunkStream stream, @Nullable Refusal refusal) {
+        streams[stream.id] = null;
+        streamCount--;
+        if (state == State.BUILDING && stream.id == 0) {
+            streams().forEach(waiting -> waiting.onTrunkAbandoned(refusal));
+            retire();
+        } else if (streamCount == 0 && (state == State.RETIRED || !table.holds(this))) {
+            close();
+        } else if (streamCount == 0) {
+            loop().schedule(idleTimer, server ? SERVER_IDLE_NS : CLIENT_IDLE_NS);
         }
     }
 
-    /** Closes the current link and takes back what the peer may not have. The stream goes on the socket, or waits. */
-    void dropCurrent(String label, String reason) {
-        closeCurrent();
-        useCurrent(label, reason);
-    }
-
-    /** Moves the stream to the candidate if it has this generation, and otherwise off any link. */
-    void commit(int linkGeneration, String label, String reason, boolean fallenBack) {
-        closeCurrent();
-        if (candidate(linkGeneration) != null) {
-            current = candidate;
-            candidate = null;
-        }
-        dropCandidate();
-        generation = linkGeneration;
-        useCurrent(label, reason);
-        stream.onCommitted(fallenBack);
-    }
-
-    private void useCurrent(String label, String reason) {
-        Lane before = lane;
-        LaneSwitchEvent event = null;
-        if (sink() == null) {
-            lostBecause = reason;
-        } else if (current != null || before != Lane.TCP) {
-            lane = current != null ? current.link.lane() : Lane.TCP;
-            details = current != null ? current.link.details() : Map.of();
-            counters().increment(TaggedCounter.LANE_SWITCHES, label);
-            event = new LaneSwitchEvent(before, lane, Objects.requireNonNullElse(lostBecause, reason));
-            lostBecause = null;
-        }
-        stream.onSinkChanged(event);
-    }
-
-    /** Closes everything, for good. */
-    public void close() {
-        dropCandidate();
-        Slot dropped = current;
-        current = null;
-        events.clear();
-        if (dropped != null) {
-            dropped.link.close();
+    /** Lets the present streams go on, while later ones get a new trunk. Not from a callback of the link. */
+    void retire() {
+        stopSharing();
+        if (streamCount == 0) {
+            close();
         }
     }
 
-    private void closeCurrent() {
-        if (current != null) {
-            // The peer would send these frames again, but only once it has a loop and a lane.
-            current.link.drain();
-            current.link.close();
-            current = null;
-            try {
-                sender.rewind();
-            } catch (ProtocolException e) {
-                context.fault(e);
-            }
+    private void stopSharing() {
+        if (state != State.CLOSED) {
+            state = State.RETIRED;
+            table.withdraw(this);
         }
     }
 
-    private void sendProbe(Slot slot) {
-        long frame = slot.link.claimHeader();
-        if (frame != 0) {
-            slot.owesProbe = false;
-            stream.writeProbe(frame);
-            slot.link.commit(0);
+    private void close() {
+        if (state != State.CLOSED) {
+            state = State.CLOSED;
+            idleTimer.cancel();
+            table.remove(this);
+            turns.close();
+            link.close();
+            departures.close();
         }
-        slot.link.flush();
     }
 
-    private @Nullable Slot slotOf(Link link) {
-        if (current != null && current.link == link) {
-            return current;
-        }
-        return candidate != null && candidate.link == link ? candidate : null;
+    private @Nullable TrunkStream stream(int streamId) {
+        return streamId < streams.length ? streams[streamId] : null;
     }
 
-    private void report(Event event) {
-        events.add(event);
-        context.wake();
+    private List<TrunkStream> streams() {
+        return Arrays.stream(streams).filter(Objects::nonNull).toList();
     }
+
+    // The link's calls
 
     @Override
     public Loop loop() {
-        return context.loop();
+        return table.loop;
     }
 
     @Override
@@ -270,83 +195,63 @@ public final class Trunk implements LinkOwner {
 
     @Override
     public InetAddress localAddress() {
-        return socket.localAddress();
+        return localAddress;
     }
 
     @Override
-    public void onConnected(Link link) {
-        if (candidate != null && candidate.link == link) {
-            report(new Connected(candidate.generation));
-        }
+    public InetAddress remoteAddress() {
+        return remoteAddress;
     }
 
     @Override
-    public void onFrame(Link link, long frame, int length) {
-        Slot slot = slotOf(link);
-        if (slot == null) {
-            return;
-        }
-        stream.onFrame(link, frame, length);
-        if (!slot.probed && length >= Frame.HEADER_BYTES && Frame.type(frame) == Frame.PROBE) {
-            slot.probed = true;
-            report(new Probed(slot.generation));
+    public boolean isInUse() {
+        return streamCount > 0;
+    }
+
+    @Override
+    public void onConnected() {
+        TrunkStream first = stream(0);
+        if (first != null) {
+            first.onConnected();
         }
     }
 
     @Override
-    public void onWritable(Link link) {
-        Slot slot = slotOf(link);
-        if (slot != null && slot.owesProbe) {
-            sendProbe(slot);
+    public boolean onFrame(long frame, int length) {
+        if (length < Frame.HEADER_BYTES) {
+            onFailed(new LaneException(Reason.PROTOCOL, "a frame of " + length + " bytes has no room for its header"));
+            return false;
         }
-        if (current != null && current.link == link) {
-            stream.onWritable();
+        int streamId = Frame.stream(frame);
+        TrunkStream stream = stream(streamId);
+        if (stream != null) {
+            return stream.onFrame(frame, length);
+        }
+        if (Frame.type(frame) == Frame.LEAVE) {
+            departures.onPeerLeft(streamId);
+        }
+        return false;
+    }
+
+    @Override
+    public void onWritable() {
+        turns.serve();
+    }
+
+    @Override
+    public void onFailed(LaneException cause) {
+        stopSharing();
+        streams().forEach(stream -> stream.onFailed(cause));
+        if (streamCount == 0 && state != State.CLOSED) {
+            loop().schedule(idleTimer, 0);
         }
     }
 
     @Override
-    public void onFailed(Link link, LaneException cause) {
-        Slot slot = slotOf(link);
-        if (slot != null && !slot.failed) {
-            slot.failed = true;
-            report(new Failed(slot.generation, cause));
-        }
-    }
-
-    @Override
-    public void onPeerReceived(long position) {
-        try {
-            if (current != null) {
-                sender.onReceived(position);
-            }
-        } catch (ProtocolException e) {
-            context.fault(e);
-        }
-    }
-
-    @Override
-    public void keep(int type, long position, long payload, int length) {
-        try {
-            if (current != null) {
-                sender.keep(type, position, payload, length);
-            }
-        } catch (ProtocolException e) {
-            context.fault(e);
-        } catch (OutOfMemoryError e) {
-            context.fault(new IOException("no direct memory is left for bytes that the peer has not acknowledged", e));
-        }
-    }
-
-    private static final class Slot {
-        final Link link;
-        final int generation;
-        boolean owesProbe;
-        boolean probed;
-        boolean failed;
-
-        Slot(Link link, int generation) {
-            this.link = link;
-            this.generation = generation;
+    public void keep(int streamId, int type, long position, long payload, int length) {
+        TrunkStream stream = stream(streamId);
+        if (stream != null) {
+            stream.keep(type, position, payload, length);
         }
     }
 }

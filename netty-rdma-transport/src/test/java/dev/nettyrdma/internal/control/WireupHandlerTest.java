@@ -19,16 +19,18 @@ class WireupHandlerTest {
     private static final List<Lane> CLIENT_LANES = List.of(Lane.SHM, Lane.TCP);
     private static final List<Lane> SERVER_LANES = List.of(Lane.RC, Lane.TCP);
 
+    private static final UUID LOOP = new UUID(5, 6);
+
     private final List<Object> events = new ArrayList<>();
 
     @Test
     void aClientSaysHelloAndLeavesAfterTheWelcome() {
-        EmbeddedChannel channel = channel(WireupHandler.client(HOST, CLIENT_LANES));
-        assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Hello(1, 1, HOST, CLIENT_LANES));
+        EmbeddedChannel channel = channel(WireupHandler.client(HOST, CLIENT_LANES, () -> LOOP));
+        assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Hello(1, 2, HOST, CLIENT_LANES, LOOP));
 
         channel.writeInbound(new Control.Welcome(1, false, SERVER_LANES));
 
-        assertThat(events).containsExactly(new HandshakeDone(SERVER_LANES, false, false));
+        assertThat(events).containsExactly(new HandshakeDone(SERVER_LANES, false, false, null));
         assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
     }
 
@@ -37,36 +39,46 @@ class WireupHandlerTest {
         EmbeddedChannel channel = channel(WireupHandler.server(HOST, SERVER_LANES, () -> true));
         assertThat(channel.outboundMessages()).isEmpty();
 
-        channel.writeInbound(new Control.Hello(1, 7, HOST, CLIENT_LANES));
+        channel.writeInbound(new Control.Hello(1, 7, HOST, CLIENT_LANES, LOOP));
+
+        assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Welcome(2, true, SERVER_LANES));
+        assertThat(events).containsExactly(new HandshakeDone(CLIENT_LANES, true, true, LOOP));
+        assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
+    }
+
+    @Test
+    void aClientOfVersionOneSharesNothing() {
+        EmbeddedChannel channel = channel(WireupHandler.server(HOST, SERVER_LANES, () -> true));
+
+        channel.writeInbound(new Control.Hello(1, 1, HOST, CLIENT_LANES, LOOP));
 
         assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Welcome(1, true, SERVER_LANES));
-        assertThat(events).containsExactly(new HandshakeDone(CLIENT_LANES, true, true));
-        assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
+        assertThat(events).containsExactly(new HandshakeDone(CLIENT_LANES, true, true, null));
     }
 
     @Test
     void aServerNoticesAnotherHost() {
         channel(WireupHandler.server(HOST, SERVER_LANES, () -> false))
-                .writeInbound(new Control.Hello(1, 1, new UUID(1, 3), CLIENT_LANES));
+                .writeInbound(new Control.Hello(1, 1, new UUID(1, 3), CLIENT_LANES, null));
 
-        assertThat(events).containsExactly(new HandshakeDone(CLIENT_LANES, false, false));
+        assertThat(events).containsExactly(new HandshakeDone(CLIENT_LANES, false, false, null));
     }
 
     @Test
     void noCommonVersionIsRefusedWithTheRemedy() {
         EmbeddedChannel channel = channel(WireupHandler.server(HOST, SERVER_LANES, () -> true));
 
-        assertThatThrownBy(() -> channel.writeInbound(new Control.Hello(2, 3, HOST, CLIENT_LANES)))
+        assertThatThrownBy(() -> channel.writeInbound(new Control.Hello(3, 4, HOST, CLIENT_LANES, null)))
                 .isInstanceOf(ProtocolException.class)
-                .hasMessageContainingAll("2 to 3", "upgrade");
+                .hasMessageContainingAll("3 to 4", "upgrade");
         assertThat(events).isEmpty();
     }
 
     @Test
     void nothingElseMayComeFirst() {
-        EmbeddedChannel channel = channel(WireupHandler.client(HOST, CLIENT_LANES));
+        EmbeddedChannel channel = channel(WireupHandler.client(HOST, CLIENT_LANES, () -> LOOP));
 
-        assertThatThrownBy(() -> channel.writeInbound(new Control.Hello(1, 1, HOST, CLIENT_LANES)))
+        assertThatThrownBy(() -> channel.writeInbound(new Control.Hello(1, 1, HOST, CLIENT_LANES, null)))
                 .isInstanceOf(ProtocolException.class);
     }
 

@@ -9,18 +9,20 @@ import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.Inventory;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.WeakHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** The {@link Nic}s of one loop, and which devices have failed it lately. */
 final class LoopNics implements AutoCloseable {
     private static final long FAILURE_MEMORY_NS = 30_000_000_000L;
+
+    private record PeerPath(String device, InetAddress peer) {}
 
     private record EventWatch(Selector.Watch watch, Set<Nic<?>> users) {}
 
@@ -29,7 +31,7 @@ final class LoopNics implements AutoCloseable {
     private final Map<Device, EventWatch> eventWatches = new HashMap<>();
     private final List<Nic<?>> nics = new ArrayList<>();
     private final Map<String, Long> failedAtNs = new HashMap<>();
-    private final Map<LinkOwner, Map<String, Long>> pathFailedAtNs = new WeakHashMap<>();
+    private final Map<PeerPath, Long> pathFailedAtNs = new HashMap<>();
     private boolean sawDevice;
 
     LoopNics(Loop loop, NicResources resources) {
@@ -38,10 +40,11 @@ final class LoopNics implements AutoCloseable {
         resources.inventory.retain();
     }
 
-    /** Returns the paths for an owner's next link, the best first. Devices that failed it lately come last. */
+    /** Returns the paths for an owner's next link, the best first. Devices that lately failed, or lost its peer, come last. */
     List<Path> rank(PathChoice choice, LinkOwner owner) throws LaneException {
-        Map<String, Long> own = pathFailedAtNs.getOrDefault(owner, Map.of());
-        choice.avoiding(device -> Math.min(sinceNs(failedAtNs.get(device)), sinceNs(own.get(device))));
+        choice.avoiding(device -> Math.min(
+                sinceNs(failedAtNs.get(device)),
+                sinceNs(pathFailedAtNs.get(new PeerPath(device, owner.remoteAddress())))));
         try {
             return choice.rank(inventory());
         } catch (LaneException e) {
@@ -65,7 +68,9 @@ final class LoopNics implements AutoCloseable {
     }
 
     void notePathFailure(String device, LinkOwner owner) {
-        pathFailedAtNs.computeIfAbsent(owner, _ -> new HashMap<>()).put(device, loop.nanoTime());
+        long nowNs = loop.nanoTime();
+        pathFailedAtNs.values().removeIf(atNs -> nowNs - atNs > FAILURE_MEMORY_NS);
+        pathFailedAtNs.put(new PeerPath(device, owner.remoteAddress()), nowNs);
     }
 
     /** Returns the loop's working {@link Nic} for a device and lane, set up on first use. */

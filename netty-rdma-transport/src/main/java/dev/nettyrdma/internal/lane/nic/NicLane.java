@@ -9,11 +9,13 @@ import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.os.Shortage;
+import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.verbs.Inventory;
 import dev.nettyrdma.internal.verbs.Inventory.DeviceInfo;
 import dev.nettyrdma.internal.verbs.Library;
 import java.io.IOException;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
@@ -61,6 +63,11 @@ public abstract class NicLane implements LaneProvider {
             }
         }
         throw Objects.requireNonNull(all);
+    }
+
+    @Override
+    public final List<Setting<?>> settings() {
+        return NicSettings.OF_LINK;
     }
 
     /** Words a failure to set something up on a device. */

@@ -202,10 +202,22 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     }
 
     @Override
-    public final void onPeerReceived(long position) {
-        if (frames.onPeerReceived(position)) {
+    public final void onPeerReceived(int stream, long position) {
+        if (frames.onPeerReceived(stream, position)) {
             unpark();
         }
+    }
+
+    @Override
+    public final boolean handBack(int stream) {
+        frames.handBack(stream);
+        return true;
+    }
+
+    @Override
+    public final void forget(int stream) {
+        frames.forget(stream);
+        unpark();
     }
 
     @Override
@@ -239,7 +251,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
             onStopped(null);
         }
         channel.close();
-        frames.keepAll();
+        frames.close();
         startTeardown();
     }
 
@@ -249,7 +261,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
             state = State.FAILED;
             failure = cause;
             onStopped(cause);
-            owner.onFailed(this, cause);
+            owner.onFailed(cause);
         }
     }
 
@@ -313,7 +325,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     protected final void onConnected() {
         if (state == State.CONNECTING) {
             state = State.CONNECTED;
-            owner.onConnected(this);
+            owner.onConnected();
             // Wakes whatever was refused before now.
             onRequestsDone(0);
         }
@@ -324,7 +336,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
         lendable = inSlot ? frame + Frame.HEADER_BYTES : 0;
         lendableBytes = length - Frame.HEADER_BYTES;
         try {
-            owner.onFrame(this, frame, length);
+            owner.onFrame(frame, length);
         } catch (RuntimeException | Error e) {
             onException(e);
         }
@@ -418,7 +430,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     private void notifyWritable() {
         try {
             if (state == State.CONNECTED) {
-                owner.onWritable(this);
+                owner.onWritable();
             }
         } catch (RuntimeException | Error e) {
             onException(e);

@@ -65,6 +65,20 @@ public final class NicSettings {
     /** The work requests that one link may post in its turn, while others wait. */
     public static final Setting<Integer> PENDING_QUOTA = Setting.of("pendingQuota", Syntax.integer(1, 1024), "4");
 
+    /** Those that are read from the channel's settings. */
+    static final List<Setting<?>> OF_LINK = List.of(
+            DEVICE,
+            PORT,
+            GID_INDEX,
+            TRAFFIC_CLASS,
+            SERVICE_LEVEL,
+            RC_TIMEOUT,
+            RC_RETRY_COUNT,
+            RC_RNR_RETRY_COUNT,
+            UDP_SPORT_BASE,
+            INLINE_THRESHOLD,
+            SRD_CONTROL_TIMEOUT);
+
     public static final List<Setting<?>> ALL = List.of(
             DEVICE,
             PORT,

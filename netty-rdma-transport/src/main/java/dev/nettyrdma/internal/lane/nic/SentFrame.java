@@ -14,8 +14,9 @@ public class SentFrame implements WorkRequestOwner {
 
     int type;
     long position;
-    /** The peer may lack the payload, and the link's owner has no copy. */
-    boolean retained;
+    /** The frames of its stream, while it is retained: the peer may lack the payload, and the owner has no copy. */
+    SentFrames.@Nullable Stream retainedIn;
+
     /** The adapter may read the frame, now or when it is sent again. */
     boolean inAdapter;
     /** Set if the payload is in the application's memory. */

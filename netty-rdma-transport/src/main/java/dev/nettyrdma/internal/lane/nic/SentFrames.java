@@ -3,6 +3,8 @@ package dev.nettyrdma.internal.lane.nic;
 import dev.nettyrdma.internal.link.Frame;
 import io.netty.util.ReferenceCountUtil;
 import java.util.ArrayDeque;
+import java.util.Arrays;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The frames that one link has sent and cannot yet forget. A frame's memory is released when two things have happened,
@@ -14,20 +16,35 @@ public final class SentFrames<F extends SentFrame> {
     /** Copying a payload of this size out costs less than waiting for its acknowledgement. */
     private static final int CHEAP_COPY_BYTES = 2048;
 
+    /** The retained frames of one stream, oldest first. The peer acknowledges each stream by itself. */
+    static final class Stream {
+        final int id;
+        final ArrayDeque<SentFrame> retained = new ArrayDeque<>(2);
+        /** The retained frames whose slot a copy would free. */
+        int evictable;
+        /** The end of the frame that has asked for an acknowledgement, until that comes; otherwise 0. */
+        long askedPosition;
+        /** Whether it is in {@link SentFrames#evictables}. */
+        boolean listed;
+
+        Stream(int id) {
+            this.id = id;
+        }
+    }
+
     /** Whether {@link SendSlots} has this on its list of holders. */
     boolean listed;
 
     private final NicLink<F> link;
     private final SendSlots slots;
-    private final ArrayDeque<SentFrame> retained = new ArrayDeque<>(4);
     private final ArrayDeque<SentFrame> spare = new ArrayDeque<>(4);
-    private int heldSlots;
-    /** The retained frames whose slot a copy would free. */
-    private int evictable;
-    /** The end of the newest frame that asked for an acknowledgement. */
-    private long askedPosition;
+    /** Every stream with an evictable frame, and some that had one. */
+    private final ArrayDeque<Stream> evictables = new ArrayDeque<>(2);
 
-    private long receivedPosition;
+    private @Nullable Stream[] streams = new Stream[1];
+    private int heldSlots;
+    /** How many streams have asked for an acknowledgement. */
+    private int asking;
 
     SentFrames(NicLink<F> link, SendSlots slots) {
         this.link = link;
@@ -49,9 +66,15 @@ public final class SentFrames<F extends SentFrame> {
     public void takeSlot(SentFrame frame, long header) {
         frame.slot = slots.commit();
         heldSlots++;
-        if (!awaitsAck() && 2 * heldSlots >= link.slotShare()) {
+        Stream stream = frame.retainedIn;
+        // With many streams of small frames, an acknowledgement for each would cost more than the copies.
+        if (stream != null
+                && stream.askedPosition == 0
+                && 2 * heldSlots >= link.slotShare()
+                && (asking == 0 || frame.length > CHEAP_COPY_BYTES)) {
             Frame.requestAck(header);
-            askedPosition = frame.position + frame.length;
+            stream.askedPosition = frame.position + frame.length;
+            asking++;
         }
     }
 
@@ -76,76 +99,126 @@ public final class SentFrames<F extends SentFrame> {
         frame.position = Frame.position(header);
         frame.payload = payload;
         frame.length = length;
-        frame.retained = true;
-        retained.add(frame);
+        Stream stream = open(Frame.stream(header));
+        frame.retainedIn = stream;
+        stream.retained.add(frame);
         return frame;
+    }
+
+    private Stream open(int id) {
+        if (id >= streams.length) {
+            streams = Arrays.copyOf(streams, 2 * Integer.highestOneBit(id));
+        }
+        Stream stream = streams[id];
+        if (stream == null) {
+            stream = new Stream(id);
+            streams[id] = stream;
+        }
+        return stream;
+    }
+
+    private @Nullable Stream find(int id) {
+        return id < streams.length ? streams[id] : null;
     }
 
     /** Whether the link may take another slot. If not, an acknowledgement or a completion will change that. */
     boolean makeRoom() {
-        boolean full = heldSlots >= link.slotShare();
-        if (full && evictable > 0 && (!awaitsAck() || retained.element().length <= CHEAP_COPY_BYTES)) {
-            evict();
-            return heldSlots < link.slotShare();
+        for (int left = evictables.size(); left > 0 && heldSlots >= link.slotShare(); left--) {
+            Stream stream = evictables.remove();
+            if (stream.evictable > 0
+                    && stream.askedPosition != 0
+                    && stream.retained.element().length > CHEAP_COPY_BYTES) {
+                evictables.add(stream);
+            } else {
+                evict(stream);
+            }
         }
-        return !full;
+        return heldSlots < link.slotShare();
     }
 
-    /** Returns false if that was known already. */
-    boolean onPeerReceived(long position) {
-        if (position <= receivedPosition) {
+    /** Returns whether that may let the link send more. */
+    boolean onPeerReceived(int id, long position) {
+        Stream stream = find(id);
+        if (stream == null) {
             return false;
         }
-        receivedPosition = position;
-        while (!retained.isEmpty() && retained.element().position + retained.element().length <= position) {
-            forgetOldest();
+        if (stream.askedPosition != 0 && stream.askedPosition <= position) {
+            stream.askedPosition = 0;
+            asking--;
+        }
+        for (SentFrame oldest;
+                (oldest = stream.retained.peek()) != null && oldest.position + oldest.length <= position; ) {
+            forgetOldest(stream);
         }
         return true;
     }
 
     void onAdapterDone(SentFrame frame) {
         frame.inAdapter = false;
-        if (!frame.retained) {
+        Stream stream = frame.retainedIn;
+        if (stream == null) {
             recycle(frame);
         } else if (frame.hasSlot()) {
-            evictable++;
+            stream.evictable++;
+            if (!stream.listed) {
+                stream.listed = true;
+                evictables.add(stream);
+            }
             slots.offer(this);
         }
     }
 
-    /**
-     * Frees what slots it can by having the owner copy their frames, and those before, since it takes them in order.
-     */
+    /** Frees what slots it can by having the owner copy their frames. */
     void evict() {
-        while (evictable > 0) {
-            keepOldest();
+        while (!evictables.isEmpty()) {
+            evict(evictables.remove());
+        }
+    }
+
+    /** The owner takes a stream's frames in order, so those before an evictable one are copied too. */
+    private void evict(Stream stream) {
+        stream.listed = false;
+        while (stream.evictable > 0) {
+            keepOldest(stream);
             link.unpark();
         }
     }
 
-    /** Has the owner copy every frame that the peer may lack. */
-    void keepAll() {
-        while (!retained.isEmpty()) {
-            keepOldest();
+    /** Has the owner copy every frame of a stream that the peer may lack. */
+    void handBack(int id) {
+        Stream stream = find(id);
+        while (stream != null && !stream.retained.isEmpty()) {
+            keepOldest(stream);
+        }
+    }
+
+    void forget(int id) {
+        if (onPeerReceived(id, Long.MAX_VALUE)) {
+            streams[id] = null;
+            while (!evictables.isEmpty() && evictables.element().evictable == 0) {
+                evictables.remove().listed = false;
+            }
+        }
+    }
+
+    void close() {
+        for (int id = 0; id < streams.length; id++) {
+            forget(id);
         }
         slots.withdraw(this);
     }
 
-    private boolean awaitsAck() {
-        return askedPosition > receivedPosition;
+    private void keepOldest(Stream stream) {
+        SentFrame frame = stream.retained.element();
+        link.owner.keep(stream.id, frame.type, frame.position, frame.payload, frame.length);
+        forgetOldest(stream);
     }
 
-    private void keepOldest() {
-        SentFrame frame = retained.element();
-        link.owner.keep(frame.type, frame.position, frame.payload, frame.length);
-        forgetOldest();
-    }
-
-    private void forgetOldest() {
-        SentFrame frame = retained.remove();
-        frame.retained = false;
+    private void forgetOldest(Stream stream) {
+        SentFrame frame = stream.retained.remove();
+        frame.retainedIn = null;
         if (!frame.inAdapter) {
-            evictable -= frame.hasSlot() ? 1 : 0;
+            stream.evictable -= frame.hasSlot() ? 1 : 0;
             recycle(frame);
         }
     }

@@ -249,7 +249,7 @@ final class RcLink extends NicLink<SentFrame> {
     @Override
     protected void onStopped(@Nullable LaneException cause) {
         sendQueue.dropUnposted();
-        if (cause != null && cause.reason() != Reason.PROTOCOL) {
+        if (cause != null && cause.reason() != Reason.PROTOCOL && owner.isInUse()) {
             nic.notePathFailure(owner);
         }
     }

@@ -18,19 +18,27 @@ final class Doorbell {
 
     private static final int READ_OFFSET = 64;
 
+    /** The peer rings once at most for each sleep, and a Unix socket holds a few hundred such bytes. */
+    private static final int SLEEPS_PER_READ = 32;
+
     private final NativeSocket socket;
     private Selector.@Nullable Watch watch;
+    private int sleeps;
 
     Doorbell(NativeSocket socket) {
         this.socket = socket;
     }
 
     void listen(Loop loop, Runnable onRing) throws IOException {
-        watch = loop.watch(socket.fd(), _ -> {
+        watch = loop.watch(socket.fd(), _ -> onRing.run());
+        watch.interest(Selector.READ | Selector.EDGE);
+    }
+
+    /** Call before asking the peer to ring. Reading the bytes only now and then saves a system call for each wake-up. */
+    void prepareToSleep() {
+        if (++sleeps % SLEEPS_PER_READ == 0 && watch != null) {
             drain();
-            onRing.run();
-        });
-        watch.interest(Selector.READ);
+        }
     }
 
     void ring() {

@@ -44,6 +44,11 @@ record Ring(long data, int bytes, long head, long sleep) {
         return (FRAME_OFFSET + frameBytes + LINE_BYTES - 1) & -LINE_BYTES;
     }
 
+    /** Returns the address of the index after the last frame that the reader has marked {@link Frame#REFUSED}. */
+    long refusedEnd() {
+        return head + Long.BYTES;
+    }
+
     long at(long index) {
         return data + (index & (bytes - 1));
     }

@@ -13,7 +13,11 @@ final class RingWriter {
 
     private static final int PREPARED_BYTES = 512;
 
+    /** In place of a stream: the frames of any stream that the reader has refused. */
+    private static final int REFUSED = -1;
+
     private final Ring ring;
+    private final LinkOwner owner;
     private long tail;
     /** The reader's head when last looked at. It is read again only when room runs short. */
     private long head;
@@ -21,15 +25,20 @@ final class RingWriter {
     private long preparedTo;
     private long trimmedAt;
     private int claimedPayloadBytes;
-    private long sentPosition;
+
     private boolean corrupt;
 
-    RingWriter(Ring ring) {
+    RingWriter(Ring ring, LinkOwner owner) {
+        this.owner = owner;
         this.ring = ring;
     }
 
     boolean isCorrupt() {
         return corrupt;
+    }
+
+    long head() {
+        return head;
     }
 
     long tail() {
@@ -61,9 +70,6 @@ final class RingWriter {
     }
 
     void commit(int payloadBytes) {
-        if (payloadBytes > 0) {
-            sentPosition = Frame.position(ring.at(tail) + Ring.FRAME_OFFSET) + payloadBytes;
-        }
         int frameBytes = Frame.HEADER_BYTES + payloadBytes;
         publish(ring.word(frameBytes, tail), Ring.recordBytes(frameBytes));
     }
@@ -100,6 +106,9 @@ final class RingWriter {
             corrupt = true;
             return false;
         }
+        if (Mem.getLongAcquire(ring.refusedEnd()) > head) {
+            handBack(head, seen, REFUSED);
+        }
         boolean moved = seen != head;
         head = seen;
         return moved;
@@ -118,35 +127,33 @@ final class RingWriter {
         return true;
     }
 
-    /**
-     * Hands the frames that were not consumed to the owner, which checks them: the peer could have overwritten them.
-     */
-    void returnUnconsumed(LinkOwner owner) {
+    /** See {@link Link#handBack}. */
+    boolean handBack(int stream) {
         refreshHead();
-        boolean first = true;
-        for (long index = head; index < tail; ) {
+        return handBack(head, tail, stream);
+    }
+
+    /** The owner checks the frames, because the peer could have overwritten them. */
+    private boolean handBack(long from, long to, int stream) {
+        for (long index = from; index < to; ) {
             long word = Mem.getLongAcquire(ring.at(index));
             if (ring.isPadding(word, index)) {
                 index += ring.bytesToEnd(index);
                 continue;
             }
             if (!ring.isFrame(word, index)) {
-                return;
+                return false;
             }
             long frame = ring.at(index) + Ring.FRAME_OFFSET;
             int type = Frame.type(frame);
-            if (Frame.isSequenced(type)) {
-                long position = Frame.position(frame);
-                if (first) {
-                    first = false;
-                    owner.onPeerReceived(position);
-                }
-                owner.keep(type, position, frame + Frame.HEADER_BYTES, (int) word - Frame.HEADER_BYTES);
+            int id = Frame.stream(frame);
+            if (Frame.isSequenced(type)
+                    && (stream == REFUSED ? (Frame.flags(frame) & Frame.REFUSED) != 0 : id == stream)) {
+                owner.keep(
+                        id, type, Frame.position(frame), frame + Frame.HEADER_BYTES, (int) word - Frame.HEADER_BYTES);
             }
             index += Ring.recordBytes((int) word);
         }
-        if (first) {
-            owner.onPeerReceived(sentPosition);
-        }
+        return true;
     }
 }

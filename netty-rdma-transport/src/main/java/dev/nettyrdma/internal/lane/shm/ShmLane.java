@@ -9,6 +9,7 @@ import dev.nettyrdma.internal.os.SharedMemory;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.io.IOException;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Rings in a sealed memory file, for two ends on one host. */
@@ -33,6 +34,11 @@ public final class ShmLane implements LaneProvider {
             mappings.release();
             throw setupFailure(e);
         }
+    }
+
+    @Override
+    public List<Setting<?>> settings() {
+        return List.of(RING_SIZE);
     }
 
     /** Returns why this process cannot use the lane, or null if it can. */

@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.lane.shm;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
@@ -24,6 +25,8 @@ final class ShmLink implements Link {
     /** A poll stops here, so that the application reads the bytes while they are still in the cache. */
     private static final int MAX_BYTES_PER_POLL = 128 * 1024;
 
+    /** The same for small frames, each of which brings the objects of its connection into the cache. */
+    private static final int MAX_FRAMES_PER_POLL = 128;
     /** A smaller frame that ends a spin is probably a request or a reply, with nothing behind it. */
     private static final int LONE_FRAME_BYTES = 2048;
     /**
@@ -73,7 +76,7 @@ final class ShmLink implements Link {
             throw ShmLane.setupFailure(e);
         }
         loop.activate(rings);
-        owner.onConnected(this);
+        owner.onConnected();
     }
 
     @Override
@@ -108,12 +111,19 @@ final class ShmLink implements Link {
 
     @Override
     public void flush() {
-        rings().flush();
+        if (rings != null) {
+            rings.flush();
+        }
     }
 
     @Override
-    public void onPeerReceived(long position) {
+    public void onPeerReceived(int stream, long position) {
         // The ring's head already shows what the peer has.
+    }
+
+    @Override
+    public boolean handBack(int stream) {
+        return rings().writer.handBack(stream);
     }
 
     @Override
@@ -152,6 +162,7 @@ final class ShmLink implements Link {
         private final Timer trimTimer = new Timer(this::trimIfIdle);
         private long head;
         private long flushedTail;
+        private long blockedAtHead;
         private long tailAtLastTrim;
 
         private boolean blocked;
@@ -162,7 +173,7 @@ final class ShmLink implements Link {
             doorbell = new Doorbell(shared.socket());
             in = Ring.writtenBy(!handshake.isServer(), mapping, handshake.ringBytes());
             Ring out = Ring.writtenBy(handshake.isServer(), mapping, handshake.ringBytes());
-            writer = new RingWriter(out);
+            writer = new RingWriter(out, owner);
             peerSleep = out.sleep();
         }
 
@@ -173,6 +184,7 @@ final class ShmLink implements Link {
                     counters.increment(Counter.BUFFER_STALLS);
                 }
                 blocked = true;
+                blockedAtHead = writer.head();
                 loop.activate(this);
             }
             return frame;
@@ -205,7 +217,9 @@ final class ShmLink implements Link {
             if (word != 0 && !stopped) {
                 Mem.prefetch(in.at(head + Ring.LINE_BYTES));
                 // Hand a lone frame over without looking at the next record, which would be one more cache miss.
-                work = read(loop.isSpinning() && (int) word < LONE_FRAME_BYTES ? 1 : MAX_BYTES_PER_POLL);
+                work = read(
+                        MAX_BYTES_PER_POLL,
+                        loop.isSpinning() && (int) word < LONE_FRAME_BYTES ? 1 : MAX_FRAMES_PER_POLL);
             }
 
             if (blocked && !stopped) {
@@ -216,20 +230,25 @@ final class ShmLink implements Link {
 
         void drain() {
             if (!stopped) {
-                read(in.bytes());
+                read(in.bytes(), Integer.MAX_VALUE);
             }
         }
 
-        private int read(int maxBytes) {
+        private int read(int maxBytes, int maxFrames) {
             int frames = 0;
             long start = head;
             long limit = head + maxBytes;
-            for (long word; head < limit && (word = Mem.getLongAcquire(in.at(head))) != 0; frames++) {
+            for (long word;
+                    head < limit && frames < maxFrames && (word = Mem.getLongAcquire(in.at(head))) != 0;
+                    frames++) {
                 if (in.isPadding(word, head)) {
                     head += in.bytesToEnd(head);
                 } else if (in.isFrame(word, head)) {
-                    owner.onFrame(ShmLink.this, in.at(head) + Ring.FRAME_OFFSET, (int) word);
+                    long frame = in.at(head) + Ring.FRAME_OFFSET;
                     head += Ring.recordBytes((int) word);
+                    if (!owner.onFrame(frame, (int) word)) {
+                        refuse(frame);
+                    }
                 } else {
                     fail("a record in shared memory claims a length of " + (int) word + " in lap "
                             + (word >>> Integer.SIZE));
@@ -243,10 +262,19 @@ final class ShmLink implements Link {
             return frames;
         }
 
+        /** The head is about to pass the frame, which the writer would take for its delivery. */
+        private void refuse(long frame) {
+            if (Frame.isSequenced(Frame.type(frame))) {
+                Frame.setFlag(frame, Frame.REFUSED);
+                Mem.putLongRelease(in.refusedEnd(), head);
+            }
+        }
+
         private int lookForRoom() {
-            if (writer.refreshHead()) {
+            writer.refreshHead();
+            if (writer.head() != blockedAtHead) {
                 blocked = false;
-                owner.onWritable(ShmLink.this);
+                owner.onWritable();
                 return 1;
             }
             if (writer.isCorrupt()) {
@@ -257,6 +285,7 @@ final class ShmLink implements Link {
 
         @Override
         protected void arm() {
+            doorbell.prepareToSleep();
             Mem.getAndSetLong(in.sleep(), Ring.WAKE_ON_FRAME | (blocked ? Ring.WAKE_ON_ROOM : 0));
         }
 
@@ -280,14 +309,14 @@ final class ShmLink implements Link {
 
         private void fail(String problem) {
             stopped = true;
-            owner.onFailed(ShmLink.this, new LaneException(Reason.PROTOCOL, problem));
+            owner.onFailed(new LaneException(Reason.PROTOCOL, problem));
         }
 
         void close() {
             stopped = true;
             loop.deactivate(this);
             trimTimer.cancel();
-            writer.returnUnconsumed(owner);
+
             doorbell.close();
             SharedMemory.unmap(mapping, Ring.fileBytes(handshake.ringBytes()));
         }

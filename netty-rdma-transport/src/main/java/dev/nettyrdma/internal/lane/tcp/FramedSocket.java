@@ -71,6 +71,11 @@ public final class FramedSocket implements ControlSocket {
     }
 
     @Override
+    public InetAddress remoteAddress() {
+        return wire.remoteAddress();
+    }
+
+    @Override
     public long claim() {
         return claim(Frame.HEADER_BYTES + 1);
     }

@@ -20,6 +20,8 @@ public interface StreamSocket {
 
     InetAddress localAddress();
 
+    InetAddress remoteAddress();
+
     /** With {@code reset}, the peer sees a TCP reset. */
     void close(boolean reset);
 }

@@ -10,8 +10,10 @@ import java.net.InetSocketAddress;
 /** A real TCP socket, which it owns. */
 public final class TcpSocket implements StreamSocket {
     private final NativeSocket socket;
+    private final InetAddress remote;
 
-    public TcpSocket(NativeSocket socket) {
+    public TcpSocket(NativeSocket socket, InetAddress remote) {
+        this.remote = remote;
         this.socket = socket;
     }
 
@@ -39,6 +41,11 @@ public final class TcpSocket implements StreamSocket {
     public InetAddress localAddress() {
         InetSocketAddress local = socket.localAddress();
         return local == null ? InetAddress.getLoopbackAddress() : local.getAddress();
+    }
+
+    @Override
+    public InetAddress remoteAddress() {
+        return remote;
     }
 
     @Override

@@ -21,6 +21,10 @@ final class FakeFabric implements Registrar {
     boolean faulty;
     int corruptOneIn;
     int faults;
+    /** Transfers with a key that was withdrawn. On an adapter, each would fail the link under all its streams. */
+    int refusedKeys;
+    /** Frames of streams that joined a trunk which another had built. */
+    int sharedFrames;
 
     private final Map<Integer, Range> registered = new HashMap<>();
     private final List<Runnable> whenUnused = new ArrayList<>();

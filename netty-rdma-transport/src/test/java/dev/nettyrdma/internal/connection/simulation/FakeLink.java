@@ -27,7 +27,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     private static final long IN = OUT + MAX_FRAME_BYTES;
 
     @SuppressWarnings("ArrayRecordComponent")
-    private record Held(int type, long position, byte[] frame) {
+    private record Held(int stream, int type, long position, byte[] frame) {
         int payloadBytes() {
             return frame.length - Frame.HEADER_BYTES;
         }
@@ -86,13 +86,13 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
             deliver(flying.remove());
         } else if (!closed && connecting) {
             connecting = false;
-            call(() -> owner.onConnected(this));
+            call(() -> owner.onConnected());
         } else if (!closed && failurePending) {
             failurePending = false;
-            call(() -> owner.onFailed(this, new LaneException(Reason.COMPLETION, "the cable broke on purpose")));
+            call(() -> owner.onFailed(new LaneException(Reason.COMPLETION, "the cable broke on purpose")));
         } else if (!closed && refused && flying.size() < slots) {
             refused = false;
-            call(() -> owner.onWritable(this));
+            call(() -> owner.onWritable());
         }
     }
 
@@ -107,15 +107,15 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
             Corruption.apply(world, arriving, 0, arriving.length);
         }
         Mem.copy(arriving, 0, IN, arriving.length);
-        peer.call(() -> peer.owner.onFrame(peer, IN, arriving.length));
+        peer.call(() -> peer.owner.onFrame(IN, arriving.length));
     }
 
     private void finish(Transfer transfer) {
         int access = transfer.write() ? Registrar.REMOTE_WRITE : Registrar.REMOTE_READ;
-        boolean works = !closed
-                && !broken
-                && !peer.closed
-                && fabric.admits(transfer.remoteKey(), transfer.remoteAddress(), transfer.length(), access);
+        boolean intact = !closed && !broken && !peer.closed;
+        boolean works =
+                intact && fabric.admits(transfer.remoteKey(), transfer.remoteAddress(), transfer.length(), access);
+        fabric.refusedKeys += intact && !works ? 1 : 0;
         if (!fabric.admits(transfer.localKey(), transfer.localAddress(), transfer.length(), Registrar.LOCAL_READ)) {
             throw new AssertionError("local memory was deregistered under a transfer");
         }
@@ -198,8 +198,9 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
         byte[] frame = new byte[Frame.HEADER_BYTES + length];
         Mem.copy(OUT, frame, 0, frame.length);
         committed.add(frame);
+        fabric.sharedFrames += Frame.stream(OUT) != 0 ? 1 : 0;
         if (Frame.isSequenced(Frame.type(OUT))) {
-            held.add(new Held(Frame.type(OUT), Frame.position(OUT), frame));
+            held.add(new Held(Frame.stream(OUT), Frame.type(OUT), Frame.position(OUT), frame));
         }
     }
 
@@ -212,8 +213,20 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     }
 
     @Override
-    public void onPeerReceived(long position) {
-        held.removeIf(frame -> frame.position + frame.payloadBytes() <= position);
+    public void onPeerReceived(int stream, long position) {
+        held.removeIf(frame -> frame.stream == stream && frame.position + frame.payloadBytes() <= position);
+    }
+
+    @Override
+    public boolean handBack(int stream) {
+        held.stream().filter(frame -> frame.stream == stream).forEach(this::keep);
+        forget(stream);
+        return true;
+    }
+
+    @Override
+    public void forget(int stream) {
+        held.removeIf(frame -> frame.stream == stream);
     }
 
     @Override
@@ -222,7 +235,6 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
             throw new AssertionError("a link was closed twice, or from its own callback");
         }
         closed = true;
-        held.forEach(this::keep);
         // What is already on the cable may still arrive.
         for (int lost = world.random.nextInt(flying.size() + 1); lost > 0; lost--) {
             flying.removeLast();
@@ -231,7 +243,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
 
     private void keep(Held frame) {
         Mem.copy(frame.frame, 0, IN, frame.frame.length);
-        owner.keep(frame.type, frame.position, IN + Frame.HEADER_BYTES, frame.payloadBytes());
+        owner.keep(frame.stream, frame.type, frame.position, IN + Frame.HEADER_BYTES, frame.payloadBytes());
     }
 
     @Override

@@ -120,6 +120,11 @@ final class FakeWire implements StreamSocket, World.Actor {
     }
 
     @Override
+    public InetAddress remoteAddress() {
+        return InetAddress.getLoopbackAddress();
+    }
+
+    @Override
     public void close(boolean withReset) {
         closed = true;
         if (withReset || arrived > 0) {

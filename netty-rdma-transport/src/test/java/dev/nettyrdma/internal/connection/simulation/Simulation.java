@@ -14,30 +14,63 @@ import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.channel.ChannelPromise;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
 import java.util.stream.Stream;
 
-/** One life of one connection: two real connections on fake loops, socket and links, all driven by one seed. */
+/** The lives of a few connections between the same fake loops, on fake sockets and links, all driven by one seed. */
 final class Simulation {
-    private static final int MAX_STEPS = 3_000_000;
+    private static final int MAX_STEPS = 10_000_000;
     /** Longer than any timeout but the linger. */
     private static final long MAX_NS = Duration.ofHours(1).toNanos();
 
-    final App client;
-    final App server;
-    final FakeFabric fabric;
+    /** Both ends of one connection. */
+    final class Pair {
+        final App client;
+        final App server;
+        final FakeWire clientWire = new FakeWire(world, Simulation.this::fakeOf);
+        final FakeWire serverWire = new FakeWire(world, Simulation.this::fakeOf);
+        boolean corrupting;
+        boolean cut;
 
+        Pair(int number) {
+            FakeWire.join(clientWire, serverWire);
+            Map<Lane, LaneProvider> lanes =
+                    Map.of(Lane.RC, fabric.provider(Lane.RC), Lane.SRD, fabric.provider(Lane.SRD));
+            UUID host = new UUID(0, 0);
+            boolean accepting = world.oneIn(2);
+            Connection dialled =
+                    new Connection(new FramedSocket(clientWire, false), settings(), lanes, host, budget, null);
+            Connection accepted = new Connection(
+                    new FramedSocket(serverWire, true), settings(), lanes, host, budget, () -> accepting);
+            int up = 2 * number + 1;
+            int down = up + 1;
+            client = new App(world, dialled, loops.subList(0, 2), registered, new Traffic(up), new Traffic(down));
+            server = new App(world, accepted, loops.subList(2, 4), registered, new Traffic(down), new Traffic(up));
+            client.other = server;
+            server.other = client;
+            client.start();
+            listen(accepted, loops.get(2), server);
+        }
+
+        void corrupt() {
+            corrupting = true;
+            client.checking = false;
+            server.checking = false;
+            clientWire.corruptOneIn = 2 + world.size(6);
+            serverWire.corruptOneIn = 2 + world.size(6);
+        }
+    }
+
+    final List<Pair> pairs = new ArrayList<>();
+    final FakeFabric fabric;
     private final World world;
     private final List<FakeLoop> loops;
-    private final FakeWire clientWire;
-    private final FakeWire serverWire;
-    private final RdmaByteBufAllocator registered = RdmaByteBufAllocator.remotelyReadable(8 << 20);
+    private final RdmaByteBufAllocator registered = RdmaByteBufAllocator.remotelyReadable(32 << 20);
     private final BufferBudget budget;
     private final boolean tcpAllowed;
-    private boolean corrupting;
-    private boolean cut;
 
     Simulation(long seed) {
         world = new World(seed);
@@ -45,37 +78,32 @@ final class Simulation {
         fabric = new FakeFabric(world, this::fakeOf);
         fabric.faulty = !world.oneIn(4);
         budget = new BufferBudget(world.size(26));
-        clientWire = new FakeWire(world, this::fakeOf);
-        serverWire = new FakeWire(world, this::fakeOf);
-        FakeWire.join(clientWire, serverWire);
         tcpAllowed = !world.oneIn(4);
+        for (int left = world.oneIn(3) ? 1 : 2 + world.random.nextInt(6); left > 0; left--) {
+            pairs.add(new Pair(pairs.size()));
+        }
+    }
 
-        Map<Lane, LaneProvider> lanes = Map.of(Lane.RC, fabric.provider(Lane.RC), Lane.SRD, fabric.provider(Lane.SRD));
-        UUID host = new UUID(0, 0);
-        boolean accepting = world.oneIn(2);
-        Connection dialled = new Connection(new FramedSocket(clientWire, false), settings(), lanes, host, budget, null);
-        Connection accepted =
-                new Connection(new FramedSocket(serverWire, true), settings(), lanes, host, budget, () -> accepting);
-        client = new App(world, dialled, loops.subList(0, 2), registered, new Traffic(1), new Traffic(2));
-        server = new App(world, accepted, loops.subList(2, 4), registered, new Traffic(2), new Traffic(1));
-        client.other = server;
-        server.other = client;
-        client.start();
-        listen(accepted, loops.get(2));
+    List<App> apps() {
+        return pairs.stream()
+                .flatMap(pair -> Stream.of(pair.client, pair.server))
+                .toList();
     }
 
     /** Has each end receive damaged frames now and then. */
     Simulation corrupting() {
-        corrupting = true;
-        client.checking = false;
-        server.checking = false;
         fabric.corruptOneIn = 2 + world.size(7);
-        clientWire.corruptOneIn = 2 + world.size(6);
-        serverWire.corruptOneIn = 2 + world.size(6);
+        pairs.forEach(Pair::corrupt);
         return this;
     }
 
-    private void listen(Connection accepted, FakeLoop boss) {
+    /** Damages only what goes over the first connection's socket. The others are checked in full. */
+    Simulation corruptingOne() {
+        pairs.getFirst().corrupt();
+        return this;
+    }
+
+    private void listen(Connection accepted, FakeLoop boss, App server) {
         boolean[] greeted = {false};
         accepted.handshake(boss.loop, _ -> greeted[0] = true);
         world.actors.add(new World.Actor() {
@@ -103,6 +131,7 @@ final class Simulation {
                 .set(ConnectionSettings.ZERO_COPY_THRESHOLD, world.size(13))
                 .set(ConnectionSettings.RENDEZVOUS_THRESHOLD, world.size(15))
                 .set(ConnectionSettings.ZERO_COPY_RECEIVE, world.oneIn(2))
+                .set(ConnectionSettings.SHARE_LINKS, !world.oneIn(10))
                 .set(ConnectionSettings.ACTIVATION_TIMEOUT, Duration.ofNanos(world.size(24)))
                 .set(ConnectionSettings.RETRY_BACKOFF, Duration.ofMillis(1));
     }
@@ -120,18 +149,25 @@ final class Simulation {
                 fabric.faulty &= fabric.faults < 30;
             }
             if (mayCut && world.oneIn(1000)) {
-                cut = true;
-                clientWire.cut();
+                pairs.getLast().cut = true;
+                pairs.getLast().clientWire.cut();
             }
         });
+        boolean corrupting = pairs.getFirst().corrupting;
         if (corrupting) {
             // A damaged length or credit can leave an end waiting for bytes that never come, as on any stream.
-            clientWire.cut();
+            assertThat(apps()).as("the other connections closed").allMatch(app -> app.closed || !app.checking);
+            pairs.forEach(pair -> pair.clientWire.cut());
             runUntilQuiet(() -> {});
         }
-        assertThat(List.of(client.closed, server.closed)).as("both ends closed").containsOnly(true);
-        checkEnd(client, server);
-        checkEnd(server, client);
+        assertThat(apps()).as("all ends closed").allMatch(app -> app.closed);
+        for (Pair pair : pairs) {
+            checkEnd(pair, pair.client, pair.server);
+            checkEnd(pair, pair.server, pair.client);
+        }
+        assertThat(corrupting ? 0 : fabric.refusedKeys)
+                .as("transfers with a withdrawn key")
+                .isZero();
         checkNothingIsLeft();
     }
 
@@ -152,14 +188,14 @@ final class Simulation {
     }
 
     /** That what was read is a prefix of what was written has been checked at every read. */
-    private void checkEnd(App reader, App writer) {
+    private void checkEnd(Pair pair, App reader, App writer) {
         assertThat(reader.promises).as("promises").allMatch(ChannelPromise::isDone);
         reader.remote.close();
         if (reader.failure != null) {
             assertThat(reader.failure.getMessage())
                     .doesNotContain("internal error", "could not take in", "could not send");
         }
-        if (corrupting) {
+        if (pair.corrupting) {
             return;
         }
         assertThat(reader.remote.violations).isEmpty();
@@ -168,8 +204,8 @@ final class Simulation {
         }
         if (reader.failure != null) {
             assertThat(reader.failure.getMessage()).doesNotContain("protocol");
-            boolean lanesMayRunOut = !tcpAllowed && fabric.faults > 0;
-            assertThat(cut || writer.aborted || lanesMayRunOut)
+            boolean lanesMayRunOut = !tcpAllowed && (fabric.faults > 0 || pairs.getFirst().corrupting);
+            assertThat(pair.cut || writer.aborted || lanesMayRunOut)
                     .as("a cause for " + reader.failure)
                     .isTrue();
         }
@@ -177,9 +213,7 @@ final class Simulation {
 
     private void checkNothingIsLeft() {
         assertThat(fabric.links).as("links").allMatch(link -> link.closed);
-        assertThat(List.of(clientWire.closed, serverWire.closed))
-                .as("sockets closed")
-                .containsOnly(true);
+        assertThat(pairs).as("sockets closed").allMatch(pair -> pair.clientWire.closed && pair.serverWire.closed);
         for (FakeLoop fake : loops) {
             assertThat(fake.loop.isHeld()).as("a loop is held").isFalse();
             assertThat(fake.wakeAtNs()).as("a timer is left").isEqualTo(Long.MAX_VALUE);

@@ -54,17 +54,20 @@ class SimulationTest {
     void whatArrivesIsAPrefixOfWhatWasWrittenAndAllOfItAfterAnOrderlyClose() {
         long resent = RdmaRuntime.get().stats().total(Lane.RC, Counter.RESENT_BYTES);
         long pulls = RdmaRuntime.get().stats().total(Lane.RC, Counter.RENDEZVOUS_SENDS);
-        int[] seen = new int[3];
+        int[] seen = new int[4];
 
         run(SEEDS, Simulation::new, done -> {
-            seen[0] += done.client.sawEnd || done.server.sawEnd ? 1 : 0;
-            seen[1] += done.client.switches.size();
-            seen[2] += done.client.remote.transfers;
+            Simulation.Pair first = done.pairs.getFirst();
+            seen[0] += first.client.sawEnd || first.server.sawEnd ? 1 : 0;
+            seen[1] += first.client.switches.size();
+            seen[2] += first.client.remote.transfers;
+            seen[3] += done.fabric.sharedFrames > 0 ? 1 : 0;
         });
 
         // The seeds must reach what they are meant to test.
         assertThat(seen[0]).as("orderly ends").isGreaterThanOrEqualTo(SEEDS / 2);
         assertThat(seen[1]).as("switches").isGreaterThanOrEqualTo(SEEDS / 2);
+        assertThat(seen[3]).as("runs with shared trunks").isGreaterThanOrEqualTo(SEEDS / 2);
         assertThat(seen[2]).as("one-sided transfers").isGreaterThanOrEqualTo(SEEDS / 10);
         assertThat(RdmaRuntime.get().stats().total(Lane.RC, Counter.RESENT_BYTES) - resent)
                 .isGreaterThanOrEqualTo(SEEDS / 2 * 100L);
@@ -77,11 +80,21 @@ class SimulationTest {
         int[] refused = {0};
 
         run(SEEDS / 2, seed -> new Simulation(seed).corrupting(), done -> {
-            String failures = done.client.failure + " " + done.server.failure;
+            String failures =
+                    done.apps().stream().map(app -> app.failure).toList().toString();
             refused[0] += failures.contains("broke the netty-rdma protocol") ? 1 : 0;
         });
 
         assertThat(refused[0]).isGreaterThanOrEqualTo(SEEDS / 10);
+    }
+
+    @Test
+    void aConnectionThatLiesOnItsSocketHarmsNoOther() {
+        int[] refused = {0};
+        run(SEEDS / 2, seed -> new Simulation(seed).corruptingOne(), done -> {
+            refused[0] += done.pairs.size() > 1 && done.pairs.getFirst().client.failure != null ? 1 : 0;
+        });
+        assertThat(refused[0]).isGreaterThanOrEqualTo(SEEDS / 20);
     }
 
     @Test
@@ -91,8 +104,8 @@ class SimulationTest {
             run(
                     50,
                     Simulation::new,
-                    done -> outcomes.add(done.client.readBytes + " " + done.server.readBytes + " "
-                            + done.client.switches + done.fabric.faults));
+                    done -> done.apps()
+                            .forEach(app -> outcomes.add(app.readBytes + " " + app.switches + done.fabric.faults)));
         }
 
         assertThat(runs.get(1)).isEqualTo(runs.get(0));

@@ -28,6 +28,7 @@ import dev.nettyrdma.testing.StreamOwner;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -201,9 +202,12 @@ abstract class RcLinkContract {
         assertMentions(pair.client().failure, devices().get(0), "IBV_WC_RETRY_EXC_ERR", "check that the peer is alive");
         assertEquals(0, pair.client().link.claim());
 
-        // Only this connection moves to another device.
-        StreamOwner other = rig.open(pair.client().loop(), LinkRig.FIRST, null);
-        assertEquals(devices().get(0), other.link.details().get("device"));
+        // Only links to this peer move to another device.
+        StreamOwner other = new StreamOwner(pair.client().loop(), rig.settings, LinkRig.FIRST);
+        other.peerAddress = InetAddress.ofLiteral("127.0.0.9");
+        Link elsewhere = RdmaRuntime.get().nicLane(Lane.RC).open(other, null);
+        assertEquals(devices().get(0), elsewhere.details().get("device"));
+        elsewhere.close();
         Link next = RdmaRuntime.get().nicLane(Lane.RC).open(pair.client(), null);
         String device = next.details().get("device");
         next.close();

@@ -33,7 +33,11 @@ final class ScriptedRings implements AutoCloseable {
 
     /** The rig's rings must have the least size. */
     ScriptedRings(Rig rig, ScriptedPeer.Role role, ChannelHandler... handlers) throws Exception {
-        socket = ScriptedPeer.greeted(rig, role, List.of(Lane.SHM, Lane.TCP), handlers);
+        this(ScriptedPeer.greeted(rig, role, List.of(Lane.SHM, Lane.TCP), handlers), role);
+    }
+
+    ScriptedRings(ScriptedPeer greeted, ScriptedPeer.Role role) throws Exception {
+        socket = greeted;
         ShmHandshake.Result shared;
         if (role == ScriptedPeer.Role.CLIENT) {
             Control.Offer offer = socket.await(Control.Offer.class);
@@ -42,10 +46,10 @@ final class ScriptedRings implements AutoCloseable {
                     .await(Control.Commit.class);
         } else {
             ShmHandshake handshake = ShmHandshake.asServer(RING_BYTES);
-            socket.send(new Control.Offer(1, Lane.SHM, ByteBuffer.wrap(handshake.address())))
+            socket.send(new Control.Offer(1, Lane.SHM, ByteBuffer.wrap(handshake.address()), 0))
                     .await(Control.Answer.class);
             shared = handshake.complete();
-            socket.send(new Control.Commit(1, Lane.SHM, Control.SwitchReason.WIREUP, List.of()));
+            socket.send(new Control.Commit(1, Lane.SHM, Control.SwitchReason.WIREUP, List.of(), null));
         }
         mapping = shared.mapping();
         doorbell = new Doorbell(shared.socket());

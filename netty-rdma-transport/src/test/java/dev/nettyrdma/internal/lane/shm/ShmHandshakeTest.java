@@ -122,7 +122,7 @@ class ShmHandshakeTest {
         try (ScriptedPeer server = ScriptedPeer.greeted(rig, ScriptedPeer.Role.SERVER, LANES)) {
             ByteBuffer offer =
                     ByteBuffer.allocate(36).order(ByteOrder.LITTLE_ENDIAN).putInt(32, ringBytes);
-            server.send(new Control.Offer(1, Lane.SHM, offer));
+            server.send(new Control.Offer(1, Lane.SHM, offer, 0));
             assertThat(server.await(Control.Down.class).text()).contains("ring size is out of range");
         }
     }

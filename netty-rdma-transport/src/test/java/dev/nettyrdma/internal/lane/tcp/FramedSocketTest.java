@@ -123,6 +123,11 @@ class FramedSocketTest {
         }
 
         @Override
+        public InetAddress remoteAddress() {
+            return InetAddress.getLoopbackAddress();
+        }
+
+        @Override
         public int select(IoHandlerContext context) {
             return 0;
         }

@@ -1,21 +1,21 @@
 package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.LaneSwitchEvent;
-import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.StreamLink;
 import org.jspecify.annotations.Nullable;
 
-/** The connection that a {@link Trunk} carries, as the trunk sees it. No call runs user code. */
-public interface TrunkListener {
+/** The connection that a {@link Route} carries, as the route sees it. No call runs user code. */
+public interface RouteListener {
     /** See {@link LinkOwner#onFrame}. */
-    void onFrame(Link link, long frame, int length);
+    void onFrame(StreamLink link, long frame, int length);
 
     /** The current link can take frames again. */
     void onWritable();
 
     /** Writes the header of a frame that proves a new link. */
-    void writeProbe(long frame);
+    void writeProbe(long frame, long nonce);
 
-    /** {@link Trunk#sink} has changed. {@code event} is null unless the lane did too. */
+    /** {@link Route#sink} has changed. {@code event} is null unless the lane did too. */
     void onSinkChanged(@Nullable LaneSwitchEvent event);
 
     /** The server has chosen a lane. {@code fallenBack} says that it is TCP although the client prefers another. */
