@@ -19,7 +19,7 @@ public final class RdmaIoHandlerConfig {
     /** Creates a configuration with nothing set. */
     public RdmaIoHandlerConfig() {}
 
-    /** Sets the longest time that an idle loop polls before it sleeps; zero to never spin. */
+    /** Sets the longest time that an idle loop polls before it sleeps: zero to never spin, or the duration of {@link java.time.temporal.ChronoUnit#FOREVER} to never sleep while it has a link. */
     public RdmaIoHandlerConfig setSpin(Duration spin) {
         settings.set(LoopDriver.SPIN, spin);
         return this;

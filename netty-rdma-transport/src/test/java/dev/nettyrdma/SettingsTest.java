@@ -210,7 +210,7 @@ class SettingsTest {
     void aBadVariableIsNamed() throws Exception {
         assertThat(child(Map.of("NETTY_RDMA_SPIN", "50")))
                 .contains(
-                        "netty.rdma.spin: bad value \"50\" from environment variable NETTY_RDMA_SPIN; expected a time");
+                        "netty.rdma.spin: bad value \"50\" from environment variable NETTY_RDMA_SPIN; expected forever, or a time");
     }
 
     @Test

@@ -6,10 +6,14 @@ import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.channel.IoHandlerContext;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 
 /** Runs the turns of a {@link Loop}: poll, spin for a while, then arm and sleep. */
 public final class LoopDriver {
-    public static final Setting<Duration> SPIN = Setting.of("spin", Syntax.duration("0", "1s"), "50us");
+    private static final Duration FOREVER = ChronoUnit.FOREVER.getDuration();
+
+    public static final Setting<Duration> SPIN =
+            Setting.of("spin", Syntax.duration("0", "1s").or("forever", FOREVER), "50us");
 
     /** The longest that a loop busy with pollers leaves its descriptors alone. */
     private static final long MAX_SELECT_INTERVAL_NS = 250_000;
@@ -24,6 +28,7 @@ public final class LoopDriver {
     private final Loop loop;
     private final Counters counters;
     private final SpinPolicy spin;
+    private final boolean neverSleeps;
     private final SelectContext selectContext = new SelectContext();
     private final IoHandlerContext drainContext = new DrainContext();
     private IoHandlerContext context = drainContext;
@@ -32,11 +37,15 @@ public final class LoopDriver {
     private long selectIntervalNs;
     private long countedUntilNs;
     private long idleNs;
+    /** Whether the last turn slept in the selector, and so has only just looked at the descriptors. */
+    private boolean slept;
 
     public LoopDriver(Loop loop) {
         this.loop = loop;
         counters = loop.stats().own();
-        spin = new SpinPolicy(loop.settings().nanos(SPIN));
+        Duration longest = loop.settings().get(SPIN);
+        neverSleeps = longest.equals(FOREVER);
+        spin = new SpinPolicy(neverSleeps ? Long.MAX_VALUE : longest.toNanos());
         resume();
     }
 
@@ -60,11 +69,13 @@ public final class LoopDriver {
             loop.runDeferred();
         }
         loop.runDue(startNs);
+        boolean justLooked = slept;
+        slept = false;
         if (loop.hasHotPollers() || loop.hasTasks()) {
-            events += selectIfDue();
+            events += justLooked ? 0 : selectIfDue();
             loop.runDeferred();
             events += loop.poll();
-            if (nowNs - armedIdleNs > IDLE_INTERVAL_NS) {
+            if (nowNs - armedIdleNs > IDLE_INTERVAL_NS && !neverSleeps) {
                 armedIdleNs = nowNs;
                 events += loop.armIdle(false);
             }
@@ -137,7 +148,7 @@ public final class LoopDriver {
                 events = selectIfDue();
             }
         }
-        spin.onHit();
+        spin.onHit(nowNs - startNs);
         return events;
     }
 
@@ -167,6 +178,7 @@ public final class LoopDriver {
             counters.add(Counter.SLEEP_NS, sleptNs);
             countedUntilNs += sleptNs;
             idleNs += sleptNs;
+            slept = true;
         }
         selectIntervalNs = events > 0 ? 0 : Math.min(2 * selectIntervalNs + 1_000, MAX_SELECT_INTERVAL_NS);
         return events;

@@ -12,6 +12,9 @@ final class SpinPolicy {
     /** So that at worst one wait in 128 spins in vain. */
     private static final int MAX_MISSES = FREE_MISSES + 7;
 
+    /** About the CPU time that going to sleep and waking up take. */
+    private static final long SLEEP_COST_NS = 15_000;
+
     private final long spinNs;
     private int misses;
     private int waitsToSkip;
@@ -29,8 +32,11 @@ final class SpinPolicy {
         return spinNs;
     }
 
-    void onHit() {
-        misses /= 2;
+    /** A spin that took longer than a sleep would have cost is not held against spinning, nor for it. */
+    void onHit(long spunNs) {
+        if (spunNs < SLEEP_COST_NS) {
+            misses = Math.max(0, misses - 1);
+        }
     }
 
     void onMiss() {

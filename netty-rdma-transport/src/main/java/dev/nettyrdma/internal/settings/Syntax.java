@@ -75,10 +75,15 @@ public record Syntax<T>(String forms, Function<String, T> parser, Function<T, St
 
     /** Returns a syntax that also accepts the word "auto", and reads it as the given value. */
     public Syntax<T> orAuto(T auto) {
+        return or("auto", auto);
+    }
+
+    /** Returns a syntax that also accepts a word, and reads it as the given value. */
+    public Syntax<T> or(String word, T meaning) {
         return new Syntax<>(
-                "auto, or " + forms,
-                text -> text.equalsIgnoreCase("auto") ? auto : parse(text),
-                value -> auto != null && auto.equals(value) ? "auto" : print(value));
+                word + ", or " + forms,
+                text -> text.equalsIgnoreCase(word) ? meaning : parse(text),
+                value -> meaning != null && meaning.equals(value) ? word : print(value));
     }
 
     /**

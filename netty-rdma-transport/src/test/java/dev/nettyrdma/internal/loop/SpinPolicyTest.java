@@ -16,7 +16,7 @@ class SpinPolicyTest {
             }
             spins++;
             if (hit) {
-                policy.onHit();
+                policy.onHit(0);
             } else {
                 policy.onMiss();
             }
@@ -28,6 +28,16 @@ class SpinPolicyTest {
     void aPauseOfThePeerDoesNotStopTheSpinning() {
         assertThat(spinsIn(2, false) + spinsIn(100, true) + spinsIn(2, false)).isEqualTo(104);
         assertThat(policy.nextSpinNs()).isEqualTo(50);
+    }
+
+    @Test
+    void aLuckySpinAmongRandomArrivalsDoesNotBringSpinningBack() {
+        spinsIn(1000, false);
+        policy.onHit(0);
+        policy.onHit(40_000);
+        policy.onHit(40_000);
+
+        assertThat(spinsIn(1280, false)).isLessThanOrEqualTo(11);
     }
 
     @Test
