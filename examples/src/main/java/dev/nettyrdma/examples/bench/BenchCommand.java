@@ -8,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -30,7 +31,7 @@ public final class BenchCommand implements Callable<Integer> {
             "-XX:MaxDirectMemorySize=4g",
             "-Dio.netty.leakDetection.level=disabled");
 
-    private static final List<Scenario> IN_GUEST = List.of(Scenario.SOFT_ROCE);
+    private static final List<Scenario> IN_GUEST = List.of(Scenario.SOFT_ROCE, Scenario.SOFT_ROCE_CONNECT);
 
     @Spec
     CommandSpec command;
@@ -43,7 +44,7 @@ public final class BenchCommand implements Callable<Integer> {
     List<Scenario> scenarios =
             List.copyOf(Guest.isInside() ? IN_GUEST : EnumSet.complementOf(EnumSet.copyOf(IN_GUEST)));
 
-    @Option(names = "--soft-roce", description = "Run the soft-roce scenario, in a QEMU guest. Needs ./run.")
+    @Option(names = "--soft-roce", description = "Run the soft-roce scenarios, in a QEMU guest. Needs ./run.")
     boolean softRoce;
 
     @Option(
@@ -80,6 +81,15 @@ public final class BenchCommand implements Callable<Integer> {
             defaultValue = "50,500,5000",
             description = "Numbers of idle connections (default: ${DEFAULT-VALUE}).")
     List<Integer> idleCounts;
+
+    @Option(
+            names = "--connections",
+            paramLabel = "N",
+            split = ",",
+            converter = Units.Count.class,
+            defaultValue = "1,10,100,1000,10000",
+            description = "Numbers of busy connections (default: ${DEFAULT-VALUE}).")
+    List<Integer> busyCounts;
 
     @Option(
             names = "--jvm-flag",
@@ -123,18 +133,25 @@ public final class BenchCommand implements Callable<Integer> {
     }
 
     private Rig.Plan plan() {
-        if ((softRoce || scenarios.contains(Scenario.SOFT_ROCE)) && !Guest.isInside()) {
+        if ((softRoce || !Collections.disjoint(scenarios, IN_GUEST)) && !Guest.isInside()) {
             throw new ParameterException(command.commandLine(), "only ./run bench --soft-roce can start the guest");
         }
         if (duration.toMillis() < 10) {
             throw new ParameterException(command.commandLine(), "--duration must be at least 10ms");
         }
-        if (scenarios.isEmpty() || peers.isEmpty() || sizes.isEmpty() || idleCounts.isEmpty()) {
+        if (scenarios.isEmpty() || peers.isEmpty() || sizes.isEmpty() || idleCounts.isEmpty() || busyCounts.isEmpty()) {
             throw new ParameterException(command.commandLine(), "a list needs at least one value");
         }
         List<String> flags = new ArrayList<>(JVM_FLAGS);
         flags.addAll(jvmFlags);
-        return new Rig.Plan(EnumSet.copyOf(peers), rounds, duration, ascending(sizes), ascending(idleCounts), flags);
+        return new Rig.Plan(
+                EnumSet.copyOf(peers),
+                rounds,
+                duration,
+                ascending(sizes),
+                ascending(idleCounts),
+                ascending(busyCounts),
+                flags);
     }
 
     private static List<Integer> ascending(List<Integer> values) {

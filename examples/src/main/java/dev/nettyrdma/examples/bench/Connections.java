@@ -89,7 +89,8 @@ final class Connections {
     }
 
     /** Returns the lanes that the connections took. */
-    static List<String> openIdle(Node node, SocketAddress echo, int count) throws IOException, InterruptedException {
+    private static List<String> openIdle(Node node, SocketAddress echo, int count)
+            throws IOException, InterruptedException {
         RoundTripTimer once = new RoundTripTimer(Duration.ZERO, Duration.ZERO);
         String[] lanes = new String[count];
         for (int i = 0; i < count; i++) {

@@ -44,6 +44,34 @@ record Metric(String name, String unit) {
         return new Metric(connections + " connections", "MiB");
     }
 
+    static Metric queuePairsWith(int connections) {
+        return new Metric(connections + " connections, in the client", "queue pairs");
+    }
+
+    static Metric busy(int connections, int size) {
+        return new Metric(connections + " x " + Units.formatSize(size), "k round trips/s");
+    }
+
+    static Metric sharedWith(int connections) {
+        return new Metric("shared memory of " + connections, "MiB");
+    }
+
+    static Metric opening(int connections) {
+        return new Metric("opening " + connections, "ms");
+    }
+
+    static Metric paced(int perSecond, String percentile) {
+        return new Metric(perSecond + " a second, p" + percentile, "us");
+    }
+
+    static Metric pacedCpu(int perSecond) {
+        return new Metric(perSecond + " a second, both loops", "% of a core");
+    }
+
+    static Metric calls(int size) {
+        return new Metric(Units.formatSize(size), "k calls/s");
+    }
+
     static Map<Metric, Double> percentiles(RoundTrips trips) {
         Map<Metric, Double> values = new LinkedHashMap<>();
         PERCENTILES.forEach(p -> values.put(percentile(p), trips.micros(Double.parseDouble(p))));

@@ -119,6 +119,23 @@ final class NettyPair implements Contender {
 
     private record Rate(List<String> lanes, double perSecond) implements Serializable {}
 
+    /** Times round trips while a stream between the same two loops runs as fast as it can. */
+    Map<Metric, Double> roundTripsBesideStream(Duration duration) throws IOException {
+        return trial(1, () -> {
+            SocketAddress sink = listen(true);
+            SocketAddress echo = listen(false);
+            Load stream = Load.stream(Scenario.STREAM_BYTES);
+            Duration longer = duration.multipliedBy(3).dividedBy(2);
+            client.run(side -> side.own(new Running(stream.start(side.node(), sink, longer))));
+            Map<Metric, Double> values = Metric.percentiles(roundTrips(echo, duration));
+            Transfer transfer = client.call(
+                    side -> (Transfer) side.last(Running.class).progress().await());
+            requireLane(transfer.lane());
+            values.put(Metric.bandwidth(stream.size()), transfer.bytesPerSecond() / 1e6);
+            return values;
+        });
+    }
+
     @Override
     public double garbagePerMessage(Load load, Duration window) throws IOException {
         return cost(load, window).garbagePerMessage();

@@ -5,11 +5,13 @@ import dev.nettyrdma.examples.net.Transport;
 import java.io.IOException;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Stream;
 
 /** A way to move bytes between two processes. */
 enum Peer {
     /** With default settings, which between two local processes must mean SHM. */
     RDMA,
+    RDMA_SPIN,
     RDMA_TCP,
     RDMA_PLAIN,
     EPOLL,
@@ -29,6 +31,13 @@ enum Peer {
     Contender start(List<String> jvmFlags) throws IOException {
         return switch (this) {
             case RDMA -> new NettyPair(Transport.RDMA, List.of(), Lane.SHM, jvmFlags);
+            case RDMA_SPIN ->
+                new NettyPair(
+                        Transport.RDMA,
+                        List.of(),
+                        Lane.SHM,
+                        Stream.concat(jvmFlags.stream(), Stream.of("-Dnetty.rdma.spin=forever"))
+                                .toList());
             case RDMA_TCP -> new NettyPair(Transport.RDMA, List.of(Lane.TCP), Lane.TCP, jvmFlags);
             case RDMA_PLAIN -> new NettyPair(Transport.RDMA, List.of(), Lane.PLAIN, jvmFlags);
             case EPOLL -> new NettyPair(Transport.EPOLL, jvmFlags);

@@ -29,6 +29,7 @@ final class Rig implements AutoCloseable {
             Duration trial,
             List<Integer> sizes,
             List<Integer> idleCounts,
+            List<Integer> busyCounts,
             List<String> jvmFlags) {}
 
     @FunctionalInterface

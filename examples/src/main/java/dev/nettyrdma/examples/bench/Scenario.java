@@ -26,18 +26,25 @@ enum Scenario {
     STREAM("Stream, 64 KiB"),
     SMALL("Small flushed writes"),
     SWEEP("Stream, by size"),
+    MANY("Busy connections on one loop, each with one message in flight"),
+    MIXED("Round trip, 64 B, beside a stream between the same loops"),
+    PACED("Requests of 64 B at random times, timed from when each was due"),
+    COLD("The first second in new JVMs"),
     GARBAGE("Heap allocated by both event loops"),
     CPU("CPU time of the busier event loop"),
     BUSY("8 busy loops: 4 in each process, one connection each"),
     CONNECT("Connect to first echoed byte"),
     GRPC("gRPC unary round trip, 64 B"),
+    GRPC_LOAD("gRPC with its default executors, 64 calls in flight"),
     SIM("Round trip on the simulated NIC, 64 B"),
     IDLE("One active connection beside idle ones"),
     REGISTERED("Memory registered by both ends, on the simulated NIC"),
-    /** The only one that runs in the guest. */
-    SOFT_ROCE("Stream in the Soft-RoCE guest");
+    SOFT_ROCE("Stream in the Soft-RoCE guest"),
+    SOFT_ROCE_CONNECT("Opening connections in the Soft-RoCE guest");
 
     static final int STREAM_BYTES = 64 * 1024;
+
+    static final int MANY_CONNECTIONS = 1000;
 
     private static final int LOOPS_PER_PROCESS = 4;
     /** Long enough for both ends to have released the connection before. */
@@ -49,6 +56,8 @@ enum Scenario {
     private static final List<Peer> SMALL_PEERS = List.of(RDMA, EPOLL, EPOLL_BUSY, IO_URING, UNIX, AERON, UCX);
     private static final List<Peer> SWEEP_PEERS = List.of(RDMA, EPOLL, IO_URING, UNIX);
     private static final List<Peer> GARBAGE_PEERS = List.of(RDMA, RDMA_TCP, RDMA_PLAIN, EPOLL, SIM_RC, SIM_SRD);
+    private static final List<Peer> LOAD_PEERS = List.of(RDMA, EPOLL, IO_URING);
+    private static final List<Peer> PACED_PEERS = List.of(RDMA, Peer.RDMA_SPIN, EPOLL, IO_URING);
     private static final List<Peer> RDMA_AND_EPOLL = List.of(RDMA, EPOLL);
 
     private final String title;
@@ -72,6 +81,45 @@ enum Scenario {
                     rig.interleave(results, SWEEP_PEERS, MAX_TRIALS, bandwidth(size));
                 }
             }
+            case MANY ->
+                rig.interleaveNetty(
+                        results,
+                        LOAD_PEERS,
+                        MAX_TRIALS / 4,
+                        (pair, time) -> BusyConnections.sweep(pair, rig.plan().busyCounts(), time));
+            case MIXED -> rig.interleaveNetty(results, LOAD_PEERS, MAX_TRIALS, NettyPair::roundTripsBesideStream);
+            case PACED ->
+                rig.interleaveNetty(
+                        results,
+                        PACED_PEERS,
+                        MAX_TRIALS / 4,
+                        (pair, time) -> RandomArrivals.measure(pair, time.multipliedBy(2)));
+            case COLD -> {
+                rig.retireAll();
+                for (int count : List.of(1, MANY_CONNECTIONS)) {
+                    rig.interleaveNetty(results, LOAD_PEERS, 0, (pair, time) -> {
+                        // A second, with the default length of a trial.
+                        var values = BusyConnections.first(
+                                pair, count, time.multipliedBy(10).dividedBy(3));
+                        rig.retire(pair);
+                        return values;
+                    });
+                }
+            }
+            case GRPC_LOAD ->
+                rig.interleaveNetty(
+                        results,
+                        LOAD_PEERS,
+                        MAX_TRIALS / 3,
+                        (pair, time) -> GrpcUnary.underLoad(pair, time.multipliedBy(3)));
+            case SOFT_ROCE_CONNECT ->
+                rig.interleaveNetty(
+                        results,
+                        List.of(Peer.RDMA_RC, RDMA_TCP),
+                        1,
+                        (pair, _) -> Map.of(
+                                Metric.opening(MANY_CONNECTIONS),
+                                BusyConnections.openingMillis(pair, MANY_CONNECTIONS)));
             case GARBAGE -> rig.interleave(results, GARBAGE_PEERS, MAX_TRIALS / 4, Scenario::garbage);
             case CPU -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 0, Scenario::cpu);
             case BUSY -> rig.interleaveNetty(results, RDMA_AND_EPOLL, MAX_TRIALS, Scenario::busyLoops);

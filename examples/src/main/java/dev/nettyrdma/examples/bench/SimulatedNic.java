@@ -1,6 +1,7 @@
 package dev.nettyrdma.examples.bench;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.examples.echo.PingHandler;
 import dev.nettyrdma.examples.echo.RoundTripTimer;
 import dev.nettyrdma.examples.echo.RoundTrips;
@@ -13,6 +14,7 @@ import dev.nettyrdma.metrics.RdmaMetrics;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.io.IOException;
+import java.io.Serializable;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
 import java.nio.file.Files;
@@ -77,10 +79,10 @@ final class SimulatedNic {
             return bytes;
         }
 
-        /** Returns the memory that both ends have registered, at each number of idle connections. */
+        /** Returns the memory that both ends have registered, and the queue pairs, at each number of busy connections. */
         Map<Metric, Double> registered(List<Integer> counts, Duration duration) throws IOException {
             Lane wanted = lane;
-            List<Double> mebibytes = worker.call(side -> {
+            List<Usage> usages = worker.call(side -> {
                 MeterRegistry meters = new SimpleMeterRegistry();
                 side.own(new RdmaMetrics()).bindTo(meters);
                 SocketAddress echo = Load.listen(open(side, wanted), ANY_PORT, false);
@@ -89,24 +91,35 @@ final class SimulatedNic {
                 Load.pings(POOL_FILLING_BYTES, Duration.ZERO)
                         .start(client, echo, duration)
                         .await();
-                List<Double> readings = new ArrayList<>();
-                int connections = 0;
+                BusyConnections busy = side.own(new BusyConnections(client, echo));
+                List<Usage> readings = new ArrayList<>();
                 for (int count : counts) {
-                    for (String taken : Connections.openIdle(client, echo, count - connections)) {
+                    busy.open(count);
+                    busy.run(BusyConnections.SIZES.getLast(), Duration.ZERO, duration);
+                    for (String taken : busy.lanes()) {
                         Contender.requireLane(wanted, taken);
                     }
-                    connections = count;
-                    readings.add(meters.get("netty.rdma.pinned.used").gauge().value() / (1 << 20));
+                    long queuePairs = busy.channels().stream()
+                            .map(channel ->
+                                    ((RdmaSocketChannel) channel).laneDetails().get("queuePair"))
+                            .distinct()
+                            .count();
+                    readings.add(new Usage(
+                            meters.get("netty.rdma.pinned.used").gauge().value() / (1 << 20), queuePairs));
                 }
                 return readings;
             });
             worker.reset();
             Map<Metric, Double> values = new LinkedHashMap<>();
             for (int i = 0; i < counts.size(); i++) {
-                values.put(Metric.registeredWith(counts.get(i)), mebibytes.get(i));
+                values.put(Metric.registeredWith(counts.get(i)), usages.get(i).mebibytes());
+                values.put(Metric.queuePairsWith(counts.get(i)), (double)
+                        usages.get(i).queuePairs());
             }
             return values;
         }
+
+        private record Usage(double mebibytes, long queuePairs) implements Serializable {}
 
         private static Node open(Side side, Lane lane) throws IOException {
             return side.open(Transport.RDMA, List.of(lane), 1);

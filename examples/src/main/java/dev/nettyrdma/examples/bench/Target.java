@@ -41,6 +41,26 @@ record Target(String text, double value, Bound bound, double limit) {
                                 .min()
                                 .orElse(Double.NaN),
                         1));
+            case MANY -> many(r, plan);
+            case MIXED ->
+                List.of(
+                        atLeast("p50: the better of epoll and io_uring / rdma", timeGain(r, Metric.P50), 10),
+                        atLeast("p99: the better of epoll and io_uring / rdma", timeGain(r, Metric.P99), 3));
+            case PACED ->
+                RandomArrivals.RATES.stream().flatMap(rate -> paced(r, rate)).toList();
+            case COLD ->
+                Stream.of(1, Scenario.MANY_CONNECTIONS)
+                        .map(count -> faster(r, Metric.busy(count, Contender.PING_BYTES), 1.5))
+                        .toList();
+            case GRPC_LOAD ->
+                GrpcUnary.LOAD_SIZES.stream()
+                        .map(size -> faster(r, Metric.calls(size), 1.5))
+                        .toList();
+            case SOFT_ROCE_CONNECT ->
+                List.of(atMost(
+                        "RC / TCP lane",
+                        r.ratio(Metric.opening(Scenario.MANY_CONNECTIONS), Peer.RDMA_RC, Peer.RDMA_TCP),
+                        2));
             // The smallest object takes 16 bytes, so this allows none per message but does allow a timer's.
             case GARBAGE ->
                 r.metrics().stream()
@@ -63,11 +83,11 @@ record Target(String text, double value, Bound bound, double limit) {
                         atLeast("stream: rdma / epoll", r.ratio(stream, RDMA, EPOLL), 1));
             case CONNECT ->
                 List.of(
-                        atMost("alone: rdma / epoll", r.ratio(Metric.CONNECT_ALONE, RDMA, EPOLL), 3),
+                        atMost("alone: rdma / epoll", r.ratio(Metric.CONNECT_ALONE, RDMA, EPOLL), 1.5),
                         atMost(
                                 "right after a close: rdma / epoll",
                                 r.ratio(Metric.CONNECT_AFTER_CLOSE, RDMA, EPOLL),
-                                3));
+                                1.5));
             case GRPC -> List.of(atLeast("p50: epoll / rdma", r.ratio(Metric.P50, EPOLL, RDMA), 1.5));
             case SIM ->
                 List.of(
@@ -103,6 +123,32 @@ record Target(String text, double value, Bound bound, double limit) {
                         atMost(resident.toString(), r.median(resident, RDMA), 64));
             }
         };
+    }
+
+    private static List<Target> many(Results r, Rig.Plan plan) {
+        double worst = plan.busyCounts().stream()
+                .flatMap(count -> BusyConnections.SIZES.stream().map(size -> Metric.busy(count, size)))
+                .mapToDouble(load -> rateGain(r, load))
+                .min()
+                .orElse(Double.NaN);
+        Metric shared = Metric.sharedWith(Scenario.MANY_CONNECTIONS);
+        return List.of(
+                faster(r, Metric.busy(Scenario.MANY_CONNECTIONS, BusyConnections.SIZES.getFirst()), 8),
+                faster(r, Metric.busy(Scenario.MANY_CONNECTIONS, BusyConnections.SIZES.getLast()), 2.5),
+                atLeast("rdma / the better of epoll and io_uring, at the worst load", worst, 1),
+                atMost(shared.toString(), r.median(shared, RDMA), 16));
+    }
+
+    private static Stream<Target> paced(Results r, int rate) {
+        Metric p50 = Metric.paced(rate, "50");
+        return Stream.of(
+                atLeast(p50.name() + ": the better of epoll and io_uring / rdma", timeGain(r, p50), 1.3),
+                atMost(rate + " a second, CPU: rdma / epoll", r.ratio(Metric.pacedCpu(rate), RDMA, EPOLL), 1),
+                atLeast(p50.name() + ": epoll / rdma-spin", r.ratio(p50, EPOLL, Peer.RDMA_SPIN), 10));
+    }
+
+    private static Target faster(Results r, Metric rate, double times) {
+        return atLeast(rate.name() + ": rdma / the better of epoll and io_uring", rateGain(r, rate), times);
     }
 
     String verdict() {

@@ -106,7 +106,8 @@ public final class Node implements AutoCloseable {
                 : String.valueOf(address);
     }
 
-    private Channel await(ChannelFuture future, String failure) throws IOException, InterruptedException {
+    /** Waits for a bind or a connect, and has the channel end with this node. */
+    public Channel await(ChannelFuture future, String failure) throws IOException, InterruptedException {
         if (!future.await().isSuccess()) {
             throw new IOException(failure, future.cause());
         }

@@ -22,7 +22,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** Checks the harness and its arithmetic, never a speed. */
 class BenchTest {
     private static final Rig.Plan PLAN =
-            new Rig.Plan(EnumSet.allOf(Peer.class), 1, Duration.ZERO, List.of(64), List.of(5), List.of());
+            new Rig.Plan(EnumSet.allOf(Peer.class), 1, Duration.ZERO, List.of(64), List.of(5), List.of(3), List.of());
 
     @Test
     void medianAndSpread() {
@@ -71,6 +71,7 @@ class BenchTest {
                 "--duration=50ms",
                 "--sizes=64,1M",
                 "--idle=5",
+                "--connections=1,20",
                 "--jvm-flag=-XX:TieredStopAtLevel=1",
                 "--out=" + out);
         assertThat(outcome.exitCode()).as("%s", outcome).isZero();
@@ -86,8 +87,8 @@ class BenchTest {
                 }
             }
         }
-        for (Scenario scenario :
-                EnumSet.complementOf(EnumSet.of(Scenario.SIM, Scenario.REGISTERED, Scenario.SOFT_ROCE))) {
+        for (Scenario scenario : EnumSet.complementOf(
+                EnumSet.of(Scenario.SIM, Scenario.REGISTERED, Scenario.SOFT_ROCE, Scenario.SOFT_ROCE_CONNECT))) {
             assertThat(measured).contains(scenario.toString());
             assertThat(out.resolve("results.md")).content().contains("### " + scenario.title());
         }
