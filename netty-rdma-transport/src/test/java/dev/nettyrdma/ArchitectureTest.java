@@ -39,7 +39,7 @@ class ArchitectureTest {
             new Layer("control", BASE + " link"),
             new Layer("stream", BASE + " control link loop memory netty"),
             new Layer("onesided", BASE + " link loop memory stream"),
-            new Layer("trunk", BASE + " control link loop stream"),
+            new Layer("trunk", BASE + " control link loop memory stream"),
             new Layer("connection", BASE + " control link loop memory netty onesided stream trunk"),
             new Layer("lane.tcp", LANE),
             new Layer("lane.shm", LANE),

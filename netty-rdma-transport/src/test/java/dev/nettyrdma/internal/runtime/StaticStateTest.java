@@ -33,7 +33,8 @@ class StaticStateTest {
                             "Doorbell.BYTES",
                             "PlainConnection.LINGER_THREADS",
                             "RemoteMemory.OTHER_THREAD",
-                            "ShmHandshake.RANDOM"));
+                            "ShmHandshake.RANDOM",
+                            "Trunks.RANDOM"));
 
     private static final Pattern CONSTANT_TYPES =
             Pattern.compile("java.lang.(Object|String|Class|Throwable|System.Logger|invoke..*|foreign..*Layout.*)"
