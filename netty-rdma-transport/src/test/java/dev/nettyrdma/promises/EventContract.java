@@ -297,6 +297,30 @@ abstract class EventContract extends TransportCase {
         far.awaitBytes(WORD);
     }
 
+    @Test
+    void aCloseAfterAnUnnoticedResetFailsTheWritesBeforeChannelInactive() throws Exception {
+        loops.server.childOption(ChannelOption.SO_LINGER, 0).childOption(ChannelOption.AUTO_READ, false);
+        Channel channel = loops.connect(near, far);
+        ChannelFuture blocked = channel.writeAndFlush(direct(new byte[32 * KIB * KIB]));
+        CompletableFuture<Boolean> failedFirst = near.inactive.thenApply(_ -> blocked.cause() != null);
+        CompletableFuture<Void> reset = newGate();
+        CompletableFuture<Void> busy = new CompletableFuture<>();
+        Await.result(loops.clientLoop.submit(() -> {}));
+        loops.clientLoop.execute(() -> {
+            busy.complete(null);
+            reset.join();
+            channel.close();
+        });
+
+        Await.result(busy);
+        Await.result(far.channel().close());
+        // Long enough for the close to look at the socket first.
+        Thread.sleep(20);
+        reset.complete(null);
+
+        assertThat(Await.result(failedFirst)).isTrue();
+    }
+
     private void assertFlushedAtOnce(Channel channel, int flushes, boolean voidPromise) throws Exception {
         int earlier = far.size() / WORD.length;
         CompletableFuture<Void> resume = runAndBlock(loops.clientLoop, () -> flush(channel, flushes, voidPromise));

@@ -519,7 +519,7 @@ public final class Connection implements ByteStream, RouteListener {
     }
 
     private void continueClosing() {
-        while (!afterWrites.isEmpty() && (isReleased() || outbound.takesNoMoreWrites())) {
+        while (!afterWrites.isEmpty() && (isReleased() || outbound.completesNoMoreWrites())) {
             afterWrites.remove().run();
         }
         if (linger != null && isReleased()) {

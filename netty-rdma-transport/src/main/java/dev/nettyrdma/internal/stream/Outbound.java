@@ -438,9 +438,14 @@ public final class Outbound {
         return taken.size() > 0 || rendezvous.isPending();
     }
 
-    /** Whether the output has stopped taking writes, so that those still queued may be failed. */
+    /** Whether the output has ended, or is sending its last bytes. */
     public boolean takesNoMoreWrites() {
         return state == State.ENDING || state == State.ENDED;
+    }
+
+    /** Whether no queued write can succeed any more. */
+    public boolean completesNoMoreWrites() {
+        return takesNoMoreWrites() || (state == State.STOPPED && !isAwaitingPeer());
     }
 
     public boolean isStopped() {
