@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaChannelOption;
+import dev.nettyrdma.RdmaIoHandler;
+import dev.nettyrdma.RdmaIoHandlerConfig;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
@@ -17,11 +19,13 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
+import io.netty.channel.ManualIoEventLoop;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -332,6 +336,37 @@ abstract class TrunkContract extends Streams {
 
         closed.server.config().setAutoRead(true);
         assertThat(Await.result(closed.atServer.ended)).isEqualTo(MIB);
+    }
+
+    @Test
+    void aManualLoopThatSpinsForeverStillReturnsFromItsTurns() throws Exception {
+        rig();
+        Channel listener = rig.listen(child -> child.pipeline().addLast(new Echo()));
+        ManualIoEventLoop loop = new ManualIoEventLoop(
+                Thread.currentThread(),
+                RdmaIoHandler.newFactory(new RdmaIoHandlerConfig()
+                        .set("lanes", lane.label())
+                        .set("activationTimeout", "1m")
+                        .set("spin", "forever")));
+        try {
+            Future<?> late = loop.schedule(() -> {}, Await.LIMIT_SECONDS, TimeUnit.SECONDS);
+            ChannelFuture connected = rig.client.clone(loop).handler(new Echo()).connect(listener.localAddress());
+            while (!connected.isDone()) {
+                loop.run(1_000_000);
+            }
+            assertThat(((RdmaSocketChannel) connected.sync().channel()).lane()).isEqualTo(lane);
+
+            for (int turn = 0; turn < 20 && !late.isDone(); turn++) {
+                loop.run(1_000_000);
+            }
+
+            assertThat(late.isDone()).isFalse();
+        } finally {
+            loop.shutdownGracefully(0, 0, TimeUnit.SECONDS);
+            while (!loop.isTerminated()) {
+                loop.runNow();
+            }
+        }
     }
 
     private static final class LaneWhenActive extends ChannelInboundHandlerAdapter {

@@ -114,9 +114,12 @@ public final class LoopDriver {
         }
         nowNs = loop.nanoTime();
         count(Counter.WORK_NS);
-        int events = spin();
+        long startNs = nowNs;
+        // A manual loop limits its turn by this alone.
+        long allowedNs = context.delayNanos(startNs);
+        int events = spin(allowedNs);
         idleNs += count(Counter.SPIN_NS);
-        if (events > 0 || !canWait()) {
+        if (events > 0 || !canWait() || nowNs - startNs >= allowedNs) {
             return events;
         }
         events = loop.armIdle(true);
@@ -126,14 +129,14 @@ public final class LoopDriver {
         return select(true) + loop.poll();
     }
 
-    private int spin() {
+    private int spin(long allowedNs) {
         long startNs = nowNs;
         long spinNs = spin.nextSpinNs();
         if (spinNs == 0) {
             return 0;
         }
         int events = 0;
-        while (events == 0 && canWait()) {
+        while (events == 0 && canWait() && nowNs - startNs < allowedNs) {
             if (nowNs - startNs >= spinNs) {
                 spin.onMiss();
                 return 0;

@@ -18,8 +18,11 @@ final class Doorbell {
 
     private static final int READ_OFFSET = 64;
 
-    /** The peer rings once at most for each sleep, and a Unix socket holds a few hundred such bytes. */
+    /** The peer rings once at most for each sleep. */
     private static final int SLEEPS_PER_READ = 32;
+
+    /** The kernel counts about a kibibyte for each unread ring, and the host's default may be lower than this. */
+    private static final int SEND_BUFFER_BYTES = 4 * SLEEPS_PER_READ * 1024;
 
     private final NativeSocket socket;
     private Selector.@Nullable Watch watch;
@@ -30,6 +33,7 @@ final class Doorbell {
     }
 
     void listen(Loop loop, Runnable onRing) throws IOException {
+        socket.set(NativeSocket.Option.SO_SNDBUF, SEND_BUFFER_BYTES);
         watch = loop.watch(socket.fd(), _ -> onRing.run());
         watch.interest(Selector.READ | Selector.EDGE);
     }

@@ -5,9 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.control.Control;
+import dev.nettyrdma.internal.lane.nic.pending.SteppedLoop;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
+import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Rig;
@@ -17,14 +20,21 @@ import dev.nettyrdma.testing.Traffic;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import java.net.ProtocolException;
+import java.net.StandardProtocolFamily;
+import java.net.UnixDomainSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.channels.Channels;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.UUID;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** A scripted client puts several streams on the rings of one server loop, and lies on some of them. */
 class SharedRingTest {
@@ -107,6 +117,29 @@ class SharedRingTest {
             ended += victim.checker.ended.isCompletedExceptionally() ? 1 : 0;
         }
         assertThat(ended).isGreaterThan(rounds / 4);
+    }
+
+    @Test
+    void everyRingBetweenTwoReadsFitsTheDoorbellWhateverTheDefaultSendBuffer(@TempDir Path directory) throws Exception {
+        Path path = directory.resolve("bell");
+        try (ServerSocketChannel listener =
+                        ServerSocketChannel.open(StandardProtocolFamily.UNIX).bind(UnixDomainSocketAddress.of(path));
+                SteppedLoop stepped = new SteppedLoop(new Settings())) {
+            NativeSocket socket = NativeSocket.unix();
+            socket.set(NativeSocket.Option.SO_SNDBUF, 4096);
+            socket.connect(NativeSocket.unixAddress(path.toString()));
+            Doorbell doorbell = new Doorbell(socket);
+            doorbell.listen(stepped.loop, () -> {});
+
+            for (int i = 0; i < 64; i++) {
+                doorbell.ring();
+            }
+
+            doorbell.close();
+            try (SocketChannel sleeper = listener.accept()) {
+                assertThat(Channels.newInputStream(sleeper).readAllBytes()).hasSize(64);
+            }
+        }
     }
 
     private ScriptedPeer greet(Checker checker) throws Exception {
