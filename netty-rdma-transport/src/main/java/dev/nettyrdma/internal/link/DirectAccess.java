@@ -76,12 +76,10 @@ public interface DirectAccess {
             int remoteKey,
             long length,
             Completion completion) {
-        /** Returns the same transfer, with one more listener. */
-        public Transfer then(Completion next) {
-            return new Transfer(write, localAddress, localKey, remoteAddress, remoteKey, length, failure -> {
-                completion.onComplete(failure);
-                next.onComplete(failure);
-            });
+        /** Returns a range of this transfer, which tells {@code listener} instead. */
+        public Transfer part(long offset, long bytes, Completion listener) {
+            return new Transfer(
+                    write, localAddress + offset, localKey, remoteAddress + offset, remoteKey, bytes, listener);
         }
     }
 

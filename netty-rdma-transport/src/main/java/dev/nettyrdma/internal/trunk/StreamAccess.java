@@ -14,6 +14,7 @@ final class StreamAccess implements DirectAccess {
     private final Trunk trunk;
     private final TrunkStream stream;
     private final DirectAccess link;
+    private final Transfers shared;
     private int transfers;
     private boolean hasKeys;
     private boolean peerLeft;
@@ -22,6 +23,7 @@ final class StreamAccess implements DirectAccess {
         this.trunk = trunk;
         this.stream = stream;
         this.link = link;
+        shared = trunk.transfers(link);
     }
 
     @Override
@@ -58,7 +60,8 @@ final class StreamAccess implements DirectAccess {
     @Override
     public void start(Transfer transfer) {
         transfers++;
-        link.start(transfer.then(_ -> {
+        shared.add(stream.id, transfer.part(0, transfer.length(), failure -> {
+            transfer.completion().onComplete(failure);
             transfers--;
             returnKeysIfDone();
         }));
@@ -80,7 +83,12 @@ final class StreamAccess implements DirectAccess {
         peerLeft = true;
     }
 
-    void returnKeysIfDone() {
+    void onLeft() {
+        shared.cancel(stream.id);
+        returnKeysIfDone();
+    }
+
+    private void returnKeysIfDone() {
         if (hasKeys && transfers == 0 && stream.hasLeft()) {
             hasKeys = false;
             // A completion may not start a burst.

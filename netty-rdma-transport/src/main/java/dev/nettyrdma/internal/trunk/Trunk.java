@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.internal.control.Control.Refusal;
+import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
@@ -62,6 +63,7 @@ final class Trunk implements LinkOwner {
     private final Timer idleTimer = new Timer(this::close);
     private @Nullable TrunkStream[] streams = new TrunkStream[1];
     private @Nullable Map<String, String> details;
+    private @Nullable Transfers transfers;
     private int streamCount;
     private State state = State.BUILDING;
 
@@ -102,6 +104,14 @@ final class Trunk implements LinkOwner {
             details = Collections.unmodifiableMap(facts);
         }
         return details;
+    }
+
+    /** Returns the queue for the transfers of {@code direct}, which is the link's. */
+    Transfers transfers(DirectAccess direct) {
+        if (transfers == null) {
+            transfers = new Transfers(loop(), direct);
+        }
+        return transfers;
     }
 
     int nextStreamId() {

@@ -122,7 +122,7 @@ final class TrunkStream implements StreamLink {
         turns.remove(this);
         trunk.remove(this, refusal);
         if (access != null) {
-            access.returnKeysIfDone();
+            access.onLeft();
         }
     }
 

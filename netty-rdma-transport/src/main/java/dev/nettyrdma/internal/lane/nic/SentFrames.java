@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.loop.Timer;
 import io.netty.util.ReferenceCountUtil;
 import java.util.ArrayDeque;
 import java.util.Arrays;
@@ -16,6 +17,9 @@ public final class SentFrames<F extends SentFrame> {
     /** Copying a payload of this size out costs less than waiting for its acknowledgement. */
     private static final int CHEAP_COPY_BYTES = 2048;
 
+    /** A stream may have ended at the peer. So the others wait no longer than this for its acknowledgement. */
+    private static final long ACK_WAIT_NS = 10_000_000;
+
     /** The retained frames of one stream, oldest first. The peer acknowledges each stream by itself. */
     static final class Stream {
         final int id;
@@ -24,6 +28,9 @@ public final class SentFrames<F extends SentFrame> {
         int evictable;
         /** The end of the frame that has asked for an acknowledgement, until that comes; otherwise 0. */
         long askedPosition;
+        /** Whether that acknowledgement has taken too long to wait for. */
+        boolean late;
+
         /** Whether it is in {@link SentFrames#evictables}. */
         boolean listed;
 
@@ -37,6 +44,7 @@ public final class SentFrames<F extends SentFrame> {
 
     private final NicLink<F> link;
     private final SendSlots slots;
+    private final Timer ackTimer = new Timer(this::onAcksLate);
     private final ArrayDeque<SentFrame> spare = new ArrayDeque<>(4);
     /** Every stream with an evictable frame, and some that had one. */
     private final ArrayDeque<Stream> evictables = new ArrayDeque<>(2);
@@ -127,13 +135,25 @@ public final class SentFrames<F extends SentFrame> {
             Stream stream = evictables.remove();
             if (stream.evictable > 0
                     && stream.askedPosition != 0
+                    && !stream.late
                     && stream.retained.element().length > CHEAP_COPY_BYTES) {
                 evictables.add(stream);
             } else {
                 evict(stream);
             }
         }
-        return heldSlots < link.slotShare();
+        boolean room = heldSlots < link.slotShare();
+        if (room) {
+            ackTimer.cancel();
+        } else if (!evictables.isEmpty() && !ackTimer.isScheduled()) {
+            link.owner.loop().schedule(ackTimer, ACK_WAIT_NS);
+        }
+        return room;
+    }
+
+    private void onAcksLate() {
+        evictables.forEach(stream -> stream.late = stream.askedPosition != 0);
+        link.unpark();
     }
 
     /** Returns whether that may let the link send more. */
@@ -144,6 +164,7 @@ public final class SentFrames<F extends SentFrame> {
         }
         if (stream.askedPosition != 0 && stream.askedPosition <= position) {
             stream.askedPosition = 0;
+            stream.late = false;
             asking--;
         }
         for (SentFrame oldest;
@@ -205,6 +226,7 @@ public final class SentFrames<F extends SentFrame> {
         for (int id = 0; id < streams.length; id++) {
             forget(id);
         }
+        ackTimer.cancel();
         slots.withdraw(this);
     }
 

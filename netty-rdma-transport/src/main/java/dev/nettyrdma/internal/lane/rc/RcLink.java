@@ -42,8 +42,6 @@ import org.jspecify.annotations.Nullable;
 final class RcLink extends NicLink<SentFrame> {
     private static final Logger LOG = System.getLogger(RcLink.class.getName());
     private static final int MAX_READ_DEPTH = 16;
-    /** A transfer is cut this small so that other links get their turns. */
-    private static final int MAX_PART_BYTES = 1 << 20;
 
     private record PeerProcess(Gid gid, int process) {}
 
@@ -236,8 +234,7 @@ final class RcLink extends NicLink<SentFrame> {
     @Override
     protected int postPart(TransferOperation operation, long offset) {
         Transfer transfer = operation.transfer;
-        int length = (int) Math.min(
-                transfer.length() - offset, Math.min(MAX_PART_BYTES, path.port().maxMessageBytes()));
+        int length = (int) Math.min(transfer.length() - offset, path.port().maxMessageBytes());
         int opcode = transfer.write() ? SendChain.RDMA_WRITE : SendChain.RDMA_READ;
         SendChain chain = sendQueue.add(operation, opcode, SendChain.SIGNALED);
         chain.segment(transfer.localAddress() + offset, length, transfer.localKey());
