@@ -24,6 +24,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
@@ -367,6 +368,30 @@ abstract class TrunkContract extends Streams {
                 loop.runNow();
             }
         }
+    }
+
+    @Test
+    void aGreetingFromAServerThatJoinsLeavesWhileItsLoopIsStillBusy() throws Exception {
+        rig();
+        Stream first = new Stream();
+        CompletableFuture<Void> received =
+                new CompletableFuture<Void>().completeOnTimeout(null, Await.LIMIT_SECONDS / 3, TimeUnit.SECONDS);
+        Channel listener = rig.listen(child -> child.pipeline().addLast(new ChannelInboundHandlerAdapter() {
+            @Override
+            public void channelActive(ChannelHandlerContext ctx) {
+                ctx.writeAndFlush(first.down.buffer(ctx.alloc(), 0, 100));
+                received.join();
+            }
+        }));
+        Checker atClient = new Checker(first.down);
+
+        ChannelFuture connected = rig.client.clone().handler(atClient).connect(listener.localAddress());
+
+        atClient.awaitBytes(100);
+        assertThat(received.complete(null))
+                .as("the server's loop was still busy")
+                .isTrue();
+        assertThat(trunkOf(connected.channel())).isEqualTo(first.trunk());
     }
 
     private static final class LaneWhenActive extends ChannelInboundHandlerAdapter {

@@ -73,6 +73,7 @@ public final class Route {
 
     private int generation;
     private boolean socketAllowed;
+    private boolean fallenBack;
 
     /** {@code sender} gets back the frames that a link had not delivered. */
     public Route(
@@ -270,7 +271,8 @@ public final class Route {
         dropCandidate(null);
         generation = linkGeneration;
         useCurrent(label, reason);
-        if (current != null || to == Lane.TCP) {
+        this.fallenBack = fallenBack;
+        if (current != null ? !current.isUnproven() : to == Lane.TCP) {
             stream.onCommitted(fallenBack);
         }
     }
@@ -333,6 +335,14 @@ public final class Route {
     void report(Event event) {
         events.add(event);
         context.wake();
+    }
+
+    /** Only now does the commit count: a channel that became active sooner could not send what it flushed. */
+    void onProven(TrunkStream from) {
+        if (from == current) {
+            stream.onCommitted(fallenBack);
+            context.wake();
+        }
     }
 
     void writeProbe(long frame, long nonce) {

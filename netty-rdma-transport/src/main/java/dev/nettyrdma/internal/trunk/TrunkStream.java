@@ -214,6 +214,7 @@ final class TrunkStream implements StreamLink {
                 return false;
             }
             state = State.JOINED;
+            route.onProven(this);
         }
         if (type == Frame.LEAVE && access != null && trunk.key != null) {
             access.onPeerLeft();

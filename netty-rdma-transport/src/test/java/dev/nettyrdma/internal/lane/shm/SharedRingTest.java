@@ -3,6 +3,7 @@ package dev.nettyrdma.internal.lane.shm;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.RdmaChannelOption;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.lane.nic.pending.SteppedLoop;
@@ -28,10 +29,12 @@ import java.nio.channels.Channels;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.SplittableRandom;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -48,7 +51,7 @@ class SharedRingTest {
     private final ScriptedRings rings;
     private long firstBytes;
 
-    private record Joined(Control.Join join, RdmaSocketChannel product, Checker checker) {}
+    private record Joined(Control.Join join, CompletableFuture<RdmaSocketChannel> product, Checker checker) {}
 
     SharedRingTest() throws Exception {
         rings = new ScriptedRings(greet(first), ScriptedPeer.Role.CLIENT);
@@ -65,8 +68,10 @@ class SharedRingTest {
 
     @Test
     void aStreamCarriesNothingUntilItsNonceHasComeOnTheTrunk() throws Exception {
+        // Otherwise the channel would not become active before its nonce.
+        rig.server.childOption(RdmaChannelOption.ACTIVATION_TIMEOUT, Duration.ofMillis(1));
         Joined second = join();
-        Await.result(second.product.writeAndFlush(Unpooled.wrappedBuffer(new byte[] {42})));
+        Await.result(Await.result(second.product).writeAndFlush(Unpooled.wrappedBuffer(new byte[] {42})));
 
         publish(second.join.stream(), ScriptedPeer.frame(Frame.PROBE, second.join.nonce() + 1));
         publish(second.join.stream(), data(0, 5));
@@ -113,7 +118,7 @@ class SharedRingTest {
             publish(victim.join.stream(), frame);
 
             firstGoesOn();
-            Await.result(victim.product.eventLoop().submit(() -> {}));
+            Await.result(Await.result(victim.product).eventLoop().submit(() -> {}));
             ended += victim.checker.ended.isCompletedExceptionally() ? 1 : 0;
         }
         assertThat(ended).isGreaterThan(rounds / 4);
@@ -152,7 +157,7 @@ class SharedRingTest {
     private Joined join() throws Exception {
         Checker checker = new Checker(TRAFFIC);
         ScriptedPeer socket = greet(checker);
-        return new Joined(socket.await(Control.Commit.class).join(), Await.result(socket.product), checker);
+        return new Joined(socket.await(Control.Commit.class).join(), socket.product, checker);
     }
 
     private Joined prove(Joined stream) {
