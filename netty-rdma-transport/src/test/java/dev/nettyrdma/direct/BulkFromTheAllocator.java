@@ -49,6 +49,7 @@ abstract class BulkFromTheAllocator extends Ends {
         assertThat(count(Counter.BYTES_RECEIVED)).isEqualTo(bytes);
         assertThat(count(Counter.RDMA_BYTES)).isEqualTo(pulled ? bytes : 0);
         assertThat(count(Counter.COPIED_BYTES_SENT) + count(Counter.COPIED_BYTES_RECEIVED))
+                .as("bytes copied, %d of them by the sender", count(Counter.COPIED_BYTES_SENT))
                 .isLessThan(bytes / 100);
         assertThat(RdmaRuntime.get().knownMemory().counted(MemoryCounter.REGISTRATIONS))
                 .isEqualTo(registrations);

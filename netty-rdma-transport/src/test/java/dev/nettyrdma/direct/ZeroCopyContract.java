@@ -148,6 +148,23 @@ abstract class ZeroCopyContract extends Ends {
 
     @Test
     @Tag(IN_ORDER)
+    void aShortFrameDoesNotGetTheLongOnesBehindItCopied() throws Exception {
+        connect("zeroCopyReceive=true");
+        Runnable resume = stall(server);
+
+        for (int bytes : List.of(ZERO_COPY_DEFAULT, 10, ZERO_COPY_DEFAULT)) {
+            Await.result(client.writeAndFlush(next(ByteBufAllocator.DEFAULT, bytes)));
+        }
+        idle();
+        resume.run();
+
+        atServer.awaitBytes(streamBytes);
+        settle();
+        assertThat(count(ZERO_COPY_BYTES_RECEIVED)).isEqualTo(withAdapter(2 * ZERO_COPY_DEFAULT));
+    }
+
+    @Test
+    @Tag(IN_ORDER)
     void aByteMoreThanAFragmentTakesASecondOne() throws Exception {
         connect("zeroCopyReceive=true", "zeroCopyThreshold=1", "fragmentSize=4KiB");
         List<Integer> reads = new CopyOnWriteArrayList<>();

@@ -11,7 +11,7 @@ public interface StreamListener {
     /**
      * Returns an empty buffer to receive into before the read loop runs, or null if the read loop must allocate it.
      *
-     * @param first false if the buffer would wait behind another
+     * @param first false if the buffer would wait behind another from this method
      */
     @Nullable
     ByteBuf newReceiveBuffer(boolean first);

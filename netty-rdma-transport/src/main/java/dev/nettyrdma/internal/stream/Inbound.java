@@ -23,7 +23,10 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Inbound {
     /** Tiny receive buffers would otherwise cost an object for every few bytes of the window. */
-    private static final int MAX_READY_BUFFERS = 64;
+    private static final int MAX_TINY_BUFFERS = 64;
+
+    /** Beyond those, the unread bytes may take one buffer for each so many. */
+    private static final int BYTES_PER_BUFFER = 4096;
 
     private static final int FIRST_WINDOW_BYTES = 16 * 1024;
     /** Bytes that trickle in are acknowledged this often, so that a closing peer can tell slow from stuck. */
@@ -124,7 +127,9 @@ public final class Inbound {
 
     private boolean hasRoomForBuffer() {
         StreamListener listener = context.listener();
-        return ready.size() < MAX_READY_BUFFERS && listener != null && listener.wantsToRead();
+        return ready.size() < MAX_TINY_BUFFERS + window.unreadBytes() / BYTES_PER_BUFFER
+                && listener != null
+                && listener.wantsToRead();
     }
 
     /** Adds stream bytes without copying them, and takes over the buffer. */
@@ -173,7 +178,7 @@ public final class Inbound {
 
     private @Nullable ByteBuf nextBuffer() {
         StreamListener listener = context.listener();
-        filling = listener != null && hasRoomForBuffer() ? listener.newReceiveBuffer(ready.isEmpty()) : null;
+        filling = listener != null && hasRoomForBuffer() ? listener.newReceiveBuffer(filling == null) : null;
         if (filling != null) {
             ready.add(filling);
         }
