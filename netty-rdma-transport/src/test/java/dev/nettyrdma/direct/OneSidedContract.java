@@ -202,7 +202,7 @@ abstract class OneSidedContract extends Ends {
 
     @Test
     void manyTransfersShareTheConnectionWithAStreamThatIsPaused() throws Exception {
-        connect("window=64KiB");
+        connect("window=64KiB", "sendBuffer=64KiB");
         server.config().setAutoRead(false);
         client.config().setAutoRead(false);
         ChannelFuture stuck = client.writeAndFlush(next(ByteBufAllocator.DEFAULT, MIB));

@@ -51,11 +51,12 @@ class SoftRoceCaptureTest {
     }
 
     @Test
-    void eightConnectionsLeaveFromTheBaseAndTheSevenPortsAfterIt(@TempDir Path directory) throws Exception {
+    void eightTrunksLeaveFromTheBaseAndTheSevenPortsAfterIt(@TempDir Path directory) throws Exception {
         int base = 0xc000;
         Map<Integer, Set<Integer>> reportedByPeerQueuePair = new HashMap<>();
         try (RoceCapture capture = new RoceCapture(directory);
-                Rig rig = new Rig(List.of("lanes=rc"), List.of("lanes=rc", "udpSportBase=0xC000"))) {
+                Rig rig =
+                        new Rig(List.of("lanes=rc"), List.of("lanes=rc", "udpSportBase=0xC000", "shareLinks=false"))) {
             for (int i = 0; i < 8; i++) {
                 Checker checker = new Checker(new Traffic(i));
                 RdmaSocketChannel channel = rig.pair(checker, new Echo()).client();
