@@ -19,7 +19,7 @@ class SoftRoceMetricsTest {
     @Test
     void thePortsCountRetransmissionsAndAReceiverThatIsNotReady() throws Exception {
         Guest.run("tc qdisc add dev veth0 root netem");
-        try (Rig rig = new Rig(List.of("lanes=rc", "device=rxe1"), List.of("lanes=rc", "device=rxe0"))) {
+        try (Rig rig = new Rig(List.of("lanes=rc", "device=rxe1", "window=1MiB"), List.of("lanes=rc", "device=rxe0"))) {
             Checker checker = new Checker(Readings.TRAFFIC);
             Rig.Pair pair = rig.pair(new Echo(), checker);
             try (Readings readings = new Readings()) {
