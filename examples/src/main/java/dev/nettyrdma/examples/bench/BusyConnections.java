@@ -27,6 +27,9 @@ final class BusyConnections implements AutoCloseable {
     /** Fewer than a listener's backlog holds. */
     private static final int CONNECTS_AT_ONCE = 100;
 
+    /** For each connection, so that its receive buffers have reached their size before the count starts. */
+    private static final int LEAD_IN_ROUND_TRIPS = 4;
+
     private final Node node;
     private final SocketAddress echo;
     private final List<Pinger> pingers = new ArrayList<>();
@@ -152,7 +155,7 @@ final class BusyConnections implements AutoCloseable {
             if (leadIn.isZero()) {
                 count(duration);
             } else {
-                node.group().schedule(() -> count(duration), leadIn.toNanos(), TimeUnit.NANOSECONDS);
+                countAfter(leadIn, duration);
             }
             inFlight = pingers.size();
             for (int i = 0; i < inFlight; i++) {
@@ -160,6 +163,17 @@ final class BusyConnections implements AutoCloseable {
             }
         });
         return progress.await();
+    }
+
+    private void countAfter(Duration leadIn, Duration duration) {
+        Runnable check = () -> {
+            if (progress.messages() < (long) LEAD_IN_ROUND_TRIPS * pingers.size()) {
+                countAfter(leadIn, duration);
+            } else {
+                count(duration);
+            }
+        };
+        node.group().schedule(check, leadIn.toNanos(), TimeUnit.NANOSECONDS);
     }
 
     private void count(Duration duration) {

@@ -19,6 +19,7 @@ import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.channel.socket.nio.NioSocketChannel;
 import io.netty.channel.uring.IoUring;
 import io.netty.channel.uring.IoUringIoHandler;
+import io.netty.channel.uring.IoUringIoHandlerConfig;
 import io.netty.channel.uring.IoUringServerSocketChannel;
 import io.netty.channel.uring.IoUringSocketChannel;
 import java.util.Locale;
@@ -55,7 +56,10 @@ public enum Transport {
         return switch (this) {
             case RDMA -> RdmaIoHandler.newFactory();
             case EPOLL, UNIX -> EpollIoHandler.newFactory();
-            case IO_URING -> IoUringIoHandler.newFactory();
+            // The default completion queue overflows with thousands of busy connections.
+            case IO_URING ->
+                IoUringIoHandler.newFactory(
+                        new IoUringIoHandlerConfig().setRingSize(4096).setCqSize(32_768));
             case NIO -> NioIoHandler.newFactory();
             case EPOLL_BUSY -> EpollIoHandler.newFactory(0, () -> (_, _) -> SelectStrategy.BUSY_WAIT);
         };
