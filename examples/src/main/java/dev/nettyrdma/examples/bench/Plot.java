@@ -15,8 +15,9 @@ final class Plot {
     private static final int TOP = 70;
     private static final int BOTTOM = HEIGHT - 40;
     /** By peer, so that a peer has the same colour in every plot. */
-    private static final List<String> COLOURS =
-            List.of("#d55e00", "#e69f00", "#b8a000", "#0072b2", "#56b4e9", "#009e73", "#cc79a7", "#777777", "#000000");
+    private static final List<String> COLOURS = List.of(
+            "#d55e00", "#8c2d04", "#e69f00", "#b8a000", "#0072b2", "#56b4e9", "#009e73", "#cc79a7", "#777777",
+            "#000000");
 
     private final String title;
     private final String subtitle;
@@ -54,7 +55,7 @@ final class Plot {
         drawGrid(low, high);
         int legendY = TOP;
         for (var line : lines.entrySet()) {
-            String colour = COLOURS.get(line.getKey().ordinal());
+            String colour = COLOURS.get(line.getKey().ordinal() % COLOURS.size());
             drawLine(line.getValue(), colour, low, high);
             emit("<rect x='%d' y='%d' width='18' height='4' fill='%s'/>", RIGHT + 36, legendY - 2, colour);
             emit("<text x='%d' y='%d'>%s</text>", RIGHT + 60, legendY + 4, line.getKey());

@@ -25,6 +25,15 @@ class BenchTest {
             new Rig.Plan(EnumSet.allOf(Peer.class), 1, Duration.ZERO, List.of(64), List.of(5), List.of(3), List.of());
 
     @Test
+    void aPlotHasALineForAnyPeer() {
+        Plot plot = new Plot("title", "machine", List.of("p50"));
+        PLAN.peers().forEach(peer -> plot.add(peer, List.of(1.0)));
+
+        assertThat(plot.toSvg().lines().filter(line -> line.startsWith("<polyline")))
+                .hasSameSizeAs(PLAN.peers());
+    }
+
+    @Test
     void medianAndSpread() {
         Results results = new Results();
         for (double value : List.of(12.0, 8.0, 10.0)) {
