@@ -41,4 +41,9 @@ public interface LinkOwner {
 
     /** Copies a sent frame's payload to the owner's memory, so the link may forget it. A stream's oldest first. */
     void keep(int stream, int type, long position, long payload, int length);
+
+    /** Whether several streams use the link now. */
+    default boolean isShared() {
+        return false;
+    }
 }

@@ -92,10 +92,6 @@ final class Trunk implements LinkOwner {
         return state == State.CLOSED;
     }
 
-    boolean isShared() {
-        return streamCount > 1;
-    }
-
     /** Returns facts about the link for people. */
     Map<String, String> details() {
         if (details == null) {
@@ -216,6 +212,11 @@ final class Trunk implements LinkOwner {
     @Override
     public boolean isInUse() {
         return streamCount > 0;
+    }
+
+    @Override
+    public boolean isShared() {
+        return streamCount > 1;
     }
 
     @Override

@@ -145,7 +145,7 @@ public final class SentFrames<F extends SentFrame> {
         boolean room = heldSlots < link.slotShare();
         if (room) {
             ackTimer.cancel();
-        } else if (!evictables.isEmpty() && !ackTimer.isScheduled()) {
+        } else if (link.owner.isShared() && !evictables.isEmpty() && !ackTimer.isScheduled()) {
             link.owner.loop().schedule(ackTimer, ACK_WAIT_NS);
         }
         return room;
