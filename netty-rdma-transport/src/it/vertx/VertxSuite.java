@@ -61,11 +61,12 @@ class VertxSuite {
                 "%s: %d passed, %d failed, %d skipped%n",
                 lane, result.getRunCount() - failed - skipped, failed, skipped);
         boolean onLane = lane.equals("epoll")
-                || meters.get("netty.rdma.payload")
-                                .tags("lane", lane, "direction", "received")
-                                .functionCounter()
-                                .count()
-                        > 0;
+                || meters
+                        .find("netty.rdma.payload")
+                        .tags("lane", lane, "direction", "received")
+                        .functionCounters()
+                        .stream()
+                        .anyMatch(counter -> counter.count() > 0);
         if (!onLane) {
             report.println("error: no byte was received on " + lane);
         }
