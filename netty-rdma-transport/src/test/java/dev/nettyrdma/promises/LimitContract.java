@@ -26,6 +26,12 @@ abstract class LimitContract extends TransportCase {
 
     @Test
     @Tag("full")
+    void fiveThousandPausedReadersHoldIn256MiB() throws Exception {
+        assertPausedReadersHold(5000, 256 * KIB, "256m");
+    }
+
+    @Test
+    @Tag("full")
     void outOfDirectMemoryAConnectionWorksOrFailsAndNothingLeaks() throws Exception {
         // A pool would hide the shortage from most allocations.
         assertRecovers("memory", "-XX:MaxDirectMemorySize=32m", "-Dio.netty.allocator.type=unpooled");
@@ -75,7 +81,7 @@ abstract class LimitContract extends TransportCase {
         }
     }
 
-    final void assertPausedReadersHold(int readers, int size, String memory) throws Exception {
+    private void assertPausedReadersHold(int readers, int size, String memory) throws Exception {
         // The simulated NIC cannot join two processes, so there the writers have to fit in as well.
         boolean alone = transport == Transport.RC || transport == Transport.SRD;
         List<String> flags = List.of("-XX:MaxDirectMemorySize=" + memory, "-Dio.netty.leakDetection.level=disabled");

@@ -1,10 +1,6 @@
 package dev.nettyrdma.promises;
 
-import static dev.nettyrdma.promises.Bytes.KIB;
-
 import org.junit.jupiter.api.Nested;
-import org.junit.jupiter.api.Tag;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedClass;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -33,13 +29,7 @@ class PromisesTest {
     @Nested
     @ParameterizedClass
     @EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
-    class Limits extends LimitContract {
-        @Test
-        @Tag("full")
-        void fiveThousandPausedReadersHoldIn256MiB() throws Exception {
-            assertPausedReadersHold(5000, 256 * KIB, "256m");
-        }
-    }
+    class Limits extends LimitContract {}
 
     @Nested
     @ParameterizedClass

@@ -259,6 +259,8 @@ public final class Connection implements ByteStream, RouteListener {
     public void onWritable() {
         transmitOneSided();
         outbound.transmit();
+        // Now, so that the trunk sees whether the room is used up.
+        acknowledgeIfDue();
         context.wake();
     }
 

@@ -104,16 +104,24 @@ final class Turns {
     void serve() {
         serving = true;
         try {
-            for (int left = waitingForHeader.size(); left > 0; left--) {
-                TrunkStream stream = waitingForHeader.remove();
-                stream.waitingForHeader = false;
-                stream.onWritable();
-            }
+            serveHeaders();
             serveRound();
         } finally {
             turn = null;
             serving = false;
             link.flush();
+        }
+    }
+
+    /** Stops at the first refusal, or each free entry would cost a call to every waiting stream. */
+    private void serveHeaders() {
+        while (!waitingForHeader.isEmpty()) {
+            TrunkStream stream = waitingForHeader.remove();
+            stream.waitingForHeader = false;
+            stream.onWritable();
+            if (stream.waitingForHeader) {
+                return;
+            }
         }
     }
 

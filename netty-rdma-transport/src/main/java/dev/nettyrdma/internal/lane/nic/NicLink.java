@@ -173,8 +173,10 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     @Override
     public final long claimHeader() {
-        headerWanted = !maySendHeader();
-        return headerWanted ? 0 : lend(nic.sendSlots.scratch());
+        boolean may = maySendHeader();
+        // Success does not clear it: another stream may still be waiting.
+        headerWanted |= !may;
+        return may ? lend(nic.sendSlots.scratch()) : 0;
     }
 
     @Override
