@@ -47,7 +47,9 @@ final class Dashboard {
                     if (node.group().isShuttingDown()) {
                         return;
                     }
+                    // Some build a link of their own, so that the meters of building one have something to show.
                     ChannelFuture connected = node.bootstrap()
+                            .option(RdmaChannelOption.SHARE_LINKS, second % 4 != 3)
                             .handler(new PacedClient(lifeOf(lane, second)))
                             .connect(Objects.requireNonNull(servers.get(lane)));
                     if (!connected.await().isSuccess() && !Errors.jvmIsExiting()) {
