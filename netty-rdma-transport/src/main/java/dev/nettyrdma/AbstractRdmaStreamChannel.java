@@ -14,6 +14,7 @@ import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.netty.NettyInternals;
 import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.upgrade.UpgradableStream;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufAllocator;
 import io.netty.channel.Channel;
@@ -52,6 +53,9 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
     final void adopt(ByteStream adopted, @Nullable InetSocketAddress localEnd, InetSocketAddress remoteEnd) {
         stream = adopted;
+        if (adopted instanceof UpgradableStream upgradable) {
+            upgradable.onFramed(() -> applyOptions(false));
+        }
         local = localEnd;
         remote = remoteEnd;
         state = State.CONNECTING;
@@ -62,8 +66,26 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         return config;
     }
 
+    /** Returns null while the stream is on the bare socket. Thread-safe. */
+    final @Nullable Connection connection() {
+        return switch (stream) {
+            case Connection connection -> connection;
+            case UpgradableStream upgradable -> upgradable.connection();
+            case null, default -> null;
+        };
+    }
+
+    private void applyOptions(boolean plain) {
+        try {
+            config.apply(plain);
+        } catch (ChannelException e) {
+            // Only a socket that has been closed or reset refuses these, and the first read reports that.
+        }
+    }
+
     private void onSettingChanged() {
-        if (stream instanceof Connection connection) {
+        Connection connection = connection();
+        if (connection != null) {
             withStream(_ -> connection.settingsChanged(), _ -> {});
         }
     }
@@ -218,11 +240,7 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
 
         void attach(ByteStream open, Loop loop) {
             if (state == State.CONNECTING) {
-                try {
-                    config.apply(open.lane() == Lane.PLAIN);
-                } catch (ChannelException e) {
-                    // Only a socket that has been closed or reset refuses these, and the first read reports that.
-                }
+                applyOptions(open.lane() == Lane.PLAIN);
             }
             open.attach(loop, this, writes);
         }
@@ -270,6 +288,21 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         public void onConnected(ByteStream made, InetSocketAddress remoteEnd, Loop loop) {
             adopt(made, socket.localAddress(), remoteEnd);
             attach(made, loop);
+        }
+
+        @Override
+        public @Nullable ByteBuf fastOpenBytes() {
+            ChannelOutboundBuffer buffer = config.isFastOpen() ? outboundBuffer() : null;
+            if (buffer == null) {
+                return null;
+            }
+            buffer.addFlush();
+            return buffer.current() instanceof ByteBuf bytes && bytes.isReadable() ? bytes : null;
+        }
+
+        @Override
+        public void onFastOpened(int bytes) {
+            outboundBuffer().removeBytes(bytes);
         }
 
         @Override

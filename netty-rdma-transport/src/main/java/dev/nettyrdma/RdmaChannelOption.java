@@ -24,10 +24,19 @@ public final class RdmaChannelOption {
     /** The lanes allowed, best first. The client's order counts. Without TCP, payload never goes on the socket. */
     public static final ChannelOption<List<Lane>> LANES = of("LANES", ConnectionSettings.LANES);
     /**
-     * The addresses at which a client expects netty-rdma, such as {@code 10.0.0.0/8:9000}; it speaks plain TCP to
-     * others.
+     * {@code auto}, on a client and on its server channel: connections start as plain TCP and move to a better lane if
+     * both ends find each other. Or, also beside {@code auto}, the addresses at which a client expects netty-rdma, such
+     * as {@code 10.0.0.0/8:9000}; it speaks plain TCP to others.
      */
     public static final ChannelOption<String> PEERS = of("PEERS", SocketSettings.PEERS);
+    /** With {@code auto}: whether ends on different hosts look for each other, over UDP on the listener's port. */
+    public static final ChannelOption<Boolean> AUTO_UDP = of("AUTO_UDP", SocketSettings.AUTO_UDP);
+    /** With {@code auto}: the longest that a write, or the end of the output, waits for an answer from the other end. */
+    public static final ChannelOption<Duration> AUTO_WAIT = of("AUTO_WAIT", SocketSettings.AUTO_WAIT);
+    /** Whether a connection that began with a hello may leave its socket although that goes through a proxy. */
+    public static final ChannelOption<Boolean> BYPASS_PROXY = of("BYPASS_PROXY", SocketSettings.BYPASS_PROXY);
+    /** How often the socket carries a few bytes while the stream flows on another lane; zero for never. */
+    public static final ChannelOption<Duration> HEARTBEAT = of("HEARTBEAT", SocketSettings.HEARTBEAT);
     /** On a server channel: whether ordinary TCP clients are served too. */
     public static final ChannelOption<Boolean> ACCEPT_PLAIN = of("ACCEPT_PLAIN", SocketSettings.ACCEPT_PLAIN);
     /** On a server channel: how long a new client may be silent before it is taken for an ordinary one. */
@@ -52,6 +61,9 @@ public final class RdmaChannelOption {
 
     /** On a server's connections: the bytes in each of SHM's two rings, rounded down to a power of two. */
     public static final ChannelOption<Integer> SHM_RING_SIZE = of("SHM_RING_SIZE", ShmLane.RING_SIZE);
+
+    /** A directory that containers on one host share, through which they reach SHM; empty for none. */
+    public static final ChannelOption<String> SHM_DIRECTORY = of("SHM_DIRECTORY", ShmLane.DIRECTORY);
 
     /** The RDMA device, such as {@code mlx5_0}; empty to have it chosen. */
     public static final ChannelOption<String> DEVICE = of("DEVICE", NicSettings.DEVICE);

@@ -5,6 +5,7 @@ import dev.nettyrdma.internal.link.ByteStream;
 import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.onesided.Request;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.upgrade.UpgradableStream;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.socket.ServerSocketChannel;
@@ -41,7 +42,7 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
         return (ServerSocketChannel) super.parent();
     }
 
-    /** Returns the lane that carries the stream now, or last did. Before the first lane is built it is TCP. */
+    /** Returns the lane that carries the stream now, or last did. Before the first lane is built it is TCP, or with {@code peers=auto} PLAIN. */
     public Lane lane() {
         ByteStream current = stream;
         return current == null ? Lane.TCP : current.lane();
@@ -52,12 +53,17 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
      * udpSourcePortSetBy}.
      */
     public Map<String, String> laneDetails() {
-        return stream instanceof Connection connection ? connection.laneDetails() : Map.of();
+        Connection connection = connection();
+        return connection != null ? connection.laneDetails() : Map.of();
     }
 
-    /** Returns why each lane that was tried, or that has failed, is not in use. */
+    /** Returns why each lane that was tried, or that has failed, is not in use; with {@code peers=auto}, also why the connection is still PLAIN. */
     public Map<Lane, String> laneRefusals() {
-        return stream instanceof Connection connection ? connection.laneRefusals() : Map.of();
+        return switch (stream) {
+            case Connection connection -> connection.laneRefusals();
+            case UpgradableStream upgradable -> upgradable.laneRefusals();
+            case null, default -> Map.of();
+        };
     }
 
     /**
@@ -66,7 +72,7 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
      */
     public ChannelFuture switchLane(Lane lane) {
         if (lane == Lane.PLAIN) {
-            return newFailedFuture(new IllegalArgumentException("a connection is PLAIN from its start or never"));
+            return newFailedFuture(new IllegalArgumentException("a connection cannot move to PLAIN"));
         }
         ChannelPromise promise = newPromise();
         withConnection(connection -> connection.switchLane(lane, promise), promise::tryFailure);
@@ -80,7 +86,8 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
      *
      * @throws IllegalArgumentException if the segment is on the heap, null, closed or confined, or is read-only and
      *     {@code access} allows writing
-     * @throws UnsupportedOperationException on the lane PLAIN
+     * @throws UnsupportedOperationException on the lane PLAIN, unless the ends may yet find each other; if they then do
+     *     not, the region is revoked
      */
     public ExposedRegion expose(MemorySegment memory, RegionAccess access) {
         return RemoteMemory.expose(this, memory, access);
@@ -110,16 +117,29 @@ public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implement
         return RemoteMemory.fence(this);
     }
 
-    static UnsupportedOperationException needsProtocol() {
+    /** Throws if the connection is PLAIN, and is not expected to leave that lane. */
+    void requireProtocol() {
+        if (stream instanceof UpgradableStream upgradable) {
+            if (upgradable.refusesCalls()) {
+                throw upgradable.needsProtocol();
+            }
+        } else if (lane() == Lane.PLAIN) {
+            throw needsProtocol();
+        }
+    }
+
+    private static UnsupportedOperationException needsProtocol() {
         return new UnsupportedOperationException("the peer is an ordinary TCP program (lane PLAIN)");
     }
 
-    /** As {@link #withStream}, but also refuses a PLAIN connection. */
+    /** As {@link #withStream}, but waits for an upgrade, and refuses a connection that stays PLAIN. */
     void withConnection(Consumer<Connection> action, Consumer<Throwable> refused) {
         withStream(
                 open -> {
                     if (open instanceof Connection connection) {
                         action.accept(connection);
+                    } else if (open instanceof UpgradableStream upgradable) {
+                        upgradable.withConnection(action, refused);
                     } else {
                         refused.accept(needsProtocol());
                     }

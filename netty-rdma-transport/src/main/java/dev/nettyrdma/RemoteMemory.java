@@ -23,9 +23,7 @@ final class RemoteMemory {
 
     static ExposedRegion expose(RdmaSocketChannel channel, MemorySegment memory, RegionAccess access) {
         check(memory, access != RegionAccess.READ);
-        if (channel.lane() == Lane.PLAIN) {
-            throw RdmaSocketChannel.needsProtocol();
-        }
+        channel.requireProtocol();
         int rights =
                 (access != RegionAccess.WRITE ? Exposure.READ : 0) | (access != RegionAccess.READ ? Exposure.WRITE : 0);
         ChannelPromise revoked = channel.newPromise();
@@ -34,8 +32,9 @@ final class RemoteMemory {
         Lease lease = RdmaRuntime.get().knownMemory().lease(memory.address(), memory.byteSize());
         Exposure exposure = new Exposure(token.id(), memory, rights, lease, revoked::trySuccess);
         Runnable revoke = () -> channel.withConnection(connection -> connection.revoke(exposure), _ -> {});
-        if (channel.stream instanceof Connection connection) {
-            connection.announce(exposure);
+        Connection open = channel.connection();
+        if (open != null) {
+            open.announce(exposure);
         }
         withOneSided(channel, oneSided -> oneSided.target().expose(exposure), _ -> exposure.discard());
         if (lease != null && !revoked.isDone()) {

@@ -47,7 +47,8 @@ class ArchitectureTest {
             new Layer("lane.rc", VERBS_LANE),
             new Layer("lane.srd", VERBS_LANE),
             new Layer("runtime", VERBS_LANE + " lane"),
-            new Layer("channel", LANE + " connection lane.nic lane.tcp runtime"));
+            new Layer("upgrade", LANE + " connection lane.shm lane.tcp"),
+            new Layer("channel", LANE + " connection lane.nic lane.shm lane.tcp runtime upgrade"));
 
     private static final String EDGES = "metrics reactor vertx";
 

@@ -8,10 +8,10 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The transport for a whole Vert.x instance. Its clients expect netty-rdma at every address unless {@code peers} says
- * otherwise, so name your own hosts there if the instance also calls ordinary services.
+ * otherwise. With {@code auto} they can also call ordinary services.
  *
  * {@snippet :
- * var config = new RdmaIoHandlerConfig().setOption(RdmaChannelOption.PEERS, "10.1.0.0/16");
+ * var config = new RdmaIoHandlerConfig().setOption(RdmaChannelOption.PEERS, "auto");
  * Vertx vertx = Vertx.builder().withTransport(new RdmaTransport(config)).build();
  * }
  */

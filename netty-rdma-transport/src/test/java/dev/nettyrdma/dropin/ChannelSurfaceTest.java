@@ -1,6 +1,6 @@
 package dev.nettyrdma.dropin;
 
-import static dev.nettyrdma.dropin.OrdinaryServer.LOOPBACK;
+import static dev.nettyrdma.testing.OrdinaryServer.LOOPBACK;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.RdmaServerSocketChannel;

@@ -1,7 +1,7 @@
 package dev.nettyrdma.dropin;
 
-import static dev.nettyrdma.dropin.OrdinaryServer.LOOPBACK;
 import static dev.nettyrdma.dropin.Recorder.bytes;
+import static dev.nettyrdma.testing.OrdinaryServer.LOOPBACK;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 

@@ -9,6 +9,7 @@ import dev.nettyrdma.RdmaChannelOption;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.lane.tcp.Preamble;
 import dev.nettyrdma.testing.Await;
+import dev.nettyrdma.testing.OrdinaryServer;
 import dev.nettyrdma.testing.Rig;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -126,7 +127,7 @@ class HelloTest {
 
     @ParameterizedTest
     @ValueSource(booleans = {true, false})
-    void aHelloAfterTheGracePeriodFailsBothEndsAndIsNeverPayload(boolean serverSpeaksFirst) throws Exception {
+    void aHelloAfterTheGracePeriodIsTakenUnlessTheServerHasWritten(boolean serverSpeaksFirst) throws Exception {
         try (Rig rig = new Rig("plainGrace=1ms")) {
             Recorder server = new Recorder();
             Channel listener = rig.listen(child -> child.pipeline().addLast(server));
@@ -141,6 +142,14 @@ class HelloTest {
             })) {
                 ChannelFuture connect = rig.dial(relay.address(), client);
 
+                if (!serverSpeaksFirst) {
+                    Await.result(connect);
+                    connect.channel().writeAndFlush(bytes("ping"));
+                    server.awaitText("ping");
+                    assertThat(server.channel().lane()).isEqualTo(Lane.TCP);
+                    Await.result(connect.channel().close());
+                    return;
+                }
                 assertThat(Await.failure(connect))
                         .isInstanceOf(ConnectException.class)
                         .hasMessageContaining("netty.rdma.plainGrace");

@@ -1,5 +1,6 @@
 package dev.nettyrdma.dropin;
 
+import dev.nettyrdma.testing.OrdinaryServer;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.InetSocketAddress;

@@ -10,17 +10,16 @@ import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Baseline;
 import dev.nettyrdma.testing.Bystander;
 import dev.nettyrdma.testing.Checker;
+import dev.nettyrdma.testing.ChildJvm;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.LeakCheck;
+import dev.nettyrdma.testing.Namespace;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelOption;
-import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -38,29 +37,9 @@ class DeadHostTest {
 
     @Test
     void isNoticedWithinThePeerTimeout() throws Exception {
-        List<String> unshare = List.of("unshare", "--user", "--map-root-user", "--net");
+
         List<String> flags = List.of("-Dio.netty.leakDetection.level=paranoid");
-        assertThat(ChildJvm.run(ChildJvm.of(unshare, flags, NearHost.class, namespace())))
-                .contains("noticed by 4 channels");
-    }
-
-    private static String namespace() throws IOException {
-        return Files.readSymbolicLink(Path.of("/proc/self/ns/net")).toString();
-    }
-
-    /** Takes the parent's namespace, and refuses to touch it. */
-    private static void requireOwnNamespace(String parents) throws IOException {
-        ChildJvm.exitOnFailure();
-        assertThat(namespace()).isNotEqualTo(parents);
-    }
-
-    /** Runs {@code ip} in the network namespace of a process. */
-    private static void ip(ProcessHandle in, String... commands) throws Exception {
-        for (String command : commands) {
-            String script = "PATH=$PATH:/usr/sbin:/sbin exec ip " + command;
-            ChildJvm.run(new ProcessBuilder("nsenter", "--net", "--target", Long.toString(in.pid()), "sh", "-c", script)
-                    .redirectErrorStream(true));
-        }
+        assertThat(ChildJvm.run(Namespace.isolated(flags, NearHost.class))).contains("noticed by 4 channels");
     }
 
     /** The survivor. It has idle and writing channels in both roles, and one that waits for ever. */
@@ -68,22 +47,22 @@ class DeadHostTest {
         private NearHost() {}
 
         public static void main(String[] arguments) throws Exception {
-            requireOwnNamespace(arguments[0]);
-            ip(ProcessHandle.current(), "link set lo up");
-            Process far = ChildJvm.of(List.of("unshare", "--net"), List.of(), FarHost.class, namespace())
+            ChildJvm.exitOnFailure();
+
+            Process far = ChildJvm.of(Namespace.unshare("", "exec"), List.of(), FarHost.class)
                     .redirectErrorStream(false)
                     .redirectError(ProcessBuilder.Redirect.INHERIT)
                     .start();
             assertThat(far.inputReader(UTF_8).lines().anyMatch("listening"::equals))
                     .isTrue();
-            ip(
+            Namespace.ip(
                     ProcessHandle.current(),
                     "link add name near type veth peer name far address 02:00:00:00:00:02 netns " + far.pid(),
                     "address add " + NEAR + "/24 dev near",
                     "link set near up",
                     // Or failed address resolution would give the death away.
                     "neighbour replace " + FAR + " lladdr 02:00:00:00:00:02 dev near");
-            ip(far.toHandle(), "address add " + FAR + "/24 dev far", "link set far up");
+            Namespace.ip(far.toHandle(), "address add " + FAR + "/24 dev far", "link set far up");
             try (Rig rig = new Rig("lanes=shm,tcp", "peerTimeout=" + TIMEOUT.toMillis() + "ms")) {
                 survive(rig, far);
             }
@@ -116,7 +95,7 @@ class DeadHostTest {
                 channel.pipeline().addLast(checkers.getLast());
             }
 
-            ip(far.toHandle(), "address flush dev far");
+            Namespace.ip(far.toHandle(), "address flush dev far");
             long diedNs = System.nanoTime();
             List<ChannelFuture> writes = channels.subList(0, 2).stream()
                     .map(channel -> channel.writeAndFlush(new Traffic(71).buffer(channel.alloc(), 0, 8 << 20)))
@@ -144,8 +123,8 @@ class DeadHostTest {
         private FarHost() {}
 
         public static void main(String[] arguments) throws Exception {
-            requireOwnNamespace(arguments[0]);
-            ip(ProcessHandle.current(), "link set lo up");
+            ChildJvm.exitOnFailure();
+
             Rig rig = new Rig("lanes=shm,tcp");
             rig.server.childHandler(new Echo()).bind(PORT).sync();
             System.out.println("listening");

@@ -10,6 +10,7 @@ import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Baseline;
 import dev.nettyrdma.testing.Bystander;
 import dev.nettyrdma.testing.Checker;
+import dev.nettyrdma.testing.ChildJvm;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.LeakCheck;
 import dev.nettyrdma.testing.Rig;

@@ -7,6 +7,7 @@ import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Bystander;
 import dev.nettyrdma.testing.Checker;
+import dev.nettyrdma.testing.ChildJvm;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;

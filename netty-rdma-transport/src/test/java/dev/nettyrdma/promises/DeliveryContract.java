@@ -115,7 +115,9 @@ abstract class DeliveryContract extends TransportCase {
         });
         ChannelFuture connected = loops.dial(loops.listen(() -> far), new Sink());
         Await.result(connected);
-        assertThat(Transport.of(connected.channel())).isEqualTo(transport.isBare() ? transport : Transport.TCP);
+        assertThat(Transport.of(connected.channel()))
+                .isEqualTo(
+                        transport == Transport.AUTO ? Transport.PLAIN : transport.isBare() ? transport : Transport.TCP);
 
         writeAndClose(connected.channel(), random(100_000));
         Await.result(held).run();

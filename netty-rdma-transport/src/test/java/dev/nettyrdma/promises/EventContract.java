@@ -124,6 +124,8 @@ abstract class EventContract extends TransportCase {
     @Test
     void channelInactiveDoesNotWaitForAStuckPeerButTheCloseDoes() throws Exception {
         Channel channel = loops.connect(near, far);
+        Await.until(
+                "no upgrade is to come", () -> transport != Transport.AUTO || Transport.of(channel) == Transport.SHM);
         CompletableFuture<Void> resume = runAndBlock(loops.serverLoop, () -> {});
 
         channel.writeAndFlush(direct(WORD));
@@ -292,7 +294,7 @@ abstract class EventContract extends TransportCase {
         resume.complete(null);
 
         Await.result(connected);
-        assertThat(Transport.of(channel)).isEqualTo(transport);
+        transport.assertCarries(channel);
         channel.writeAndFlush(direct(WORD));
         far.awaitBytes(WORD);
     }

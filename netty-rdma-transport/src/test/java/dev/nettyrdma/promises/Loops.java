@@ -2,7 +2,6 @@ package dev.nettyrdma.promises;
 
 import static dev.nettyrdma.promises.Bytes.direct;
 import static dev.nettyrdma.promises.Bytes.random;
-import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Baseline;
@@ -61,14 +60,14 @@ final class Loops implements AutoCloseable {
     SocketChannel connect(InetSocketAddress address, ChannelHandler handler) throws InterruptedException {
         ChannelFuture connected = dial(address, handler);
         Await.result(connected);
-        assertThat(Transport.of(connected.channel())).isEqualTo(transport);
+        transport.assertCarries(connected.channel());
         return (SocketChannel) connected.channel();
     }
 
     /** Returns the client's end of a new connection, once both ends are active. */
     SocketChannel connect(Sink near, Sink far) throws InterruptedException {
         SocketChannel channel = connect(listen(() -> far), near);
-        assertThat(Transport.of(far.channel())).isEqualTo(transport);
+        transport.assertCarries(far.channel());
         return channel;
     }
 

@@ -8,27 +8,27 @@ import org.junit.jupiter.params.provider.EnumSource;
 class PromisesTest {
     @Nested
     @ParameterizedClass
-    @EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
+    @EnumSource(names = {"EPOLL", "PLAIN", "AUTO", "TCP", "SHM"})
     class FileRegions extends FileRegionContract {}
 
     @Nested
     @ParameterizedClass
-    @EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
+    @EnumSource(names = {"EPOLL", "PLAIN", "AUTO", "TCP", "SHM"})
     class HeapBuffers extends HeapBufferContract {}
 
     @Nested
     @ParameterizedClass
-    @EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
+    @EnumSource(names = {"EPOLL", "PLAIN", "AUTO", "TCP", "SHM"})
     class Delivery extends DeliveryContract {}
 
     @Nested
     @ParameterizedClass
-    @EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
+    @EnumSource(names = {"EPOLL", "PLAIN", "AUTO", "TCP", "SHM"})
     class Events extends EventContract {}
 
     @Nested
     @ParameterizedClass
-    @EnumSource(names = {"EPOLL", "PLAIN", "TCP", "SHM"})
+    @EnumSource(names = {"EPOLL", "PLAIN", "AUTO", "TCP", "SHM"})
     class Limits extends LimitContract {}
 
     @Nested

@@ -49,7 +49,7 @@ final class Shortage {
             }
             Await.until("a connection gets the best lane again", () -> {
                 Channel channel = loops.dial(echo, new Sink()).sync().channel();
-                boolean best = Transport.of(channel) == transport;
+                boolean best = Transport.of(channel) == (transport == Transport.AUTO ? Transport.PLAIN : transport);
                 Await.result(channel.close());
                 return best;
             });

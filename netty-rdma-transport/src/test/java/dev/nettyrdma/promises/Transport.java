@@ -1,5 +1,7 @@
 package dev.nettyrdma.promises;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaIoHandler;
 import dev.nettyrdma.RdmaIoHandlerConfig;
@@ -22,6 +24,8 @@ import java.util.List;
 enum Transport {
     EPOLL,
     PLAIN,
+    /** From PLAIN to SHM, about 3 ms into each connection. */
+    AUTO,
     TCP,
     SHM,
     RC,
@@ -34,9 +38,11 @@ enum Transport {
 
     /** Returns the setting that lets a connection use TCP when it cannot have this lane. */
     String orTcp() {
-        return isBare() || this == TCP
-                ? "lanes=tcp"
-                : "lanes=" + Lane.valueOf(name()).label() + ",tcp";
+        return this == AUTO
+                ? "lanes=shm,tcp"
+                : isBare() || this == TCP
+                        ? "lanes=tcp"
+                        : "lanes=" + Lane.valueOf(name()).label() + ",tcp";
     }
 
     /** One loop on a daemon thread. Settings are {@code name=value}; time limits are long unless they say otherwise. */
@@ -57,9 +63,11 @@ enum Transport {
     }
 
     static Transport of(Channel channel) {
-        return channel instanceof EpollSocketChannel
-                ? EPOLL
-                : valueOf(((RdmaSocketChannel) channel).lane().name());
+        return channel instanceof RdmaSocketChannel ours ? valueOf(ours.lane().name()) : EPOLL;
+    }
+
+    void assertCarries(Channel channel) {
+        assertThat(of(channel)).isIn(this == AUTO ? List.of(PLAIN, SHM) : List.of(this));
     }
 
     private RdmaIoHandlerConfig config(String... settings) {
@@ -69,6 +77,8 @@ enum Transport {
         }
         if (this == PLAIN) {
             config.set("peers", "none").set("plainGrace", "1ms");
+        } else if (this == AUTO) {
+            config.set("peers", "auto");
         } else {
             config.set("lanes", Lane.valueOf(name()).label());
         }

@@ -88,6 +88,11 @@ public final class Exchange {
     private void run(String address, long bytes) throws Exception {
         EventLoopGroup group = new MultiThreadIoEventLoopGroup(1, RdmaIoHandler.newFactory(config()));
         connect(group, address);
+        if (System.getProperty("netty.rdma.peers") != null) {
+            // With peers=auto, a server takes a hello only if it has not written.
+            end.channel();
+            end.awaitLane(lane);
+        }
         switch (scenario) {
             case BOTH_WAYS -> bothWays(bytes);
             case SMALL_CLIENT_WINDOW, SMALL_SERVER_WINDOW -> bothWays(bytes / 32);

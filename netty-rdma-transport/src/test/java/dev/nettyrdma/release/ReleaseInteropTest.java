@@ -19,6 +19,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -32,7 +33,12 @@ class ReleaseInteropTest {
     @ParameterizedTest(name = "the release is the {0}")
     @ValueSource(strings = {"server", "client"})
     void onSharedMemoryAndTcp(String releaseRole) throws Exception {
-        exchange(releaseRole, Scale.of(16, 64), Lane.SHM, Lane.TCP);
+        exchange(releaseRole, List.of(), Scale.of(16, 64), Lane.SHM, Lane.TCP);
+    }
+
+    @Test
+    void theReleaseIsServedByAListenerWithPeersAuto() throws Exception {
+        exchange("client", List.of("-Dnetty.rdma.peers=auto"), 4, Lane.SHM);
     }
 
     @Tag("guest")
@@ -42,10 +48,10 @@ class ReleaseInteropTest {
     @ValueSource(strings = {"server", "client"})
     void onSoftRoce(String releaseRole) throws Exception {
         Guest.requireGuest();
-        exchange(releaseRole, 4, Lane.RC);
+        exchange(releaseRole, List.of(), 4, Lane.RC);
     }
 
-    private void exchange(String releaseRole, int mebibytes, Lane... lanes) throws Exception {
+    private void exchange(String releaseRole, List<String> serverFlags, int mebibytes, Lane... lanes) throws Exception {
         List<ProcessBuilder> ends = new ArrayList<>();
         for (String role : List.of("server", "client")) {
             List<String> arguments =
@@ -54,6 +60,7 @@ class ReleaseInteropTest {
             ProcessBuilder end = Peer.java(Exchange.class, arguments);
             String transport = role.equals(releaseRole) ? releaseJar() : locationOf(Rdma.class);
             end.command().set(end.command().lastIndexOf("-cp") + 1, classPathWith(transport));
+            end.command().addAll(1, role.equals("server") ? serverFlags : List.of());
             ends.add(end.redirectError(logs.resolve(role).toFile()));
         }
         List<Process> processes = ProcessBuilder.startPipeline(ends);

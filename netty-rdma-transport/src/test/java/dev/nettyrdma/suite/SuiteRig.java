@@ -45,10 +45,12 @@ final class SuiteRig implements BootstrapComboFactory<ServerBootstrap, Bootstrap
     private final Set<Channel> withPipelines = ConcurrentHashMap.newKeySet();
     private final Set<RdmaSocketChannel> readers = ConcurrentHashMap.newKeySet();
     private final AtomicLong bytesRead = new AtomicLong();
+    private final boolean upgrades;
     private boolean writesBeforeAccept;
 
     SuiteRig(Lane lane, List<String> serverSettings, List<String> clientSettings) {
         this.lane = lane;
+        upgrades = clientSettings.contains("peers=auto");
         rig = new Rig(serverSettings, clientSettings);
         boss = Rig.group(serverSettings);
     }
@@ -91,13 +93,17 @@ final class SuiteRig implements BootstrapComboFactory<ServerBootstrap, Bootstrap
         assertThat(readers)
                 .allSatisfy(reader -> assertThat(reader.lane())
                         .as("the lane of a channel that read payload")
-                        .isEqualTo(lane));
+                        .isIn(upgrades ? List.of(Lane.PLAIN, lane) : List.of(lane)));
         Map<Lane, Long> sent = since(sentBefore, Counter.BYTES_SENT);
         // An ordinary peer's sends are in no counter.
         long carried = lane == Lane.PLAIN
                 ? since(receivedBefore, Counter.BYTES_RECEIVED).get(lane)
                 : sent.get(lane);
         sent.remove(lane);
+        if (upgrades) {
+            // What is written while the lane is being built is counted under TCP.
+            carried += sent.remove(Lane.PLAIN) + sent.remove(Lane.TCP);
+        }
         if (writesBeforeAccept && sent.containsKey(Lane.TCP)) {
             carried += sent.remove(Lane.TCP);
         }

@@ -9,7 +9,7 @@ import java.util.concurrent.TimeoutException;
 /** Waits that fail a test instead of hanging it. The limit is no measure of speed, so it is generous. */
 public final class Await {
     public static final boolean IN_GUEST = System.getenv("RXE_GUEST") != null;
-    public static final int LIMIT_SECONDS = IN_GUEST ? 240 : 60;
+    public static final int LIMIT_SECONDS = Integer.getInteger("test.patience", IN_GUEST ? 240 : 60);
 
     private Await() {}
 

@@ -4,10 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.nettyrdma.RdmaServerSocketChannel;
 import dev.nettyrdma.RdmaSocketChannel;
+import io.netty.bootstrap.Bootstrap;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
+import io.netty.channel.unix.UnixChannelOption;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.net.InetSocketAddress;
@@ -54,6 +56,8 @@ public final class FarEnd {
             case "deaf" -> listen(words, channel -> channel.config().setAutoRead(false));
             case "exchange" -> listen(words, channel -> exchange(channel, words));
             case "lastWords" -> listen(words, channel -> lastWords(channel, words));
+            case "call" -> call(new InetSocketAddress(words.get(1), Integer.parseInt(words.get(2))));
+            case "ping" -> report.accept("pong");
             case "accept" -> listener.config().setAutoRead(true);
             case "resume" -> {
                 Await.until("a client has come", () -> child != null);
@@ -67,6 +71,24 @@ public final class FarEnd {
         Await.result(group.shutdownGracefully(0, 0, TimeUnit.SECONDS));
     }
 
+    /** Connects, and echoes what the server sends. */
+    private void call(InetSocketAddress server) throws InterruptedException {
+        new Bootstrap()
+                .group(group)
+                .channel(RdmaSocketChannel.class)
+                .handler(new Echo())
+                .connect(server)
+                .sync();
+    }
+
+    private static String valueOf(String name, List<String> words, String byDefault) {
+        return words.stream()
+                .filter(word -> word.startsWith(name))
+                .map(word -> word.substring(name.length()))
+                .findFirst()
+                .orElse(byDefault);
+    }
+
     private void listen(List<String> words, Consumer<RdmaSocketChannel> setUp) throws InterruptedException {
         listener = new ServerBootstrap()
                 .group(group)
@@ -74,7 +96,10 @@ public final class FarEnd {
                 .option(ChannelOption.AUTO_READ, !words.contains("late"))
                 .childOption(ChannelOption.AUTO_READ, !words.contains("paused"))
                 .childHandler(Rig.initializer(setUp))
-                .bind(Rig.serverAddress(), 0)
+                .option(UnixChannelOption.SO_REUSEPORT, words.contains("reusePort"))
+                .bind(
+                        valueOf("host=", words, Rig.serverAddress().getHostAddress()),
+                        Integer.parseInt(valueOf("port=", words, "0")))
                 .sync()
                 .channel();
         report.accept(Integer.toString(((InetSocketAddress) listener.localAddress()).getPort()));

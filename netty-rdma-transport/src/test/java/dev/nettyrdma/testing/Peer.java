@@ -38,8 +38,15 @@ public final class Peer implements AutoCloseable {
     }
 
     public static Peer inItsOwnProcess(List<String> settings) throws IOException {
+        return inItsOwnProcess(List.of(), settings);
+    }
+
+    /** {@code wrapper} is a command that runs its arguments, such as {@code unshare}. */
+    public static Peer inItsOwnProcess(List<String> wrapper, List<String> settings) throws IOException {
         Peer peer = new Peer();
-        peer.process = java(FarEnd.class, settings).redirectErrorStream(true).start();
+        ProcessBuilder builder = java(FarEnd.class, settings).redirectErrorStream(true);
+        builder.command().addAll(0, wrapper);
+        peer.process = builder.start();
         Thread.ofPlatform()
                 .daemon()
                 .start(() -> peer.process.inputReader(UTF_8).lines().forEach(line -> {

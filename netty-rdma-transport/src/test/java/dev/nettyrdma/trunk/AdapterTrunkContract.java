@@ -203,7 +203,7 @@ abstract class AdapterTrunkContract extends TrunkContract {
 
     @Test
     void aStreamThatIsNeverAcknowledgedHoldsUpNobody() throws Exception {
-        rig("window=4MiB");
+        rig("window=4MiB", "bypassProxy=true");
         Stream other = new Stream();
         CompletableFuture<RdmaSocketChannel> accepted = new CompletableFuture<>();
         Checker atServer = new Checker(other.up);

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 /** A client and a server JVM on one Netty transport. Event loops last for one trial, so that none spins in another's. */
 final class NettyPair implements Contender {
     /** The server is not among these peers, so the client speaks PLAIN to it. Nothing is sent there. */
-    private static final String NO_PEERS = "-Dnetty.rdma.peers=127.0.0.2/32";
+    static final String AUTO = "-Dnetty.rdma.peers=auto";
 
     private final Transport transport;
     private final List<Lane> lanes;
@@ -58,7 +58,8 @@ final class NettyPair implements Contender {
         this.expectedLane = expectedLane;
         List<String> clientFlags = new ArrayList<>(jvmFlags);
         if (expectedLane == Lane.PLAIN) {
-            clientFlags.add(NO_PEERS);
+            // It looks for the server aside, in vain.
+            clientFlags.add(AUTO);
         }
         server = new Worker(jvmFlags);
         client = new Worker(clientFlags);

@@ -14,6 +14,8 @@ enum Peer {
     RDMA_SPIN,
     RDMA_TCP,
     RDMA_PLAIN,
+    /** With {@code peers=auto} on both ends. */
+    RDMA_AUTO,
     EPOLL,
     EPOLL_BUSY,
     IO_URING,
@@ -40,6 +42,11 @@ enum Peer {
                                 .toList());
             case RDMA_TCP -> new NettyPair(Transport.RDMA, List.of(Lane.TCP), Lane.TCP, jvmFlags);
             case RDMA_PLAIN -> new NettyPair(Transport.RDMA, List.of(), Lane.PLAIN, jvmFlags);
+            case RDMA_AUTO ->
+                new NettyPair(
+                        Transport.RDMA,
+                        Stream.concat(jvmFlags.stream(), Stream.of(NettyPair.AUTO))
+                                .toList());
             case EPOLL -> new NettyPair(Transport.EPOLL, jvmFlags);
             case EPOLL_BUSY -> new NettyPair(Transport.EPOLL_BUSY, jvmFlags);
             case IO_URING -> new NettyPair(Transport.IO_URING, jvmFlags);

@@ -34,6 +34,7 @@ enum Scenario {
     CPU("CPU time of the busier event loop"),
     BUSY("8 busy loops: 4 in each process, one connection each"),
     CONNECT("Connect to first echoed byte"),
+    UPGRADE("With peers=auto, connect to both ends on SHM"),
     GRPC("gRPC unary round trip, 64 B"),
     GRPC_LOAD("gRPC with its default executors, 64 calls in flight"),
     SIM("Round trip on the simulated NIC, 64 B"),
@@ -123,7 +124,9 @@ enum Scenario {
             case GARBAGE -> rig.interleave(results, GARBAGE_PEERS, MAX_TRIALS / 4, Scenario::garbage);
             case CPU -> rig.interleaveNetty(results, RDMA_AND_EPOLL, 0, Scenario::cpu);
             case BUSY -> rig.interleaveNetty(results, RDMA_AND_EPOLL, MAX_TRIALS, Scenario::busyLoops);
-            case CONNECT -> rig.interleaveNetty(results, RDMA_AND_EPOLL, MAX_TRIALS, Scenario::connect);
+            case CONNECT ->
+                rig.interleaveNetty(results, List.of(RDMA, Peer.RDMA_AUTO, EPOLL), MAX_TRIALS, Scenario::connect);
+            case UPGRADE -> rig.interleaveNetty(results, List.of(Peer.RDMA_AUTO), MAX_TRIALS / 4, Upgrades::measure);
             case GRPC ->
                 rig.interleaveNetty(
                         results,

@@ -20,12 +20,13 @@ record Target(String text, double value, Bound bound, double limit) {
             case RTT ->
                 List.of(
                         atLeast("p50: the better of epoll and io_uring / rdma", timeGain(r, Metric.P50), 25),
-                        atLeast("p99: the better of epoll and io_uring / rdma", timeGain(r, Metric.P99), 10));
+                        atLeast("p99: the better of epoll and io_uring / rdma", timeGain(r, Metric.P99), 10),
+                        atLeast("p50: epoll / PLAIN lane", r.ratio(Metric.P50, EPOLL, Peer.RDMA_PLAIN), 0.95));
             case STREAM ->
                 List.of(
                         atLeast("rdma / the better of epoll and io_uring", rateGain(r, stream), 3),
                         atLeast("TCP lane / epoll", r.ratio(stream, Peer.RDMA_TCP, EPOLL), 0.85),
-                        atLeast("PLAIN lane / epoll", r.ratio(stream, Peer.RDMA_PLAIN, EPOLL), 0.85));
+                        atLeast("PLAIN lane / epoll", r.ratio(stream, Peer.RDMA_PLAIN, EPOLL), 0.95));
             case SMALL ->
                 List.of(
                         atLeast("rdma / io_uring", r.ratio(Metric.WRITES, RDMA, IO_URING), 1.5),
@@ -83,11 +84,16 @@ record Target(String text, double value, Bound bound, double limit) {
                         atLeast("stream: rdma / epoll", r.ratio(stream, RDMA, EPOLL), 1));
             case CONNECT ->
                 List.of(
+                        atMost("alone: rdma-auto / epoll", r.ratio(Metric.CONNECT_ALONE, Peer.RDMA_AUTO, EPOLL), 1.2),
                         atMost("alone: rdma / epoll", r.ratio(Metric.CONNECT_ALONE, RDMA, EPOLL), 1.5),
                         atMost(
                                 "right after a close: rdma / epoll",
                                 r.ratio(Metric.CONNECT_AFTER_CLOSE, RDMA, EPOLL),
                                 1.5));
+            case UPGRADE ->
+                r.metrics().stream()
+                        .map(metric -> atMost(metric.toString(), r.median(metric, Peer.RDMA_AUTO), 10))
+                        .toList();
             case GRPC -> List.of(atLeast("p50: epoll / rdma", r.ratio(Metric.P50, EPOLL, RDMA), 1.5));
             case SIM ->
                 List.of(

@@ -1,5 +1,6 @@
 package dev.nettyrdma.examples.cli;
 
+import dev.nettyrdma.LaneSwitchEvent;
 import dev.nettyrdma.examples.metrics.MetricsServer;
 import dev.nettyrdma.examples.net.Node;
 import dev.nettyrdma.examples.net.Transport;
@@ -87,6 +88,14 @@ public abstract class ServerCommand implements Callable<Integer> {
             peer = Node.format(ctx.channel().remoteAddress());
             out.println(peer + " connected, lane " + Node.laneOf(ctx.channel()));
             ctx.fireChannelActive();
+        }
+
+        @Override
+        public void userEventTriggered(ChannelHandlerContext ctx, Object event) {
+            if (event instanceof LaneSwitchEvent change) {
+                out.println(peer + " moved to lane " + change.to() + ": " + change.reason());
+            }
+            ctx.fireUserEventTriggered(event);
         }
 
         @Override

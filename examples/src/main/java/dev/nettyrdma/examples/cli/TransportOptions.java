@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
@@ -35,9 +36,21 @@ public final class TransportOptions {
             description = "The lanes that rdma may use, best first (default: shm,rc,srd,tcp).")
     List<Lane> lanes = new ArrayList<>();
 
+    @Option(
+            names = "--peers",
+            paramLabel = "LIST",
+            description =
+                    "auto, on both ends, starts as plain TCP and is safe with any peer (default: all, which greets the server first).")
+    @Nullable
+    String peers;
+
     public Node newNode(int loops) throws IOException {
-        if (transport != Transport.RDMA && !lanes.isEmpty()) {
-            throw new ParameterException(command.commandLine(), "--lanes needs --transport rdma");
+        if (transport != Transport.RDMA && (!lanes.isEmpty() || peers != null)) {
+            throw new ParameterException(
+                    command.commandLine(), (peers == null ? "--lanes" : "--peers") + " needs --transport rdma");
+        }
+        if (peers != null) {
+            System.setProperty("netty.rdma.peers", peers);
         }
         return new Node(transport, lanes, loops);
     }

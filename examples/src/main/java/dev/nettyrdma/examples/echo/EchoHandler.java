@@ -7,7 +7,7 @@ import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.socket.ChannelInputShutdownEvent;
 
 /** Writes back what it reads, and stops reading while the peer does. */
-public final class EchoHandler extends ChannelInboundHandlerAdapter {
+public class EchoHandler extends ChannelInboundHandlerAdapter {
     @Override
     public void channelRead(ChannelHandlerContext ctx, Object msg) {
         ctx.write(msg, ctx.voidPromise());

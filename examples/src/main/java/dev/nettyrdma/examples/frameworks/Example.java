@@ -3,6 +3,7 @@ package dev.nettyrdma.examples.frameworks;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaChannelOption;
 import dev.nettyrdma.RdmaIoHandlerConfig;
+import dev.nettyrdma.RdmaSocketChannel;
 import java.io.PrintWriter;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -32,8 +33,15 @@ abstract class Example implements Callable<Integer> {
     abstract void run(PrintWriter out) throws Exception;
 
     final RdmaIoHandlerConfig config() {
-        RdmaIoHandlerConfig config = new RdmaIoHandlerConfig();
+        // Connections start as plain TCP, and move to a better lane if the other end runs netty-rdma too.
+        RdmaIoHandlerConfig config = new RdmaIoHandlerConfig().setOption(RdmaChannelOption.PEERS, "auto");
         return lanes.isEmpty() ? config : config.setOption(RdmaChannelOption.LANES, lanes);
+    }
+
+    /** A first request is often answered before the move. A fence ends when the connection has moved, or will not. */
+    static Lane finalLane(RdmaSocketChannel channel) {
+        channel.fence().awaitUninterruptibly();
+        return channel.lane();
     }
 
     @Override

@@ -60,8 +60,7 @@ public final class GrpcExample extends Example {
             try {
                 CallOptions options = CallOptions.DEFAULT.withDeadlineAfter(PATIENCE);
                 String answer = ClientCalls.blockingUnaryCall(channel, HELLO, options, "gRPC");
-                out.println(answer + ", on lane "
-                        + Objects.requireNonNull(socket.get()).lane());
+                out.println(answer + ", on lane " + finalLane(Objects.requireNonNull(socket.get())));
             } finally {
                 channel.shutdownNow().awaitTermination(PATIENCE.toSeconds(), TimeUnit.SECONDS);
                 server.shutdownNow().awaitTermination(PATIENCE.toSeconds(), TimeUnit.SECONDS);

@@ -4,6 +4,8 @@ import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.reactor.RdmaLoopResources;
 import java.io.PrintWriter;
 import java.time.Duration;
+import java.util.Objects;
+import java.util.concurrent.atomic.AtomicReference;
 import picocli.CommandLine.Command;
 import reactor.core.publisher.Mono;
 import reactor.netty.DisposableServer;
@@ -25,18 +27,18 @@ public final class ReactorExample extends Example {
                     .handle((_, response) -> response.sendString(Mono.just("Hello, Reactor Netty")))
                     .bindNow();
 
-            out.println(HttpClient.newConnection()
+            AtomicReference<RdmaSocketChannel> socket = new AtomicReference<>();
+            String answer = HttpClient.create()
                     .runOn(loops)
                     .remoteAddress(server::address)
+                    .doOnConnected(connection -> socket.set((RdmaSocketChannel) connection.channel()))
                     .get()
                     .uri("/")
-                    .responseConnection((_, connection) -> {
-                        RdmaSocketChannel socket = (RdmaSocketChannel) connection.channel();
-                        Mono<String> body =
-                                connection.inbound().receive().aggregate().asString();
-                        return body.map(text -> text + ", on lane " + socket.lane());
-                    })
-                    .blockLast(PATIENCE));
+                    .responseContent()
+                    .aggregate()
+                    .asString()
+                    .block(PATIENCE);
+            out.println(answer + ", on lane " + finalLane(Objects.requireNonNull(socket.get())));
         } finally {
             loops.disposeLater(Duration.ZERO, PATIENCE).block();
         }

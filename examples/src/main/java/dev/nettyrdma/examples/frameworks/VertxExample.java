@@ -44,7 +44,7 @@ public final class VertxExample extends Example {
             // Vert.x shows the Netty channel only in its internal API.
             var channel = (RdmaSocketChannel)
                     ((NetSocketInternal) socket).channelHandlerContext().channel();
-            out.println(echo.future().await() + ", on lane " + channel.lane());
+            out.println(echo.future().await() + ", on lane " + finalLane(channel));
             netClient.close().await();
         } finally {
             vertx.close().await();

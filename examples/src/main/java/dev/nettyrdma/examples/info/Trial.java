@@ -47,6 +47,8 @@ record Trial(
                 throw new IOException("cannot connect to " + address, connected.cause());
             }
             RdmaSocketChannel channel = (RdmaSocketChannel) connected.channel();
+            // With peers=auto, this waits until the connection has moved, or will not.
+            channel.fence().await();
             Lane lane = channel.lane();
             Trial trial =
                     new Trial(address, null, lane, new TreeMap<>(channel.laneDetails()), passedOver(channel, lane));

@@ -14,10 +14,15 @@ import io.netty.channel.DefaultChannelConfig;
 import io.netty.channel.MessageSizeEstimator;
 import io.netty.channel.RecvByteBufAllocator;
 import io.netty.channel.WriteBufferWaterMark;
+import io.netty.channel.epoll.EpollChannelOption;
+import io.netty.channel.epoll.EpollMode;
 import io.netty.channel.unix.UnixChannelOption;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -40,6 +45,10 @@ public abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends
     private final Map<ChannelOption<?>, Setting<?>> rdmaOptions;
     private volatile boolean reuseAddress;
     private volatile boolean reusePort;
+    /** The values of options that go straight to the socket. */
+    private final Map<Option, Integer> passedOn = new EnumMap<>(Option.class);
+
+    private Set<InetAddress> signedPeers = Set.of();
 
     AbstractRdmaChannelConfig(
             Channel channel,
@@ -68,7 +77,34 @@ public abstract class AbstractRdmaChannelConfig<C extends ChannelConfig> extends
         table.put(ChannelOption.SO_RCVBUF, new Accessor<>(this::getReceiveBufferSize, this::setReceiveBufferSize));
         table.put(ChannelOption.SO_REUSEADDR, new Accessor<>(this::isReuseAddress, this::setReuseAddress));
         table.put(UnixChannelOption.SO_REUSEPORT, new Accessor<>(() -> reusePort, this::setReusePort));
+        table.put(EpollChannelOption.IP_FREEBIND, flag(Option.IP_FREEBIND));
+        table.put(EpollChannelOption.IP_TRANSPARENT, flag(Option.IP_TRANSPARENT));
+        // As on epoll, the keys cannot be read back, and both trigger modes mean the same.
+        table.put(EpollChannelOption.TCP_MD5SIG, new Accessor<>(Map::of, this::setSignatureKeys));
+        table.put(EpollChannelOption.EPOLL_MODE, new Accessor<>(() -> EpollMode.LEVEL_TRIGGERED, _ -> {}));
         return table;
+    }
+
+    final Accessor<Integer> number(Option option) {
+        return new Accessor<>(() -> getPassedOn(option), value -> passOn(option, value));
+    }
+
+    final Accessor<Boolean> flag(Option option) {
+        return new Accessor<>(() -> getPassedOn(option) != 0, on -> passOn(option, on ? 1 : 0));
+    }
+
+    final synchronized int getPassedOn(Option option) {
+        return passedOn.getOrDefault(option, 0);
+    }
+
+    final synchronized void passOn(Option option, int value) {
+        setOnSocket(option, value);
+        passedOn.put(option, value);
+    }
+
+    private synchronized void setSignatureKeys(Map<InetAddress, byte[]> keys) {
+        onSocket(open -> open.setSignatureKeys(signedPeers, keys));
+        signedPeers = Set.copyOf(keys.keySet());
     }
 
     final void setOnSocket(Option option, int value) {

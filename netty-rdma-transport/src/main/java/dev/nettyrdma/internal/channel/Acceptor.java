@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.channel;
 
+import dev.nettyrdma.internal.lane.tcp.Peers;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ByteStream;
 import dev.nettyrdma.internal.loop.Loop;
@@ -9,6 +10,7 @@ import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.netty.NettyInternals;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.upgrade.SideListener;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelPipeline;
 import io.netty.channel.RecvByteBufAllocator;
@@ -51,6 +53,7 @@ public final class Acceptor {
     private @Nullable Loop loop;
     private @Nullable Task handOver;
     private Selector.@Nullable Watch watch;
+    private @Nullable SideListener side;
     private int maxHandshakes;
     private boolean readPending;
 
@@ -66,14 +69,42 @@ public final class Acceptor {
         maxHandshakes = config.settings.get(SocketSettings.MAX_HANDSHAKES);
         handOver = new Task(this::handOver);
         watch = on.watch(socket.fd(), _ -> accept());
+        startSide(on);
         List.copyOf(greeting).forEach(pending -> pending.start(on));
         updateInterest();
         wake();
     }
 
+    /** A listener that refuses plain clients has none to upgrade. */
+    private void startSide(Loop on) {
+        InetSocketAddress bound = socket.localAddress();
+        if (side == null
+                && Peers.isAuto(config.settings.get(SocketSettings.PEERS))
+                && config.settings.get(SocketSettings.ACCEPT_PLAIN)
+                && bound != null) {
+            side = new SideListener(socket, bound.getPort(), config.settings, this::acceptWaiting);
+        }
+        if (side != null) {
+            side.start(on);
+        }
+    }
+
+    /** Returns null unless the listener has {@code peers=auto}. */
+    @Nullable
+    SideListener side() {
+        return side;
+    }
+
+    private boolean acceptWaiting() {
+        return accept() || !greeting.isEmpty();
+    }
+
     /** Leaves the loop. The backlog stays, and handshakes go on at the next {@link #start}. */
     public void stop() {
         pause.cancel();
+        if (side != null) {
+            side.stop();
+        }
         if (watch != null && handOver != null) {
             watch.close();
             handOver.cancel();
@@ -90,11 +121,17 @@ public final class Acceptor {
         greeting.clear();
         ready.forEach(PendingAccept::reset);
         ready.clear();
+        if (side != null) {
+            side.close();
+        }
         stop();
     }
 
     public void readPending(boolean pending) {
         readPending = pending;
+        if (pending && side != null && !greeting.isEmpty()) {
+            List.copyOf(greeting).forEach(PendingAccept::onAccepting);
+        }
         if (pending && !ready.isEmpty()) {
             wake();
         }
@@ -118,7 +155,9 @@ public final class Acceptor {
         }
     }
 
-    private void accept() {
+    /** Returns whether the kernel may hold more. */
+    private boolean accept() {
+        boolean more = true;
         for (int i = 0; i < MAX_ACCEPTS_PER_EVENT && loop != null && hasRoom(); i++) {
             NativeSocket.Accepted accepted;
             try {
@@ -129,6 +168,7 @@ public final class Acceptor {
                 break;
             }
             if (accepted == null) {
+                more = false;
                 break;
             }
             Settings settings = new Settings().copyFrom(config.settings).fallBackOn(loop.settings());
@@ -138,6 +178,7 @@ public final class Acceptor {
             pending.start(loop);
         }
         updateInterest();
+        return more;
     }
 
     private boolean hasRoom() {

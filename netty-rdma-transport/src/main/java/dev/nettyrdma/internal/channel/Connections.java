@@ -1,7 +1,9 @@
 package dev.nettyrdma.internal.channel;
 
 import dev.nettyrdma.internal.connection.Connection;
+import dev.nettyrdma.internal.lane.shm.ShmLane;
 import dev.nettyrdma.internal.lane.tcp.FramedSocket;
+import dev.nettyrdma.internal.lane.tcp.OriginCheck;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.lane.tcp.TcpSocket;
 import dev.nettyrdma.internal.netty.NativeSocket;
@@ -12,7 +14,7 @@ import java.net.InetSocketAddress;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** Makes a {@link Connection} of a connected socket and the process's lanes. */
+/** Makes a {@link Connection} of a socket and the process's lanes. */
 final class Connections {
     private Connections() {}
 
@@ -21,9 +23,21 @@ final class Connections {
             NativeSocket socket, InetSocketAddress remote, Settings settings, @Nullable BooleanSupplier accepting)
             throws IOException {
         socket.set(NativeSocket.Option.TCP_NODELAY, 1);
-        SocketSettings.applyPeerTimeout(socket, settings);
+        if (accepting != null) {
+            // A client's may not be connected yet, and gets it with the channel's other options.
+            SocketSettings.applyPeerTimeout(socket, settings);
+        }
         RdmaRuntime runtime = RdmaRuntime.get();
-        FramedSocket frames = new FramedSocket(new TcpSocket(socket, remote.getAddress()), accepting != null);
+        OriginCheck origin = new OriginCheck(
+                accepting != null ? socket::remoteAddress : socket::localAddress,
+                () -> settings.get(SocketSettings.BYPASS_PROXY),
+                () -> !settings.get(ShmLane.DIRECTORY).isEmpty(),
+                runtime.kernelId());
+        FramedSocket frames = new FramedSocket(
+                new TcpSocket(socket, remote.getAddress()),
+                accepting != null,
+                origin,
+                () -> settings.nanos(SocketSettings.HEARTBEAT));
         return new Connection(frames, settings, runtime.lanes(), runtime.hostId(), runtime.bufferBudget(), accepting);
     }
 }

@@ -1,7 +1,6 @@
 package dev.nettyrdma.internal.channel;
 
 import dev.nettyrdma.internal.connection.Connection;
-import dev.nettyrdma.internal.lane.tcp.PlainConnection;
 import dev.nettyrdma.internal.lane.tcp.ProtocolDetector;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ByteStream;
@@ -10,7 +9,9 @@ import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.netty.NativeSocket;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.upgrade.ServerUpgrade;
 import io.netty.channel.Channel;
 import java.io.IOException;
 import java.lang.System.Logger;
@@ -60,6 +61,11 @@ final class PendingAccept {
     private void detect(boolean timedOut) {
         Loop on = Objects.requireNonNull(loop);
         try {
+            if (acceptor.side() != null && acceptor.isAccepting()) {
+                // A server that speaks first must not wait. The stream still takes a hello.
+                servePlain();
+                return;
+            }
             long timeoutNs = settings.nanos(ConnectionSettings.HANDSHAKE_TIMEOUT);
             boolean plainAllowed = settings.get(SocketSettings.ACCEPT_PLAIN);
             ProtocolDetector.Verdict verdict = detector.detect(on);
@@ -70,9 +76,9 @@ final class PendingAccept {
                 if (!plainAllowed) {
                     throw new IOException("it sent no hello, and netty.rdma.acceptPlain is off");
                 }
-                servePlain(PlainConnection.of(socket, detector.taken()));
+                servePlain();
             } else if (timedOut && verdict == ProtocolDetector.Verdict.SILENT) {
-                servePlain(PlainConnection.ofSilent(socket, timeoutNs));
+                servePlain();
             } else if (watch == null || timedOut) {
                 // A silent client gets the grace period. One that has sent part of a hello gets the handshake timeout.
                 graceOver = timedOut || !plainAllowed;
@@ -96,8 +102,30 @@ final class PendingAccept {
         });
     }
 
-    private void servePlain(ByteStream plain) {
+    /** The application has begun to accept, which with {@code peers=auto} ends the wait for a hello. */
+    void onAccepting() {
+        if (stream == null && loop != null) {
+            detect(false);
+        }
+    }
+
+    private void servePlain() throws IOException {
         stopDetecting();
+        if (local == null) {
+            throw new IOException("its socket has no address");
+        }
+        ServerUpgrade plain = new ServerUpgrade(
+                socket,
+                local,
+                remote,
+                detector.taken(),
+                acceptor.side(),
+                settings,
+                RdmaRuntime.get().bufferBudget(),
+                own -> Connections.open(socket, remote, own, () -> true));
+        if (graceOver) {
+            plain.releaseFirstBytes();
+        }
         stream = plain;
         acceptor.onHandshakeDone(this, true);
     }

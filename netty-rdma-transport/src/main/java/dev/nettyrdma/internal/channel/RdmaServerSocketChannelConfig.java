@@ -6,6 +6,7 @@ import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.ServerChannelRecvByteBufAllocator;
+import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.socket.ServerSocketChannelConfig;
 import io.netty.util.NetUtil;
 import java.util.Map;
@@ -37,6 +38,8 @@ public final class RdmaServerSocketChannelConfig extends AbstractRdmaChannelConf
     Map<ChannelOption<?>, Accessor<?>> accessors() {
         Map<ChannelOption<?>, Accessor<?>> table = super.accessors();
         table.put(ChannelOption.SO_BACKLOG, new Accessor<>(this::getBacklog, this::setBacklog));
+        table.put(ChannelOption.TCP_FASTOPEN, number(NativeSocket.Option.TCP_FASTOPEN));
+        table.put(EpollChannelOption.TCP_DEFER_ACCEPT, number(NativeSocket.Option.TCP_DEFER_ACCEPT));
         return table;
     }
 

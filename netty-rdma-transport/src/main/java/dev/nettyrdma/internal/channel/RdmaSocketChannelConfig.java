@@ -1,10 +1,12 @@
 package dev.nettyrdma.internal.channel;
 
 import dev.nettyrdma.internal.lane.nic.NicSettings;
+import dev.nettyrdma.internal.lane.tcp.Peers;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.netty.NativeSocket.Option;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.channel.AdaptiveRecvByteBufAllocator;
@@ -39,6 +41,7 @@ public final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<Soc
     private @Nullable Boolean plain;
 
     private volatile boolean allowHalfClosure;
+    private volatile boolean fastOpen;
     private volatile int lingerSeconds = -1;
 
     public RdmaSocketChannelConfig(
@@ -55,6 +58,9 @@ public final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<Soc
 
     /** Applies the options to a connected socket. Call it again when the channel has its loop's settings. */
     public synchronized void apply(boolean isPlain) {
+        if (!isPlain && Boolean.TRUE.equals(plain)) {
+            setOnSocket(Option.TCP_CORK, 0);
+        }
         plain = isPlain;
         // The process-wide default is for our own protocol. A bare socket gets a timeout only if its channel asks.
         if (!isPlain || settings.hasOwn(SocketSettings.PEER_TIMEOUT)) {
@@ -77,6 +83,15 @@ public final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<Soc
 
     @Override
     void settingChanged(Setting<?> setting) {
+        Channel listener = channel.parent();
+        if (setting == SocketSettings.PEERS
+                && listener != null
+                && listener.config() instanceof RdmaServerSocketChannelConfig parent
+                && Peers.isAuto(settings.get(SocketSettings.PEERS))
+                && !Peers.isAuto(parent.settings.get(SocketSettings.PEERS))) {
+            RdmaRuntime.get()
+                    .warnOnce("Ignoring PEERS=auto on an accepted channel: set it with option(), not childOption()");
+        }
         if (setting == SocketSettings.PEER_TIMEOUT) {
             synchronized (this) {
                 if (plain != null) {
@@ -100,11 +115,31 @@ public final class RdmaSocketChannelConfig extends AbstractRdmaChannelConfig<Soc
         table.put(ChannelOption.IP_TOS, new Accessor<>(this::getTrafficClass, this::setTrafficClass));
         table.put(
                 ChannelOption.ALLOW_HALF_CLOSURE, new Accessor<>(this::isAllowHalfClosure, this::setAllowHalfClosure));
+        table.put(EpollChannelOption.SO_BUSY_POLL, number(Option.SO_BUSY_POLL));
+        table.put(EpollChannelOption.IP_BIND_ADDRESS_NO_PORT, flag(Option.IP_BIND_ADDRESS_NO_PORT));
+        table.put(EpollChannelOption.TCP_NOTSENT_LOWAT, new Accessor<>(this::getNotSentLowAt, this::setNotSentLowAt));
+        table.put(ChannelOption.TCP_FASTOPEN_CONNECT, new Accessor<>(this::isFastOpen, on -> fastOpen = on));
         TCP_NUMBERS.forEach((key, option) ->
                 table.put(key, new Accessor<Integer>(() -> getNumber(option), value -> setTcpOption(option, value))));
         TCP_FLAGS.forEach((key, option) ->
                 table.put(key, new Accessor<Boolean>(() -> getFlag(option), on -> setTcpOption(option, on ? 1 : 0))));
         return table;
+    }
+
+    public boolean isFastOpen() {
+        return fastOpen;
+    }
+
+    private long getNotSentLowAt() {
+        return Integer.toUnsignedLong(getPassedOn(Option.TCP_NOTSENT_LOWAT));
+    }
+
+    private void setNotSentLowAt(long bytes) {
+        if (bytes >>> Integer.SIZE != 0) {
+            throw new IllegalArgumentException(
+                    "TCP_NOTSENT_LOWAT: " + bytes + " (expected: an unsigned 32-bit number)");
+        }
+        passOn(Option.TCP_NOTSENT_LOWAT, (int) bytes);
     }
 
     private synchronized int getNumber(Option option) {

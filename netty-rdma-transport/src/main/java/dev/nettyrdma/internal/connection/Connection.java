@@ -252,6 +252,7 @@ public final class Connection implements ByteStream, RouteListener {
 
     @Override
     public void onFrame(StreamLink link, long frame, int length) {
+        socket.onTrafficElsewhere();
         frames.onFrame(link, frame, length);
     }
 
@@ -634,6 +635,8 @@ public final class Connection implements ByteStream, RouteListener {
 
     /** Returns null once the connection is ending. */
     public @Nullable OneSided oneSided() {
+        // An adapter serves a transfer without a frame.
+        socket.onTrafficElsewhere();
         return isUsable() ? ensureOneSided() : null;
     }
 

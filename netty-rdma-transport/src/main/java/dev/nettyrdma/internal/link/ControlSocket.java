@@ -29,8 +29,26 @@ public interface ControlSocket extends FrameSink {
     /** Reads what has arrived and sends what waits, without waiting for the loop to notice either. */
     void poll();
 
+    /** On a server, after the hello: what the client's own account of its place shows. */
+    default Origin origin() {
+        return Origin.UNKNOWN;
+    }
+
+    /** The stream is busy on a link. The socket must then not look idle to a middlebox. Cheap, and safe in a poll. */
+    default void onTrafficElsewhere() {}
+
     /** Closes the socket; with {@code reset}, so that the peer sees a TCP reset. */
     void close(boolean reset);
+
+    /**
+     * Where a client is, as far as that decides lanes.
+     *
+     * @param proxy why the stream must stay on the socket if it can, or null
+     * @param sharesDirectory whether shared memory is worth trying although the network namespaces differ
+     */
+    record Origin(@Nullable String proxy, boolean sharesDirectory) {
+        public static final Origin UNKNOWN = new Origin(null, false);
+    }
 
     /** Hears from the socket. No call runs a user's code. */
     interface Listener {

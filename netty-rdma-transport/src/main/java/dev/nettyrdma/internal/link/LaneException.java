@@ -28,7 +28,9 @@ public final class LaneException extends IOException {
         /** The channel left its event loop. */
         MOVED(true),
         /** The peer broke the protocol. This closes the connection, not just the lane. */
-        PROTOCOL(false);
+        PROTOCOL(false),
+        /** The lane would go round a proxy. */
+        PROXY(false);
 
         private final boolean retryable;
 

@@ -8,9 +8,9 @@ import io.netty.channel.ChannelPromise;
 import io.netty.channel.DefaultMessageSizeEstimator;
 import io.netty.channel.FileRegion;
 import io.netty.util.ReferenceCountUtil;
-import java.io.IOException;
 import java.nio.channels.WritableByteChannel;
 import java.util.Objects;
+import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -33,6 +33,8 @@ public final class WriteQueue {
     private @Nullable ByteBuf slot;
     private @Nullable ChannelPromise slotPromise;
     private boolean slotFlushed;
+    /** The progress that the oldest write had made on another lane. */
+    private long progressBase;
 
     /** {@code unsafe} is Netty's own implementation, of a channel that is still open. */
     public WriteQueue(Channel channel, Channel.Unsafe unsafe) {
@@ -133,16 +135,21 @@ public final class WriteQueue {
 
     /** Returns how many bytes of the oldest write have been reported as sent. */
     public long progress() {
-        return slotFlushed ? 0 : buffer.currentProgress();
+        return slotFlushed ? 0 : buffer.currentProgress() - progressBase;
     }
 
     /** Raises {@link #progress()} to {@code bytes}, and returns whether that may have run a listener. */
     public boolean progressTo(long bytes) {
-        if (slotFlushed || bytes <= buffer.currentProgress()) {
+        if (slotFlushed || bytes <= progress()) {
             return false;
         }
-        buffer.progress(bytes - buffer.currentProgress());
+        buffer.progress(bytes - progress());
         return true;
+    }
+
+    /** Makes {@link #progress()} count from here, for a new writer that sees only the rest of the oldest write. */
+    public void restartProgress() {
+        progressBase += progress();
     }
 
     /** Releases the oldest write and completes its promise, which runs listeners. */
@@ -153,6 +160,7 @@ public final class WriteQueue {
             ReferenceCountUtil.safeRelease(bytes);
             promise.trySuccess();
         } else {
+            progressBase = 0;
             buffer.remove();
         }
     }
@@ -172,10 +180,14 @@ public final class WriteQueue {
      * Calls {@code transferTo} once, with the thread's interrupt flag cleared. A set flag would make the JDK close the
      * region's file, whereas epoll's {@code sendfile} ignores it.
      */
-    public static long transfer(FileRegion region, WritableByteChannel target) throws IOException {
+    public static long transfer(FileRegion region, WritableByteChannel target) throws Exception {
+        return uninterrupted(() -> region.transferTo(target, region.transferred()));
+    }
+
+    static long uninterrupted(Callable<Long> fileAccess) throws Exception {
         boolean interrupted = Thread.interrupted();
         try {
-            return region.transferTo(target, region.transferred());
+            return fileAccess.call();
         } finally {
             if (interrupted) {
                 Thread.currentThread().interrupt();

@@ -78,7 +78,7 @@ public final class FdPassing {
         return fds;
     }
 
-    private static MemorySegment header(Arena arena, MemorySegment data, MemorySegment control) {
+    static MemorySegment header(Arena arena, MemorySegment data, MemorySegment control) {
         MemorySegment vector = iovec.allocate(arena);
         iovec.iov_base(vector, data);
         iovec.iov_len(vector, data.byteSize());

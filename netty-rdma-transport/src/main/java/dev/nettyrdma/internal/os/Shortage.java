@@ -58,7 +58,7 @@ public final class Shortage {
         return message + (outOfMappings ? "; the process is out of mappings or memory: raise vm.max_map_count" : "");
     }
 
-    private static boolean isOutOfDescriptors(int errno) {
+    static boolean isOutOfDescriptors(int errno) {
         return errno == EMFILE || errno == ENFILE;
     }
 }

@@ -42,7 +42,7 @@ public final class RdmaRuntime {
     public static final List<Setting<?>> SETTINGS = Stream.<List<Setting<?>>>of(
                     ConnectionSettings.ALL,
                     SocketSettings.ALL,
-                    List.of(LoopDriver.SPIN, ShmLane.RING_SIZE, PinnedBudget.PINNED_MEMORY),
+                    List.of(LoopDriver.SPIN, ShmLane.RING_SIZE, ShmLane.DIRECTORY, PinnedBudget.PINNED_MEMORY),
                     NicSettings.ALL,
                     MemorySettings.ALL)
             .flatMap(List::stream)
@@ -56,10 +56,11 @@ public final class RdmaRuntime {
     private final Devices devices = new Devices(pinnedBudget);
     private final NicResources nics = new NicResources(devices, pinnedBudget, knownMemory);
     private final Map<Lane, LaneProvider> lanes =
-            Map.of(Lane.SHM, new ShmLane(), Lane.RC, new RcLane(nics), Lane.SRD, new SrdLane(nics));
+            Map.of(Lane.SHM, new ShmLane(this::hostId), Lane.RC, new RcLane(nics), Lane.SRD, new SrdLane(nics));
     private final Set<String> warned = ConcurrentHashMap.newKeySet();
     private @Nullable BufferBudget bufferBudget;
     private @Nullable UUID hostId;
+    private UUID kernelId = new UUID(0, 0);
 
     private RdmaRuntime() {}
 
@@ -70,13 +71,17 @@ public final class RdmaRuntime {
     /** Refuses bad values now, rather than at some later connect, and warns once of each unknown name. */
     public static void check(Settings settings) {
         for (String warning : Sources.scan(SETTINGS)) {
-            if (INSTANCE.warned.add(warning)) {
-                System.getLogger("dev.nettyrdma.Rdma").log(Level.WARNING, "Ignoring " + warning);
-            }
+            INSTANCE.warnOnce("Ignoring " + warning);
         }
         SETTINGS.forEach(settings::get);
         // Read now, while descriptors are likely to be free.
         INSTANCE.hostId();
+    }
+
+    public void warnOnce(String warning) {
+        if (warned.add(warning)) {
+            System.getLogger("dev.nettyrdma.Rdma").log(Level.WARNING, warning);
+        }
     }
 
     /** Returns the lanes that have links. TCP and PLAIN need none. */
@@ -95,6 +100,7 @@ public final class RdmaRuntime {
             if (hostId == null) {
                 String boot = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"));
                 Path namespace = Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
+                kernelId = UUID.nameUUIDFromBytes(boot.getBytes(StandardCharsets.UTF_8));
                 hostId = UUID.nameUUIDFromBytes((boot + namespace).getBytes(StandardCharsets.UTF_8));
             }
             return hostId;
@@ -102,6 +108,12 @@ public final class RdmaRuntime {
             // A false match only costs a failed attempt.
             return new UUID(0, 0);
         }
+    }
+
+    /** Returns an id that is equal in all processes on one host, whatever their namespaces. */
+    public synchronized UUID kernelId() {
+        hostId();
+        return kernelId;
     }
 
     public synchronized BufferBudget bufferBudget() {

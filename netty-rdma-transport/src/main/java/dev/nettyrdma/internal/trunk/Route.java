@@ -317,6 +317,10 @@ public final class Route {
         return settings;
     }
 
+    ControlSocket.Origin origin() {
+        return socket.origin();
+    }
+
     InetAddress localAddress() {
         return socket.localAddress();
     }

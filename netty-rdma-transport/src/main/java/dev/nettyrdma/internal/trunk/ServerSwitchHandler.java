@@ -28,6 +28,9 @@ public final class ServerSwitchHandler extends SwitchHandler {
     /** With no TCP to fall back on, a failed lane is rebuilt at once, up to this many times in a row. */
     private static final int MAX_FAILURES_WITHOUT_TCP = 8;
 
+    private static final String OTHER_HOST = "the ends are on different hosts or network namespaces;"
+            + " containers on one host need netty.rdma.shm.directory on both";
+
     private enum State {
         IDLE,
         OFFERED,
@@ -221,6 +224,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
 
     private void tryNext() {
         attemptTimer.cancel();
+        String proxy = route.origin().proxy();
         for (Lane lane = round.poll(); lane != null; lane = round.poll()) {
             if (!isCommon(lane)) {
                 record(notAllowed(lane));
@@ -228,8 +232,10 @@ public final class ServerSwitchHandler extends SwitchHandler {
                 generation++;
                 commitTo(lane);
                 return;
-            } else if (lane == Lane.SHM && !sameHost) {
-                record(new Refusal(lane, Reason.OTHER_HOST, "the ends are on different hosts or network namespaces"));
+            } else if (lane == Lane.SHM && !sameHost && !route.origin().sharesDirectory()) {
+                record(new Refusal(lane, Reason.OTHER_HOST, OTHER_HOST));
+            } else if (isCommon(Lane.TCP) && proxy != null) {
+                record(new Refusal(lane, Reason.PROXY, proxy));
             } else if (offer(lane)) {
                 return;
             }

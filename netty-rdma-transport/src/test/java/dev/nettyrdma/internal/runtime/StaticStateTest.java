@@ -26,7 +26,11 @@ class StaticStateTest {
             "per thread", List.of("Chunk.RECYCLER", "SlabByteBuf.RECYCLER", "ForeignMemory.RUNS_LOOP"),
             "only keeps a warning from being logged twice", List.of("PendingAccept.WARNED", "Refusals.LOGGED"),
             "never written after its class has loaded",
-                    List.of("RdmaChannelOption.SETTINGS", "FramedSocket.NOTHING", "Peers.ANY_ADDRESS"),
+                    List.of(
+                            "RdmaChannelOption.SETTINGS",
+                            "FramedSocket.NOTHING",
+                            "MarkerFilter.NOTHING",
+                            "Peers.ANY_ADDRESS"),
             "no use depends on an earlier one",
                     List.of(
                             "CallerEventLoop.INSTANCE",

@@ -9,7 +9,10 @@ import dev.nettyrdma.internal.os.SharedMemory;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.List;
+import java.util.UUID;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Rings in a sealed memory file, for two ends on one host. */
@@ -21,14 +24,37 @@ public final class ShmLane implements LaneProvider {
     public static final Setting<Integer> RING_SIZE =
             Setting.of("shm.ringSize", Syntax.size(MIN_RING_BYTES, MAX_RING_BYTES), "512KiB");
 
+    public static final Setting<String> DIRECTORY = Setting.of(
+            "shm.directory",
+            new Syntax<>(
+                    "none, or the path of a directory, such as /run/netty-rdma",
+                    ShmLane::parseDirectory,
+                    text -> text.isEmpty() ? "none" : text),
+            "");
+
     private final MappingBudget mappings = new MappingBudget();
+    private final Supplier<UUID> hostId;
+
+    /** {@code hostId} is equal in processes that can reach each other's abstract sockets. */
+    public ShmLane(Supplier<UUID> hostId) {
+        this.hostId = hostId;
+    }
+
+    private static String parseDirectory(String text) {
+        return text.isEmpty() || text.equalsIgnoreCase("none")
+                ? ""
+                : Path.of(text).toString();
+    }
 
     @Override
     public Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
         mappings.acquire(owner.loop().nanoTime());
         try {
             int ringBytes = Integer.highestOneBit(owner.settings().get(RING_SIZE));
-            ShmHandshake handshake = offer == null ? ShmHandshake.asServer(ringBytes) : ShmHandshake.asClient(offer);
+            SocketDirectory directory = SocketDirectory.of(owner.settings());
+            ShmHandshake handshake = offer == null
+                    ? ShmHandshake.asServer(ringBytes, directory, hostId.get())
+                    : ShmHandshake.asClient(offer, directory, hostId.get());
             return new ShmLink(owner, handshake, mappings);
         } catch (IOException e) {
             mappings.release();
@@ -38,14 +64,14 @@ public final class ShmLane implements LaneProvider {
 
     @Override
     public List<Setting<?>> settings() {
-        return List.of(RING_SIZE);
+        return List.of(RING_SIZE, DIRECTORY);
     }
 
     /** Returns why this process cannot use the lane, or null if it can. */
     public static @Nullable LaneException unavailabilityCause() {
         try {
             SharedMemory.close(SharedMemory.createSealed("netty-rdma", MIN_RING_BYTES));
-            ShmHandshake.asServer(MIN_RING_BYTES).close();
+            ShmHandshake.asServer(MIN_RING_BYTES, null, new UUID(0, 0)).close();
             return null;
         } catch (IOException e) {
             return setupFailure(e);

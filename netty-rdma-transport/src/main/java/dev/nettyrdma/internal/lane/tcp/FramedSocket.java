@@ -10,16 +10,26 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ProtocolException;
 import java.util.Objects;
+import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
-/** Frames on the wireup socket: control messages, and the TCP lane. It starts after the client's preamble. */
+/**
+ * Frames on the wireup socket: control messages, and the TCP lane. On a server it starts after the client's preamble.
+ * It sends and takes the two control messages that concern the socket itself: the origin and the heartbeat.
+ */
 public final class FramedSocket implements ControlSocket {
     private static final byte[] NOTHING = {};
     private static final int MAX_READS_PER_EVENT = 4;
     /** No data is taken while there is a backlog. Only control messages for a peer that never reads can exceed this. */
     private static final int MAX_BACKLOG_BYTES = Scratch.BYTES + (1 << 20);
 
+    private static final int HEARTBEAT = 14;
+
     private final StreamSocket wire;
+    private final boolean server;
+    private final @Nullable OriginCheck origin;
+    private final LongSupplier heartbeatInterval;
+
     /** What the kernel has not taken yet. */
     private final ByteQueue backlog = new ByteQueue();
 
@@ -36,18 +46,30 @@ public final class FramedSocket implements ControlSocket {
     private int carryBytes;
     private boolean preambleDue;
     private boolean preambleAwaited;
+    private @Nullable Heartbeat heartbeat;
     private boolean refused;
     private boolean ended;
     private @Nullable IOException writeFailure;
 
+    /** Makes an end without heartbeat, whose client sends neither preamble nor origin. */
     public FramedSocket(StreamSocket wire, boolean server) {
+        this(wire, server, null, () -> 0);
+    }
+
+    /** {@code heartbeatInterval} is in nanoseconds, and 0 for none. */
+    public FramedSocket(
+            StreamSocket wire, boolean server, @Nullable OriginCheck origin, LongSupplier heartbeatInterval) {
         this.wire = wire;
-        preambleDue = server;
+        this.server = server;
+        this.origin = origin;
+        this.heartbeatInterval = heartbeatInterval;
+        preambleDue = server || origin != null;
         preambleAwaited = !server;
     }
 
     @Override
     public void attach(Loop loop, Listener socketListener) throws IOException {
+        heartbeat = new Heartbeat(loop, heartbeatInterval.getAsLong(), this::beat);
         scratch = Scratch.of(loop);
         in = scratch.in;
         out = scratch.out;
@@ -61,8 +83,52 @@ public final class FramedSocket implements ControlSocket {
     @Override
     public void detach() {
         stopWatching();
+        if (heartbeat != null) {
+            heartbeat.cancel();
+            heartbeat = null;
+        }
         outBytes = 0;
         listener = null;
+    }
+
+    @Override
+    public Origin origin() {
+        return origin == null ? Origin.UNKNOWN : origin.origin();
+    }
+
+    @Override
+    public void onTrafficElsewhere() {
+        if (heartbeat != null) {
+            heartbeat.onTraffic();
+        }
+    }
+
+    private void beat() {
+        if (backlog.isEmpty()) {
+            claimControl();
+            putControl(new byte[] {HEARTBEAT});
+            flush();
+        }
+    }
+
+    private void putControl(byte[] message) {
+        Frame.write(out + outBytes, Frame.CONTROL, 0, message.length, 0, 0, 0);
+        Mem.copy(message, 0, out + outBytes + Frame.HEADER_BYTES, message.length);
+        commit(message.length);
+    }
+
+    /** Returns whether the frame was one of the socket's own messages. */
+    private boolean takeOwnControl(long frame, int payloadBytes) throws ProtocolException {
+        if (Frame.type(frame) != Frame.CONTROL || payloadBytes == 0) {
+            return false;
+        }
+        int type = Mem.getByte(frame + Frame.HEADER_BYTES);
+        if (type == OriginCheck.TYPE && server && origin != null) {
+            byte[] message = new byte[payloadBytes];
+            Mem.copy(frame + Frame.HEADER_BYTES, message, 0, payloadBytes);
+            origin.decode(message);
+        }
+        return type == OriginCheck.TYPE || type == HEARTBEAT;
     }
 
     @Override
@@ -104,8 +170,13 @@ public final class FramedSocket implements ControlSocket {
 
         if (preambleDue) {
             preambleDue = false;
-            Mem.copy(Preamble.SERVER.bytes(), 0, out, Preamble.BYTES);
+            // It leaves with the first frame. A server that uses SYN cookies resets a client whose second segment
+            // arrives without the first.
+            Mem.copy((server ? Preamble.SERVER : Preamble.CLIENT).bytes(), 0, out, Preamble.BYTES);
             outBytes = Preamble.BYTES;
+            if (!server && origin != null) {
+                putControl(origin.encode());
+            }
         }
         return out + outBytes;
     }
@@ -241,7 +312,9 @@ public final class FramedSocket implements ControlSocket {
             }
             int present = (int) (end - at) - Frame.HEADER_BYTES;
             if (present >= payloadBytes) {
-                to.onSocketFrame(at, Frame.HEADER_BYTES + payloadBytes);
+                if (!takeOwnControl(at, payloadBytes)) {
+                    to.onSocketFrame(at, Frame.HEADER_BYTES + payloadBytes);
+                }
                 at += Frame.HEADER_BYTES + payloadBytes;
             } else if (present > 0 && Frame.isSequenced(type)) {
                 // Pass on the part that has come as a frame of its own, and keep a header for the rest.

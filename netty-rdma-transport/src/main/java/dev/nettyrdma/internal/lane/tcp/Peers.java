@@ -10,14 +10,19 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
-/** The addresses that run netty-rdma. A client sends its hello only to these, and speaks plain TCP to all others. */
+/**
+ * The addresses that are known to run netty-rdma. A client sends its hello only to these, and speaks plain TCP to all
+ * others. With the word {@code auto} among them, it then looks for netty-rdma aside.
+ */
 public final class Peers {
+    private static final String AUTO = "auto";
+
     /** Checks that the text parses, and keeps it as it was typed. */
     public static final Syntax<String> SYNTAX = new Syntax<>(
-            "all, none, or a list of IP addresses or CIDR blocks (no host names but localhost) with optional ports, such as"
+            "auto, all, none, or a list of auto and IP addresses or CIDR blocks (no host names but localhost) with optional ports, such as"
                     + " 10.0.0.0/8, 192.168.1.7:9000, 10.1.0.0/16:9000-9010, [fd00::]/8:50051 or *:9000",
             text -> {
-                Syntax.require(!parse(text).isEmpty());
+                Syntax.require(text.equals(Peers.AUTO) || !parse(text).isEmpty());
                 return text;
             },
             text -> text);
@@ -35,9 +40,14 @@ public final class Peers {
 
     private Peers() {}
 
+    public static boolean isAuto(String peers) {
+        return peers.equals(AUTO)
+                || (!peers.equals("all") && Syntax.items(peers).stream().anyMatch(AUTO::equalsIgnoreCase));
+    }
+
     public static boolean contains(String peers, InetSocketAddress address) {
-        if (peers.equals("all")) {
-            return true;
+        if (peers.equals("all") || peers.equals(AUTO)) {
+            return peers.equals("all");
         }
         // A connect to the wildcard address reaches this host's loopback.
         InetAddress host = address.getAddress().isAnyLocalAddress()
@@ -63,7 +73,7 @@ public final class Peers {
     }
 
     private static Block parseBlock(String item) {
-        if (item.equals("all") || item.equals("none")) {
+        if (item.equals("all") || item.equals("none") || item.equals(AUTO)) {
             return new Block(ANY_ADDRESS, 0, 0, item.equals("all") ? MAX_PORT : -1);
         }
         Matcher parts = BLOCK.matcher(item);

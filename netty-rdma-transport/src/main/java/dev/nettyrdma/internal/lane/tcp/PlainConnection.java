@@ -6,15 +6,16 @@ import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
 import dev.nettyrdma.internal.loop.Task;
-import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.memory.Buffers;
+import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.buffer.ByteBuf;
 import java.io.IOException;
-import java.net.ProtocolException;
+import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.channels.NotYetConnectedException;
 import java.util.Objects;
@@ -22,9 +23,13 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import org.jspecify.annotations.Nullable;
 
-/** A bare TCP socket, for a peer that is an ordinary program. It behaves as Netty's epoll channel does. */
+/**
+ * A bare TCP socket, for a peer that is an ordinary program or has not yet shown that it is none. It behaves as Netty's
+ * epoll channel does.
+ */
 public final class PlainConnection implements ByteStream {
     private static final int MAX_WRITES_PER_FLUSH = 16;
+    private static final int MAX_READS_AHEAD_PER_EVENT = 64;
     /** Enough to fill the kernel's send buffer, but not for a listener that never stops writing. */
     private static final int MAX_CLOSING_WRITES = 4096;
     /** With SO_LINGER set, close(2) blocks until the peer has the last bytes or the time is up. */
@@ -32,37 +37,33 @@ public final class PlainConnection implements ByteStream {
             Thread.ofPlatform().daemon().name("netty-rdma-linger-", 1).factory());
 
     private final NativeSocket socket;
-    private final long prefixTimeoutNs;
-    private final Timer prefixTimer = new Timer(this::stopDetecting);
-    /** Set while the peer, taken for an ordinary one because it was silent, may yet send a hello. */
-    private @Nullable ProtocolDetector detector;
-    /** Bytes that were read to tell what the peer is. */
-    private ByteBuffer prefix;
+    private final PlainReader reader;
 
     private @Nullable Attachment on;
     private boolean inputEnded;
+    private boolean inputShutdown;
     private boolean hungUp;
     private long reads;
+    private long writtenBytes;
     private boolean writing;
     private boolean writeBlocked;
+    private boolean writesHeld;
     private boolean outputEnded;
+    /** What the kernel has yet to take of a marker. */
+    private @Nullable ByteBuffer marker;
 
-    private PlainConnection(
-            NativeSocket socket, byte[] prefix, @Nullable ProtocolDetector detector, long prefixTimeoutNs) {
+    public PlainConnection(NativeSocket socket, BufferBudget budget) {
         this.socket = socket;
-        this.prefix = ByteBuffer.wrap(prefix);
-        this.detector = detector;
-        this.prefixTimeoutNs = prefixTimeoutNs;
+        reader = new PlainReader(socket, budget.backlogs);
     }
 
-    /** Takes over a socket whose stream starts with {@code prefix}. */
-    public static PlainConnection of(NativeSocket socket, byte[] prefix) {
-        return new PlainConnection(socket, prefix, null, 0);
-    }
-
-    /** Takes over an accepted socket that has sent nothing. Bytes that could start a hello wait up to the timeout. */
-    public static PlainConnection ofSilent(NativeSocket socket, long prefixTimeoutNs) {
-        return new PlainConnection(socket, new byte[0], new ProtocolDetector(socket), prefixTimeoutNs);
+    /** Begins to connect with TCP Fast Open, and returns how many of the bytes were sent. */
+    public static int sendWithSyn(NativeSocket socket, ByteBuf bytes, InetSocketAddress to, Loop loop)
+            throws IOException {
+        long scratch = Scratch.of(loop).out;
+        int count = Math.min(bytes.readableBytes(), Scratch.BYTES);
+        Buffers.copy(bytes, bytes.readerIndex(), scratch, count);
+        return socket.sendTo(scratch, count, to, true);
     }
 
     @Override
@@ -85,7 +86,6 @@ public final class PlainConnection implements ByteStream {
             on.close();
             on = null;
         }
-        prefixTimer.cancel();
     }
 
     private void onReady(int events) {
@@ -94,13 +94,31 @@ public final class PlainConnection implements ByteStream {
             writeBlocked = false;
             write();
         }
-        if (on != null && (events & ~Selector.WRITE) != 0) {
+        if ((events & ~Selector.WRITE) != 0) {
+            boolean filtered = !reader.filter().isIdle();
+            readAhead();
+            // A marker alone starts no read loop, since epoll would fire nothing.
+            if (!filtered || reader.hasNews() || hungUp) {
+                deliver();
+            }
+        }
+        updateInterest();
+    }
+
+    private void deliver() {
+        if (on != null && !inputEnded) {
             long readsBefore = reads;
             on.listener.onReadable();
             // A channel that does not read after a hang-up never will, and epoll would report it for ever.
-            inputEnded |= hungUp && reads == readsBefore;
+            if (hungUp && reads == readsBefore) {
+                endInput();
+            }
         }
-        updateInterest();
+    }
+
+    private void endInput() {
+        inputEnded = true;
+        reader.discard();
     }
 
     /**
@@ -111,11 +129,17 @@ public final class PlainConnection implements ByteStream {
     }
 
     private void process() {
-        if (on != null && isReadable() && (prefix.hasRemaining() || hungUp)) {
-            on.listener.onReadable();
+        if (reader.hasNews() || hungUp) {
+            deliver();
         }
         write();
         updateInterest();
+    }
+
+    private void wake() {
+        if (on != null) {
+            on.loop.defer(on.task);
+        }
     }
 
     private void updateInterest() {
@@ -124,10 +148,10 @@ public final class PlainConnection implements ByteStream {
             return;
         }
         boolean reading = !inputEnded && (attachment.listener.wantsToRead() || hungUp);
-        if (reading && prefix.hasRemaining()) {
-            attachment.loop.defer(attachment.task);
+        if (reading && (reader.hasNews() || inputShutdown)) {
+            wake();
         }
-        int events = (reading ? Selector.READ : 0) | (!inputEnded ? Selector.HANG_UP : 0);
+        int events = (reading || reader.wantsToReadAhead() ? Selector.READ : 0) | (!inputEnded ? Selector.HANG_UP : 0);
         try {
             attachment.interest(events | (writeBlocked ? Selector.WRITE : 0));
         } catch (IOException e) {
@@ -154,13 +178,22 @@ public final class PlainConnection implements ByteStream {
 
     private void write(int maxWrites) {
         Attachment attachment = on;
-        if (attachment == null || outputEnded) {
+        if (attachment == null) {
+            return;
+        }
+        if (!writeMarker(attachment)) {
+            updateInterest();
+            return;
+        }
+        if (outputEnded) {
             return;
         }
         boolean wasWriting = writing;
         writing = true;
         try {
-            for (int writes = 0; !attachment.writes.isEmpty() && !writeBlocked && on == attachment; writes++) {
+            for (int writes = 0;
+                    !attachment.writes.isEmpty() && !writeBlocked && !writesHeld && on == attachment;
+                    writes++) {
                 if (writes == maxWrites) {
                     attachment.loop.defer(attachment.task);
                     return;
@@ -176,6 +209,25 @@ public final class PlainConnection implements ByteStream {
         } finally {
             writing = wasWriting;
         }
+    }
+
+    /** Returns whether no marker is left to write. */
+    private boolean writeMarker(Attachment attachment) {
+        if (marker == null) {
+            return true;
+        }
+        try {
+            Mem.copy(marker.array(), marker.position(), attachment.scratch.out, marker.remaining());
+            marker.position(marker.position() + socket.write(attachment.scratch.out, marker.remaining()));
+            socket.push();
+            marker = marker.hasRemaining() ? marker : null;
+        } catch (IOException e) {
+            marker = null;
+            // This write has used up the socket's error, which the application must still get after the last bytes.
+            reader.onWriteFailed(e);
+        }
+        writeBlocked = marker != null;
+        return marker == null;
     }
 
     @Override
@@ -197,69 +249,26 @@ public final class PlainConnection implements ByteStream {
     public int read(ByteBuf into) throws IOException {
         Attachment attachment = Objects.requireNonNull(on);
         reads++;
-        int start = into.writerIndex();
         int count;
         try {
-            if (detector != null && !isPlain(detector, attachment.loop)) {
-                return 0;
-            }
-            while (prefix.hasRemaining() && into.isWritable()) {
-                into.writeByte(prefix.get());
-            }
-            count = into.isWritable() ? receive(into, attachment.scratch) : 0;
+            count = reader.read(into, attachment.scratch);
         } catch (IOException e) {
-            inputEnded = true;
-            prefixTimer.cancel();
+            endInput();
             throw e;
         }
-        if (into.writerIndex() == start) {
-            inputEnded = count < 0;
-            return count;
-        }
-        count = into.writerIndex() - start;
-        attachment.counters.increment(Counter.MESSAGES_RECEIVED);
-        attachment.counters.add(Counter.BYTES_RECEIVED, count);
-        attachment.counters.add(Counter.COPIED_BYTES_RECEIVED, count);
-        return count;
-    }
-
-    private int receive(ByteBuf buffer, Scratch scratch) throws IOException {
-        if (buffer.hasMemoryAddress()) {
-            int count = socket.read(buffer.memoryAddress() + buffer.writerIndex(), buffer.writableBytes());
-            buffer.writerIndex(buffer.writerIndex() + Math.max(count, 0));
-            return count;
-        }
-        int count = socket.read(scratch.in, Math.min(buffer.writableBytes(), Scratch.BYTES));
         if (count > 0) {
-            Buffers.append(scratch.in, buffer, count);
+            countRead(attachment.counters, count);
+        } else if (count < 0 || inputShutdown) {
+            endInput();
+            return -1;
         }
         return count;
     }
 
-    /** Returns whether the first bytes are known to be the application's. */
-    private boolean isPlain(ProtocolDetector first, Loop loop) throws IOException {
-        switch (first.detect(loop)) {
-            case OTHER -> stopDetecting();
-            case UNSURE -> {
-                if (!prefixTimer.isScheduled()) {
-                    loop.schedule(prefixTimer, prefixTimeoutNs);
-                }
-            }
-            case HELLO ->
-                throw new ProtocolException("a netty-rdma hello came after the connection had been taken for plain"
-                        + " TCP; raise netty.rdma.plainGrace, or turn netty.rdma.acceptPlain off");
-            case SILENT -> {}
-        }
-        return detector == null;
-    }
-
-    private void stopDetecting() {
-        prefix = ByteBuffer.wrap(Objects.requireNonNull(detector).taken());
-        detector = null;
-        prefixTimer.cancel();
-        if (on != null) {
-            on.loop.defer(on.task);
-        }
+    public static void countRead(Counters counters, int bytes) {
+        counters.increment(Counter.MESSAGES_RECEIVED);
+        counters.add(Counter.BYTES_RECEIVED, bytes);
+        counters.add(Counter.COPIED_BYTES_RECEIVED, bytes);
     }
 
     @Override
@@ -269,8 +278,7 @@ public final class PlainConnection implements ByteStream {
 
     @Override
     public void shutdownOutput() throws IOException {
-        outputEnded = true;
-        writeBlocked = false;
+        endWrites();
         updateInterest();
         try {
             socket.shutdown(false, true);
@@ -289,6 +297,7 @@ public final class PlainConnection implements ByteStream {
     public void close(int soLinger, Runnable done) {
         Loop loop = Objects.requireNonNull(on).loop;
         detach();
+        reader.discard();
         loop.hold();
         LINGER_THREADS.execute(() -> {
             socket.close(soLinger);
@@ -302,7 +311,80 @@ public final class PlainConnection implements ByteStream {
     @Override
     public void abort(boolean reset) {
         detach();
+        reader.discard();
         socket.close(reset ? 0 : -1);
+    }
+
+    // For leaving the bare socket in mid-stream. None of these runs user code.
+
+    public PlainReader reader() {
+        return reader;
+    }
+
+    /** Returns how many of the application's bytes the kernel has taken. */
+    public long writtenBytes() {
+        return writtenBytes;
+    }
+
+    /** Counts bytes that went out with the connect. */
+    public void onWritten(long bytes) {
+        writtenBytes += bytes;
+    }
+
+    /** Reads what has come, if a marker is expected. */
+    public void readAhead() {
+        for (int i = 0; i < MAX_READS_AHEAD_PER_EVENT && on != null && reader.wantsToReadAhead(); i++) {
+            if (!reader.readAhead(on.scratch)) {
+                break;
+            }
+        }
+    }
+
+    /** Looks at the reader and the writes again, after the current call. */
+    public void refresh() {
+        wake();
+    }
+
+    /** Takes the bytes that could start a marker for the application's. */
+    public void releaseKeptBytes() {
+        reader.filter().release();
+        wake();
+    }
+
+    /** Makes the application's writes wait, or lets them go on. */
+    public void holdWrites(boolean hold) {
+        writesHeld = hold;
+        wake();
+    }
+
+    /** Holds the writes, and sends these bytes after those that the kernel has taken. */
+    public void sendMarker(byte[] bytes) {
+        holdWrites(true);
+        marker = ByteBuffer.wrap(bytes);
+        if (on != null) {
+            writeMarker(on);
+        }
+    }
+
+    /** Fails the input, behind the bytes that are held. */
+    public void failInput(IOException cause) {
+        reader.end(cause);
+        hungUp = true;
+        wake();
+    }
+
+    /** Acts as {@link #shutdownInput} does, but leaves the socket able to bring a marker. */
+    public void endReads() {
+        inputShutdown = true;
+        hungUp = true;
+        wake();
+    }
+
+    /** Takes no more writes, and leaves it to {@link #shutdownOutput} to tell the peer. */
+    public void endWrites() {
+        outputEnded = true;
+        writeBlocked = false;
+        wake();
     }
 
     /** What ties the connection to one loop. */
@@ -323,7 +405,7 @@ public final class PlainConnection implements ByteStream {
             counters = loop.stats().of(Lane.PLAIN, Counters.NO_DEVICE);
             scratch = Scratch.of(loop);
             this.writes = writes;
-            writer = new PlainWriter(socket, writes, counters, scratch);
+            writer = new PlainWriter(socket, writes, counters, scratch, PlainConnection.this::onWritten);
             turn = loop.turn();
         }
 

@@ -2,30 +2,46 @@ package dev.nettyrdma.internal.lane.tcp;
 
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.netty.FileSender;
 import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.CompositeByteBuf;
 import io.netty.buffer.UnpooledByteBufAllocator;
+import io.netty.channel.DefaultFileRegion;
 import io.netty.channel.FileRegion;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
 import java.nio.channels.WritableByteChannel;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
 
 /** Writes a channel's flushed messages to a bare socket. */
 final class PlainWriter implements WriteQueue.Visitor {
-    /** From this size, a direct buffer is cheaper to send where it lies than to gather with others. */
-    private static final int SEND_IN_PLACE_BYTES = 16 * 1024;
-    /** The kernel often takes only a part, and the rest is then gathered again. */
-    private static final int MAX_GATHER_BYTES = 64 * 1024;
+    /** From this size, a direct buffer is cheaper to send where it lies than to copy next to its neighbours. */
+    private static final int SEND_IN_PLACE_BYTES = 2048;
+    /** The kernel often takes only a part, and the rest is then copied again. */
+    private static final int MAX_COPY_BYTES = 64 * 1024;
+    /** More than a socket takes in one call. */
+    private static final int MAX_GATHER_BYTES = 16 << 20;
 
     private final NativeSocket socket;
     private final WriteQueue queue;
     private final Counters counters;
-    private final long scratch;
-    private int gathered;
+    private final Scratch scratch;
+    private final LongConsumer onWritten;
+    private @Nullable FileSender files;
+
+    // One gathering write.
+    private int vectors;
+    private long vectorStart;
+    private int vectorBytes;
+    private int copiedBytes;
+    private int gatheredBytes;
+
     /** What the kernel has taken of writes that are still in the queue. A listener's close must not send it again. */
     private int unreportedBytes;
 
@@ -34,11 +50,12 @@ final class PlainWriter implements WriteQueue.Visitor {
 
     private boolean inRegion;
 
-    PlainWriter(NativeSocket socket, WriteQueue queue, Counters counters, Scratch memory) {
+    PlainWriter(NativeSocket socket, WriteQueue queue, Counters counters, Scratch scratch, LongConsumer onWritten) {
         this.socket = socket;
         this.queue = queue;
         this.counters = counters;
-        scratch = memory.out;
+        this.scratch = scratch;
+        this.onWritten = onWritten;
     }
 
     /** Makes one attempt on the first writes, and returns false if the socket took nothing. It runs user code. */
@@ -50,13 +67,14 @@ final class PlainWriter implements WriteQueue.Visitor {
             return writeRegion(region);
         }
         if (unreportedBytes == 0 && queue.current() instanceof ByteBuf first && first.isReadable()) {
-            if (isSentInPlace(first)) {
-                unreportedBytes = socket.write(first.memoryAddress() + first.readerIndex(), first.readableBytes());
-            } else {
-                gathered = 0;
-                queue.forEach(this);
-                unreportedBytes = socket.write(scratch, gathered);
-            }
+            vectors = 0;
+            vectorStart = 0;
+            vectorBytes = 0;
+            copiedBytes = 0;
+            gatheredBytes = 0;
+            queue.forEach(this);
+            unreportedBytes =
+                    vectors == 1 ? socket.write(vectorStart, vectorBytes) : socket.writev(scratch.vectors, vectors);
             if (unreportedBytes == 0) {
                 return false;
             }
@@ -68,15 +86,44 @@ final class PlainWriter implements WriteQueue.Visitor {
 
     @Override
     public boolean processMessage(Object message) {
-        if (!(message instanceof ByteBuf bytes) || isSentInPlace(bytes)) {
-            return false;
+        return message instanceof ByteBuf bytes && gather(bytes);
+    }
+
+    /** Returns whether it took all of the buffer, and has room for more. */
+    private boolean gather(ByteBuf bytes) {
+        int length = bytes.readableBytes();
+        if (length >= SEND_IN_PLACE_BYTES && bytes instanceof CompositeByteBuf composite) {
+            for (ByteBuf part : composite.decompose(bytes.readerIndex(), length)) {
+                if (!gather(part)) {
+                    return false;
+                }
+            }
+            return true;
         }
-        int count = Math.min(bytes.readableBytes(), MAX_GATHER_BYTES - gathered);
-        if (count > 0) {
-            Buffers.copy(bytes, bytes.readerIndex(), scratch + gathered, count);
-            gathered += count;
+        int count;
+        if (isSentInPlace(bytes)) {
+            count = Math.min(length, MAX_GATHER_BYTES - gatheredBytes);
+            addVector(bytes.memoryAddress() + bytes.readerIndex(), count);
+        } else {
+            count = Math.min(length, MAX_COPY_BYTES - copiedBytes);
+            if (count > 0) {
+                Buffers.copy(bytes, bytes.readerIndex(), scratch.out + copiedBytes, count);
+                addVector(scratch.out + copiedBytes, count);
+                copiedBytes += count;
+            }
         }
-        return gathered < MAX_GATHER_BYTES;
+        return count == length && vectors < Scratch.MAX_VECTORS && gatheredBytes < MAX_GATHER_BYTES;
+    }
+
+    private void addVector(long address, int length) {
+        if (address != vectorStart + vectorBytes) {
+            vectors++;
+            vectorStart = address;
+            vectorBytes = 0;
+        }
+        vectorBytes += length;
+        gatheredBytes += length;
+        scratch.putVector(vectors - 1, vectorStart, vectorBytes);
     }
 
     /** Listeners may write, or close the channel, so each step looks at the queue afresh. */
@@ -102,19 +149,20 @@ final class PlainWriter implements WriteQueue.Visitor {
         }
     }
 
-    private boolean writeRegion(FileRegion region) throws IOException {
+    private boolean writeRegion(FileRegion region) throws Exception {
         if (region.transferred() < region.count()) {
             long written;
             inRegion = true;
             try {
-                written = WriteQueue.transfer(region, new RegionTarget());
+                written = region instanceof DefaultFileRegion file && !overridesTransfer(file)
+                        ? sendFile(file)
+                        : WriteQueue.transfer(region, new RegionTarget());
             } finally {
                 inRegion = false;
             }
             if (written <= 0 || queue.current() != region) {
                 return false;
             }
-            count(written);
             queue.progressTo(queue.progress() + written);
             if (queue.current() != region || region.transferred() < region.count()) {
                 return true;
@@ -123,6 +171,21 @@ final class PlainWriter implements WriteQueue.Visitor {
         counters.increment(Counter.MESSAGES_SENT);
         queue.remove();
         return true;
+    }
+
+    private static boolean overridesTransfer(DefaultFileRegion region) throws NoSuchMethodException {
+        return region.getClass() != DefaultFileRegion.class
+                && region.getClass()
+                                .getMethod("transferTo", WritableByteChannel.class, long.class)
+                                .getDeclaringClass()
+                        != DefaultFileRegion.class;
+    }
+
+    private long sendFile(DefaultFileRegion region) throws Exception {
+        files = files != null ? files : new FileSender(socket);
+        long sent = files.send(region);
+        count(sent);
+        return sent;
     }
 
     private static boolean isSentInPlace(ByteBuf bytes) {
@@ -139,6 +202,7 @@ final class PlainWriter implements WriteQueue.Visitor {
     }
 
     private void count(long bytes) {
+        onWritten.accept(bytes);
         counters.add(Counter.BYTES_SENT, bytes);
         counters.add(Counter.COPIED_BYTES_SENT, bytes);
     }
@@ -146,9 +210,10 @@ final class PlainWriter implements WriteQueue.Visitor {
     private final class RegionTarget implements WritableByteChannel {
         @Override
         public int write(ByteBuffer source) throws IOException {
-            int count = Math.min(source.remaining(), MAX_GATHER_BYTES);
-            Mem.copy(MemorySegment.ofBuffer(source), 0, scratch, count);
-            int written = socket.write(scratch, count);
+            int count = Math.min(source.remaining(), MAX_COPY_BYTES);
+            Mem.copy(MemorySegment.ofBuffer(source), 0, scratch.out, count);
+            int written = socket.write(scratch.out, count);
+            count(written);
             source.position(source.position() + written);
             return written;
         }

@@ -1,19 +1,18 @@
 package dev.nettyrdma.internal.lane.tcp;
 
-import dev.nettyrdma.internal.loop.Loop;
-import dev.nettyrdma.internal.memory.Mem;
-import dev.nettyrdma.internal.netty.NativeSocket;
-import java.io.IOException;
 import java.util.Arrays;
 
 /**
- * The bytes that open each direction of a wireup socket. The first byte starts neither text nor a TLS record. The last
+ * The bytes that open each direction of a wireup socket, or a marker. The first byte starts neither text nor a TLS record. The last
  * two end a line, which makes most ordinary servers answer or hang up at once. The server's preamble differs from the
  * client's, so that an echo server is noticed.
  */
 public enum Preamble {
     CLIENT(0x89),
-    SERVER(0x8a);
+    SERVER(0x8a),
+    /** Starts the marker with which a client leaves a plain stream. */
+    CLIENT_MARKER(0x8b),
+    SERVER_MARKER(0x8c);
 
     public static final int BYTES = 8;
 
@@ -30,12 +29,5 @@ public enum Preamble {
     /** Whether {@code length} bytes could be the start of this preamble. */
     boolean startsWith(byte[] seen, int length) {
         return Arrays.equals(bytes(), 0, length, seen, 0, length);
-    }
-
-    /** Sends the bytes on a new socket, which has room for all of them. */
-    public void sendOn(NativeSocket socket, Loop loop) throws IOException {
-        long scratch = Scratch.of(loop).out;
-        Mem.copy(bytes(), 0, scratch, BYTES);
-        socket.write(scratch, BYTES);
     }
 }

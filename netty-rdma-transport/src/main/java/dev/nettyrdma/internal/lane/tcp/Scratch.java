@@ -10,11 +10,16 @@ import java.lang.foreign.Arena;
  */
 final class Scratch implements AutoCloseable {
     static final int BYTES = 256 * 1024;
+    /** Linux's IOV_MAX. */
+    static final int MAX_VECTORS = 1024;
+
+    private static final int VECTOR_BYTES = 2 * Long.BYTES;
 
     private final Arena arena = Arena.ofShared();
     final long in = arena.allocate(BYTES, Long.BYTES).address();
     final long out = arena.allocate(BYTES, Long.BYTES).address();
-    private final long vectors = arena.allocate(4 * Long.BYTES, Long.BYTES).address();
+    /** An array of {@code struct iovec}. */
+    final long vectors = arena.allocate(MAX_VECTORS * VECTOR_BYTES, Long.BYTES).address();
 
     private Scratch() {}
 
@@ -24,11 +29,15 @@ final class Scratch implements AutoCloseable {
 
     /** Returns the address of two {@code struct iovec}s. */
     long vectors(long first, int firstBytes, long second, int secondBytes) {
-        Mem.putLong(vectors, first);
-        Mem.putLong(vectors + Long.BYTES, firstBytes);
-        Mem.putLong(vectors + 2 * Long.BYTES, second);
-        Mem.putLong(vectors + 3 * Long.BYTES, secondBytes);
+        putVector(0, first, firstBytes);
+        putVector(1, second, secondBytes);
         return vectors;
+    }
+
+    void putVector(int index, long address, int bytes) {
+        long vector = vectors + (long) index * VECTOR_BYTES;
+        Mem.putLong(vector, address);
+        Mem.putLong(vector + Long.BYTES, bytes);
     }
 
     @Override

@@ -18,8 +18,21 @@ public final class SocketSettings {
     public static final Setting<Integer> MAX_HANDSHAKES =
             Setting.of("maxHandshakes", Syntax.integer(1, 1 << 20), "1024");
     public static final Setting<Duration> PEER_TIMEOUT = Setting.of("peerTimeout", Syntax.duration("0", "24h"), "60s");
+    public static final Setting<Duration> HEARTBEAT = Setting.of("heartbeat", Syntax.duration("0", "24h"), "500ms");
+    public static final Setting<Boolean> BYPASS_PROXY = Setting.of("bypassProxy", Syntax.flag(), "false");
+    public static final Setting<Boolean> AUTO_UDP = Setting.of("auto.udp", Syntax.flag(), "true");
+    public static final Setting<Duration> AUTO_WAIT = Setting.of("auto.wait", Syntax.duration("1ms", "24h"), "20ms");
 
-    public static final List<Setting<?>> ALL = List.of(PEERS, ACCEPT_PLAIN, PLAIN_GRACE, MAX_HANDSHAKES, PEER_TIMEOUT);
+    public static final List<Setting<?>> ALL = List.of(
+            PEERS,
+            AUTO_UDP,
+            AUTO_WAIT,
+            ACCEPT_PLAIN,
+            PLAIN_GRACE,
+            MAX_HANDSHAKES,
+            BYPASS_PROXY,
+            PEER_TIMEOUT,
+            HEARTBEAT);
 
     private static final int MAX_KEEPALIVE_SECONDS = 32767;
 

@@ -15,6 +15,7 @@ import java.io.IOException;
 import java.lang.foreign.ValueLayout;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.UUID;
 
 /** A scripted peer that has reached SHM, and holds its own mapping of the rings. */
 final class ScriptedRings implements AutoCloseable {
@@ -41,11 +42,12 @@ final class ScriptedRings implements AutoCloseable {
         ShmHandshake.Result shared;
         if (role == ScriptedPeer.Role.CLIENT) {
             Control.Offer offer = socket.await(Control.Offer.class);
-            shared = ShmHandshake.asClient(offer.address().array()).complete();
+            shared = ShmHandshake.asClient(offer.address().array(), null, new UUID(0, 0))
+                    .complete();
             socket.send(new Control.Answer(offer.generation(), ByteBuffer.allocate(0)))
                     .await(Control.Commit.class);
         } else {
-            ShmHandshake handshake = ShmHandshake.asServer(RING_BYTES);
+            ShmHandshake handshake = ShmHandshake.asServer(RING_BYTES, null, new UUID(0, 0));
             socket.send(new Control.Offer(1, Lane.SHM, ByteBuffer.wrap(handshake.address()), 0))
                     .await(Control.Answer.class);
             shared = handshake.complete();

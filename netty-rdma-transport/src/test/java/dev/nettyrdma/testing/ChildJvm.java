@@ -1,8 +1,7 @@
-package dev.nettyrdma.faults;
+package dev.nettyrdma.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.nettyrdma.testing.Await;
 import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -17,13 +16,13 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Starts JVMs that load every class from a jar, as a deployed program does: that takes no descriptor, and can be cached. */
-final class ChildJvm {
+public final class ChildJvm {
     private static final List<String> CLASS_PATH = pack();
 
     private ChildJvm() {}
 
     /** {@code wrapper} is a command that runs its arguments, such as {@code prlimit}. */
-    static ProcessBuilder of(List<String> wrapper, List<String> flags, Class<?> main, String... arguments) {
+    public static ProcessBuilder of(List<String> wrapper, List<String> flags, Class<?> main, String... arguments) {
         List<String> command = new ArrayList<>(wrapper);
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.addAll(List.of(
@@ -33,6 +32,7 @@ final class ChildJvm {
                 "-XX:+UseSerialGC",
                 "-XX:-UsePerfData"));
         command.addAll(List.of("-cp", String.join(File.pathSeparator, CLASS_PATH)));
+        command.add("-Dtest.patience=" + Await.LIMIT_SECONDS);
         command.addAll(flags);
         command.add(main.getName());
         command.addAll(List.of(arguments));
@@ -40,7 +40,7 @@ final class ChildJvm {
     }
 
     /** Returns the flag that replaces the class path with only this project and Netty's transport. */
-    static List<String> withNettyOnly() {
+    public static List<String> withNettyOnly() {
         return List.of(
                 "-cp",
                 CLASS_PATH.stream()
@@ -52,7 +52,7 @@ final class ChildJvm {
     }
 
     /** Runs a child to its end, fails with its output unless it succeeded, and returns that output. */
-    static String run(ProcessBuilder child) throws Exception {
+    public static String run(ProcessBuilder child) throws Exception {
         Path log = Files.createTempFile("child", ".log");
         Process process = child.redirectOutput(log.toFile()).start();
         try {
@@ -73,7 +73,7 @@ final class ChildJvm {
     }
 
     /** In a child: makes a failure of the main thread end the process, although loops still run. */
-    static void exitOnFailure() {
+    public static void exitOnFailure() {
         Thread.currentThread().setUncaughtExceptionHandler((_, failure) -> {
             System.getLogger(ChildJvm.class.getName()).log(System.Logger.Level.ERROR, "The child failed", failure);
             System.exit(1);

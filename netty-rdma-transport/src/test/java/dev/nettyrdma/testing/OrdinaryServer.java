@@ -1,6 +1,5 @@
-package dev.nettyrdma.dropin;
+package dev.nettyrdma.testing;
 
-import dev.nettyrdma.testing.Await;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -11,19 +10,24 @@ import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.function.Executable;
 
-/** A {@code java.net} server on loopback, with a thread for each connection. */
-final class OrdinaryServer implements AutoCloseable {
-    static final InetAddress LOOPBACK = InetAddress.ofLiteral("127.0.0.1");
+/** A {@code java.net} server, on loopback unless told otherwise, with a thread for each connection. */
+public final class OrdinaryServer implements AutoCloseable {
+    public static final InetAddress LOOPBACK = InetAddress.ofLiteral("127.0.0.1");
 
     /** What the server does with a connection, which stays open afterwards unless this closes it. */
-    interface Behaviour {
+    public interface Behaviour {
         void serve(Socket socket) throws Exception;
     }
 
-    private final ServerSocket listener = new ServerSocket(0, 50, LOOPBACK);
+    private final ServerSocket listener;
     private final List<Socket> accepted = new CopyOnWriteArrayList<>();
 
-    OrdinaryServer(Behaviour behaviour) throws IOException {
+    public OrdinaryServer(Behaviour behaviour) throws IOException {
+        this(LOOPBACK, behaviour);
+    }
+
+    public OrdinaryServer(InetAddress host, Behaviour behaviour) throws IOException {
+        listener = new ServerSocket(0, 50, host);
         inBackground(() -> {
             while (true) {
                 Socket socket = listener.accept();
@@ -33,13 +37,13 @@ final class OrdinaryServer implements AutoCloseable {
         });
     }
 
-    static void echo(Socket socket) throws IOException {
+    public static void echo(Socket socket) throws IOException {
         socket.getInputStream().transferTo(socket.getOutputStream());
         socket.close();
     }
 
     /** Connects an ordinary client, whose reads give up in time. */
-    static Socket dial(SocketAddress address) throws IOException {
+    public static Socket dial(SocketAddress address) throws IOException {
         Socket socket = new Socket();
         socket.setSoTimeout(Await.LIMIT_SECONDS * 1000);
         socket.setTcpNoDelay(true);
@@ -47,7 +51,7 @@ final class OrdinaryServer implements AutoCloseable {
         return socket;
     }
 
-    static void inBackground(Executable work) {
+    public static void inBackground(Executable work) {
         Thread.ofPlatform().daemon().start(() -> {
             try {
                 work.execute();
@@ -57,8 +61,8 @@ final class OrdinaryServer implements AutoCloseable {
         });
     }
 
-    InetSocketAddress address() {
-        return new InetSocketAddress(LOOPBACK, listener.getLocalPort());
+    public InetSocketAddress address() {
+        return (InetSocketAddress) listener.getLocalSocketAddress();
     }
 
     @Override
