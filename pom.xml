@@ -19,6 +19,7 @@
 
   <modules>
     <module>netty-rdma-transport</module>
+    <module>netty-rdma-agent</module>
     <module>examples</module>
   </modules>
 
@@ -45,6 +46,10 @@
     <!-- -Dtest.full=true also runs the tests tagged "full", and raises the counts of those that read the property. -->
     <test.full>false</test.full>
     <test.excluded.tags>full,guest-full</test.excluded.tags>
+    <!-- Linking each string concatenation at run time would slow a new JVM's first connection. -->
+    <javac.strings>-XDstringConcat=inline</javac.strings>
+    <test.tier>host</test.tier>
+    <test.heavy.tags>apps</test.heavy.tags>
     <skipTests>false</skipTests>
     <skipHostTests>${skipTests}</skipHostTests>
     <skipSimTests>${skipTests}</skipSimTests>
@@ -166,6 +171,7 @@
           <compilerArgs>
             <arg>${lint.javac}</arg>
             <arg>-Werror</arg>
+            <arg>${javac.strings}</arg>
             <arg>-XDcompilePolicy=simple</arg>
             <arg>--should-stop=ifError=FLOW</arg>
           </compilerArgs>
@@ -250,8 +256,8 @@
             <id>default-test</id>
             <configuration>
               <skipTests>${skipHostTests}</skipTests>
-              <excludedGroups>sim,guest,hardware,${test.excluded.tags}</excludedGroups>
-              <reportsDirectory>${project.build.directory}/test-reports/host</reportsDirectory>
+              <excludedGroups>sim,guest,hardware,${test.heavy.tags},${test.excluded.tags}</excludedGroups>
+              <reportsDirectory>${project.build.directory}/test-reports/${test.tier}</reportsDirectory>
             </configuration>
           </execution>
           <execution>
@@ -316,13 +322,17 @@
               <execution>
                 <id>default-compile</id>
                 <configuration>
-                  <compilerArgs combine.self="override"/>
+                  <compilerArgs combine.self="override">
+                    <arg>${javac.strings}</arg>
+                  </compilerArgs>
                 </configuration>
               </execution>
               <execution>
                 <id>default-testCompile</id>
                 <configuration>
-                  <compilerArgs combine.self="override"/>
+                  <compilerArgs combine.self="override">
+                    <arg>${javac.strings}</arg>
+                  </compilerArgs>
                 </configuration>
               </execution>
             </executions>

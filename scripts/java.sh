@@ -36,7 +36,7 @@ build_examples() {
       "$root"/{netty-rdma-transport,examples}/{pom.xml,src/main} -newer "$stamp" -print -quit) ]]; then
       echo "Building..." >&2
       echo "$root" >"$stamp.new"
-      maven --quiet -Pquick compile </dev/null >&2 || die "the build failed"
+      maven --quiet -Pquick --projects examples --also-make compile </dev/null >&2 || die "the build failed"
       mv "$stamp.new" "$stamp"
     fi
   } 9>"$stamp.lock"

@@ -2,7 +2,7 @@
 # An entry is PACKAGE, if it provides a command of that name, or PACKAGE=COMMAND, or PACKAGE=/FILE.
 
 HOST_PACKAGES=(curl iproute2=ip procps=ps prometheus chromium util-linux=unshare haproxy stunnel4 nftables=nft
-  openssl mount)
+  openssl mount redis-server)
 SIM_PACKAGES=(prometheus gcc make libc6-dev=/usr/include/stdio.h libibverbs-dev=/usr/include/infiniband/efadv.h)
 GUEST_PACKAGES=(qemu-system-x86=qemu-system-x86_64 busybox-static=busybox cpio xz-utils=xz kmod=modprobe iproute2=rdma
   procps=sysctl ibverbs-providers=/etc/libibverbs.d/rxe.driver)

@@ -3,6 +3,7 @@
 # prepare_TIER prints a reason and fails if the tier cannot run here; test_TIER leaves JUnit XML reports.
 
 MODULES=(netty-rdma-transport examples)
+BUILD_DIRECTORIES=({netty-rdma-transport,netty-rdma-agent,examples}/target)
 TEST_JVM_FLAGS=(-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid
   -Dio.netty.leakDetection.acquireAndReleaseOnly=true)
 
@@ -10,7 +11,12 @@ prepare_host() { install_packages "${HOST_PACKAGES[@]}"; }
 test_host() { maven_test -DskipSimTests; }
 
 prepare_sim() { install_packages "${SIM_PACKAGES[@]}"; }
-test_sim() { make -s -j"$(nproc)" -C native/simnic all check && maven_test -DskipHostTests; }
+test_sim() { make -s -j"$(nproc)" -C native/simnic all check && maven_test -DskipHostTests --projects examples --also-make; }
+
+prepare_apps() { prepare_host; }
+test_apps() {
+  maven test -Pquick --projects netty-rdma-agent --also-make -DskipSimTests -Dtest=ApplicationsTest -Dtest.heavy.tags=none -Dtest.tier=apps
+}
 
 prepare_guest_tests() { prepare_guest "${GUEST_TEST_PACKAGES[@]}"; }
 test_guest() {
@@ -85,7 +91,7 @@ junit_in_guest() {
 
 # Prints the passed, failed and skipped tests in a tier's reports.
 count_tests() {
-  find target "${MODULES[@]/%//target}" -path "*/test-reports/$1/TEST-*.xml" -exec cat {} + | awk '
+  find target "${BUILD_DIRECTORIES[@]}" -path "*/test-reports/$1/TEST-*.xml" -exec cat {} + | awk '
     /^ *<testcase / { tests++; counted = 0 }
     /^ *<(failure|error)[ >\/]/ && !counted++ { failed++ }
     /^ *<skipped[ >\/]/ && !counted++ { skipped++ }
@@ -94,7 +100,7 @@ count_tests() {
 
 # Prints the test classes that took longest, with those nested in them.
 slowest_classes() {
-  find target "${MODULES[@]/%//target}" -path '*/test-reports/*/TEST-*.xml' -exec awk '
+  find target "${BUILD_DIRECTORIES[@]}" -path '*/test-reports/*/TEST-*.xml' -exec awk '
     /^ *<testcase / && match($0, / classname="[^"$]*/) {
       class = substr($0, RSTART, RLENGTH); sub(/.*[".]/, "", class)
       tier = FILENAME; sub(/.*test-reports\//, "", tier); sub(/\/.*/, "", tier)
@@ -110,10 +116,11 @@ run_tests() {
     case $argument in
       host | sim | guest | package) tiers+=("$argument") named=1 ;;
       --full) full=true ;;
+      --apps) tiers+=(apps) named=1 ;;
       --hardware) tiers+=(hardware) named=1 full=true ;;
       --guest-suite) suite=(guest_suite) full=true ;;
       -h | --help) usage && return ;;
-      *) die "unknown tier '$argument': expected host, sim, guest, package, --full, --guest-suite or --hardware" 2 ;;
+      *) die "unknown tier '$argument': expected host, sim, guest, package, --full, --apps, --guest-suite or --hardware" 2 ;;
     esac
   done
   [[ $named ]] || tiers=(host sim guest package)
@@ -123,7 +130,7 @@ run_tests() {
   trap 'exit 130' INT
   # From clean, because classes left by a -Pquick build would escape the lint.
   # The release's jar and the package tier's downloads, which are under target/ too, do not depend on the sources.
-  rm -rf "${MODULES[@]/%//target}" target/test-reports target/staged
+  rm -rf "${BUILD_DIRECTORIES[@]}" target/test-reports target/staged
   maven --quiet test-compile || die "the build failed; './mvnw spotless:apply' mends formatting"
 
   for tier in "${tiers[@]}" "${suite[@]}"; do

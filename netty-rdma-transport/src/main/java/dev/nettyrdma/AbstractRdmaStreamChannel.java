@@ -36,7 +36,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The side of a stream channel that runs on its loop: it turns Netty's calls into those of a {@link ByteStream}. */
 abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
-    private final NativeSocket socket;
+    final NativeSocket socket;
     private final RdmaSocketChannelConfig config;
     private final ReadLoop readLoop;
     private @Nullable PendingConnect connecting;

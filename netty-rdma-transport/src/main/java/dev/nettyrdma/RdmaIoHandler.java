@@ -50,7 +50,7 @@ public final class RdmaIoHandler implements IoHandler {
     private @Nullable ExitHook exitHook;
     private boolean finishQueued;
 
-    private RdmaIoHandler(Executor executor, IoHandler epoll, Settings settings) {
+    RdmaIoHandler(Executor executor, IoHandler epoll, Settings settings) {
         this.executor = executor;
         this.epoll = epoll;
         loop = new Loop(

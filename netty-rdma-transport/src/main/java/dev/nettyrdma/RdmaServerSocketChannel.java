@@ -20,7 +20,7 @@ import org.jspecify.annotations.Nullable;
  * can use the same port.
  */
 public final class RdmaServerSocketChannel extends AbstractServerChannel implements ServerSocketChannel {
-    private final NativeSocket socket = AbstractDuplexChannel.newSocket();
+    private final NativeSocket socket;
     private final ChannelHandle handle = new ChannelHandle(this);
     private final RdmaServerSocketChannelConfig config;
     private final Acceptor acceptor;
@@ -28,6 +28,11 @@ public final class RdmaServerSocketChannel extends AbstractServerChannel impleme
 
     /** Creates an unbound channel. */
     public RdmaServerSocketChannel() {
+        this(AbstractDuplexChannel.newSocket());
+    }
+
+    RdmaServerSocketChannel(NativeSocket unbound) {
+        socket = unbound;
         config = new RdmaServerSocketChannelConfig(this, socket, RdmaChannelOption.SETTINGS, this::autoReadCleared);
         acceptor = new Acceptor(
                 this,

@@ -23,7 +23,11 @@ import org.jspecify.annotations.Nullable;
 public final class RdmaSocketChannel extends AbstractRdmaStreamChannel implements SocketChannel {
     /** Creates an unconnected channel. */
     public RdmaSocketChannel() {
-        super(null, newSocket(), new Settings());
+        this(newSocket());
+    }
+
+    RdmaSocketChannel(NativeSocket unconnected) {
+        super(null, unconnected, new Settings());
     }
 
     RdmaSocketChannel(

@@ -47,7 +47,8 @@ class DocsTest {
     @ParameterizedTest
     @ValueSource(strings = {"CONTRIBUTING.md", "docs/internals/architecture.md"})
     void everyClassAndMemberThatIsNamedExists(String page) throws IOException {
-        List<Path> sources = filesUnder("netty-rdma-transport/src", ".java");
+        List<Path> sources = new ArrayList<>(filesUnder("netty-rdma-transport/src", ".java"));
+        sources.addAll(filesUnder("netty-rdma-agent/src", ".java"));
         List<MatchResult> names = find(CLASS_AND_MEMBER, ROOT.resolve(page));
         List<String> missing = new ArrayList<>();
         for (MatchResult name : names) {

@@ -74,7 +74,6 @@ abstract class CoreSuite extends LaneSuite {
     class DataReadInitialState extends SocketDataReadInitialStateTest {
         @Override
         protected List<BootstrapComboFactory<ServerBootstrap, Bootstrap>> newFactories() {
-            rig().expectWritesBeforeAccept();
             return pairs();
         }
     }

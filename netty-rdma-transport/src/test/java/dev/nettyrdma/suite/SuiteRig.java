@@ -46,18 +46,12 @@ final class SuiteRig implements BootstrapComboFactory<ServerBootstrap, Bootstrap
     private final Set<RdmaSocketChannel> readers = ConcurrentHashMap.newKeySet();
     private final AtomicLong bytesRead = new AtomicLong();
     private final boolean upgrades;
-    private boolean writesBeforeAccept;
 
     SuiteRig(Lane lane, List<String> serverSettings, List<String> clientSettings) {
         this.lane = lane;
         upgrades = clientSettings.contains("peers=auto");
         rig = new Rig(serverSettings, clientSettings);
         boss = Rig.group(serverSettings);
-    }
-
-    /** Bytes written before the server accepts are counted under TCP, though they wait for the lane. */
-    void expectWritesBeforeAccept() {
-        writesBeforeAccept = true;
     }
 
     @Override
@@ -104,9 +98,7 @@ final class SuiteRig implements BootstrapComboFactory<ServerBootstrap, Bootstrap
             // What is written while the lane is being built is counted under TCP.
             carried += sent.remove(Lane.PLAIN) + sent.remove(Lane.TCP);
         }
-        if (writesBeforeAccept && sent.containsKey(Lane.TCP)) {
-            carried += sent.remove(Lane.TCP);
-        }
+
         assertThat(sent)
                 .allSatisfy((other, bytes) -> assertThat(bytes)
                         .as("bytes sent on " + other + " instead of " + lane)

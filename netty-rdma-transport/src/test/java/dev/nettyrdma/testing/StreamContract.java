@@ -76,9 +76,8 @@ public abstract class StreamContract {
             assertThat(peer.report()).isEqualTo(lane() + " " + totalBytes);
             assertThat(checker.switches).isEmpty();
         }
-        // The first frames can overtake the commit of their link, and are then counted on the lane before.
         assertThat(RdmaRuntime.get().stats().total(lane(), Counter.BYTES_RECEIVED) - before)
-                .isGreaterThan(totalBytes - 2 * MIB - 1);
+                .isIn(totalBytes, 2 * totalBytes);
     }
 
     @ParameterizedTest

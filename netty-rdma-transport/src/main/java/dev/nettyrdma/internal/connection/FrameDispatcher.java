@@ -1,6 +1,5 @@
 package dev.nettyrdma.internal.connection;
 
-import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.StreamLink;
 import dev.nettyrdma.internal.memory.MemorySettings;
@@ -70,9 +69,9 @@ final class FrameDispatcher implements OpReader.Handler {
             if ((Frame.flags(frame) & Frame.ACK_NOW) != 0 || (from == null && sender.hasLink())) {
                 inbound.ackNow();
             }
-            DirectAccess direct = from == null ? null : from.direct();
+
             long payload = frame + Frame.HEADER_BYTES;
-            inbound.accept(type, Frame.position(frame), payload, frameBytes - Frame.HEADER_BYTES, direct, this);
+            inbound.accept(type, Frame.position(frame), payload, frameBytes - Frame.HEADER_BYTES, from, this);
         } else if (type != Frame.ACK && type != (from == null ? Frame.CONTROL : Frame.PROBE)) {
             throw new ProtocolException("unknown frame type " + type);
         }

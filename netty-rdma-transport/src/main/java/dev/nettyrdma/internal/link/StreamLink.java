@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.link;
 
+import dev.nettyrdma.internal.stats.Counters;
 import org.jspecify.annotations.Nullable;
 
 /** One stream's use of a {@link Link}, which other streams may share. */
@@ -12,6 +13,9 @@ public interface StreamLink extends FrameSink {
 
     /** Whether the link takes no frames for now, and not just because it is busy: the peer's loop is not running. */
     boolean isStalled();
+
+    /** See {@link Link#counters}. */
+    Counters counters();
 
     /** See {@link Link#direct}. */
     @Nullable

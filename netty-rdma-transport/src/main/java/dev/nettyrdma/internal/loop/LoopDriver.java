@@ -86,7 +86,7 @@ public final class LoopDriver {
         loop.runDeferred();
 
         if (turnContext.shouldReportActiveIoTime()) {
-            turnContext.reportActiveIoTime(events == 0 ? 0 : Math.max(0, loop.nanoTime() - startNs - idleNs));
+            turnContext.reportActiveIoTime(Math.max(0, loop.nanoTime() - startNs - idleNs));
         }
         return events;
     }
@@ -147,8 +147,11 @@ public final class LoopDriver {
             }
             loop.spinning = false;
             if (events == 0) {
-                nowNs = loop.nanoTime();
+                long polledNs = loop.nanoTime();
+                nowNs = polledNs;
                 events = selectIfDue();
+                // Handlers ran inside a select that found something, and their time is work.
+                nowNs = events > 0 ? polledNs : nowNs;
             }
         }
         spin.onHit(nowNs - startNs);

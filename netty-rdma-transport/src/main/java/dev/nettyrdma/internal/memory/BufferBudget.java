@@ -1,6 +1,5 @@
 package dev.nettyrdma.internal.memory;
 
-import dev.nettyrdma.internal.netty.NettyInternals;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -23,9 +22,9 @@ public final class BufferBudget {
         backlogs = new Pool(limitBytes / 2);
     }
 
-    public static BufferBudget of(Settings settings) {
+    public static BufferBudget of(Settings settings, long maxDirectBytes) {
         long bytes = settings.get(MemorySettings.BUFFER_BYTES);
-        return new BufferBudget(bytes == Syntax.AUTO ? NettyInternals.maxDirectMemoryBytes() / 3 : bytes);
+        return new BufferBudget(bytes == Syntax.AUTO ? maxDirectBytes / 3 : bytes);
     }
 
     public long usedBytes() {

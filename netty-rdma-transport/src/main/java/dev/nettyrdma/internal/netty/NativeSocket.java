@@ -77,7 +77,8 @@ public final class NativeSocket {
 
     private final Socket socket;
 
-    private NativeSocket(Socket socket) {
+    /** Takes a socket over. */
+    public NativeSocket(Socket socket) {
         this.socket = socket;
     }
 

@@ -47,6 +47,9 @@ public final class NettyCheck {
 
     /** Returns what is wrong with Netty, and the remedy, or null. */
     public static @Nullable Throwable unavailabilityCause() {
+        if (NettyCheck.class.getClassLoader() instanceof ProvenNetty loader && loader.runsEpoll()) {
+            return null;
+        }
         NettyCheck check = new NettyCheck();
         check.readVersions();
         return check.findCause();

@@ -15,6 +15,7 @@ import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.MemorySettings;
 import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.netty.NettyInternals;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Sources;
@@ -50,15 +51,14 @@ public final class RdmaRuntime {
 
     private static final RdmaRuntime INSTANCE = new RdmaRuntime();
 
-    private final StatsRegistry stats = new StatsRegistry();
-    private final PinnedBudget pinnedBudget = new PinnedBudget();
+    private final PinnedBudget pinnedBudget = SharedState.get().pinnedBudget();
     private final KnownMemory knownMemory = new KnownMemory(pinnedBudget);
     private final Devices devices = new Devices(pinnedBudget);
     private final NicResources nics = new NicResources(devices, pinnedBudget, knownMemory);
     private final Map<Lane, LaneProvider> lanes =
             Map.of(Lane.SHM, new ShmLane(this::hostId), Lane.RC, new RcLane(nics), Lane.SRD, new SrdLane(nics));
     private final Set<String> warned = ConcurrentHashMap.newKeySet();
-    private @Nullable BufferBudget bufferBudget;
+
     private @Nullable UUID hostId;
     private UUID kernelId = new UUID(0, 0);
 
@@ -116,11 +116,8 @@ public final class RdmaRuntime {
         return kernelId;
     }
 
-    public synchronized BufferBudget bufferBudget() {
-        if (bufferBudget == null) {
-            bufferBudget = BufferBudget.of(new Settings());
-        }
-        return bufferBudget;
+    public BufferBudget bufferBudget() {
+        return SharedState.get().bufferBudget(NettyInternals.maxDirectMemoryBytes());
     }
 
     public PinnedBudget pinnedBudget() {
@@ -136,6 +133,6 @@ public final class RdmaRuntime {
     }
 
     public StatsRegistry stats() {
-        return stats;
+        return SharedState.get().stats();
     }
 }

@@ -14,7 +14,7 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds settings in system properties and the environment. In a name, letter case and separators do not matter, and the
+ * Finds settings in the agent's arguments, system properties and the environment. In a name, letter case and separators do not matter, and the
  * prefix may also be written as a package name, such as {@code io.netty.rdma}.
  */
 public final class Sources {
@@ -37,7 +37,14 @@ public final class Sources {
     /** A look-up reads the usual spelling directly. It knows of other spellings only from the last {@link #scan}. */
     private static volatile Source properties = scanProperties();
 
+    private static volatile Agent agent = new Agent(List.of(), Map.of());
+
     private Sources() {}
+
+    /** Adds the agent's own settings, and its arguments. Their names include the prefix, and they come first. */
+    public static void addAgent(List<Setting<?>> settings, Map<String, String> arguments) {
+        agent = new Agent(settings, arguments);
+    }
 
     /** Reduces a name, with or without its prefix, to what identifies it. */
     public static String keyOf(String name) {
@@ -47,10 +54,13 @@ public final class Sources {
     }
 
     /** Looks for properties again, and returns a warning for each name that seems meant for us but has no effect. */
-    public static List<String> scan(List<Setting<?>> known) {
+    public static List<String> scan(List<Setting<?>> settings) {
+        List<Setting<?>> known = new ArrayList<>(settings);
+        known.addAll(agent.settings);
         Source scanned = scanProperties();
         properties = scanned;
         List<String> warnings = new ArrayList<>();
+        agent.arguments.warn(known, warnings);
         scanned.warn(known, warnings);
         VARIABLES.warn(known, warnings);
         return warnings;
@@ -66,7 +76,8 @@ public final class Sources {
     }
 
     static @Nullable Found find(Setting<?> setting) {
-        Found found = properties.find(setting);
+        Found found = agent.arguments.find(setting);
+        found = found != null ? found : properties.find(setting);
         return found != null ? found : VARIABLES.find(setting);
     }
 
@@ -132,7 +143,13 @@ public final class Sources {
         return row[b.length()];
     }
 
-    /** The system properties, or the environment. */
+    private record Agent(List<Setting<?>> settings, Source arguments) {
+        Agent(List<Setting<?>> settings, Map<String, String> arguments) {
+            this(settings, new Source("agent argument ", Setting::property, arguments::get, arguments.keySet()));
+        }
+    }
+
+    /** The agent's arguments, the system properties, or the environment. */
     private static final class Source {
         private final String kind;
         private final Function<Setting<?>, String> usualName;

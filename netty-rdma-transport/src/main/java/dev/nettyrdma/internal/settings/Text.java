@@ -18,7 +18,7 @@ public final class Text {
      * Removes what editors, web pages and env files leave around a value: byte order marks, odd spaces, quotes, and a
      * trailing comma or semicolon.
      */
-    static String tidy(String typed) {
+    public static String tidy(String typed) {
         String text = withoutTail(plain(typed));
         int last = text.length() - 1;
         boolean quoted = last > 0 && isQuote(text.charAt(0)) && isQuote(text.charAt(last));

@@ -9,9 +9,11 @@ import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import dev.nettyrdma.internal.stream.SendBuffer.Mode;
 import io.netty.buffer.ByteBuf;
+import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -141,6 +143,23 @@ final class DataWriter {
             source.position(source.position() + count);
             commit(count);
         }
+    }
+
+    /** Reads as much of a file as there is room for, straight into frames, and returns how much. */
+    long write(FileChannel file, long position, long length, Mode mode) throws IOException {
+        long done = 0;
+        for (int room;
+                done < length
+                        && (room = reserve((int) Math.min(length - done, Integer.MAX_VALUE), mode, Long.MAX_VALUE))
+                                > 0; ) {
+            int count = file.read(Mem.buffer(address, room), position + done);
+            if (count <= 0) {
+                break;
+            }
+            commit(count);
+            done += count;
+        }
+        return done;
     }
 
     /** The peer has read the offered bytes for itself, or the start of them. */

@@ -4,6 +4,7 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.StreamLink;
 import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.memory.Buffers;
@@ -93,9 +94,9 @@ public final class Inbound {
         window.configure(accepting ? Math.min(bytes, FIRST_WINDOW_BYTES) : bytes, false, !peerHasSendBuffer);
     }
 
-    /** Takes a sequenced frame's payload. {@code direct} belongs to the link that it came on. */
+    /** Takes a sequenced frame's payload. It came on {@code from}, or else the socket; that may not be the current lane. */
     public void accept(
-            int type, long start, long payload, int length, @Nullable DirectAccess direct, OpReader.Handler opHandler)
+            int type, long start, long payload, int length, @Nullable StreamLink from, OpReader.Handler opHandler)
             throws ProtocolException {
         if (start < 0 || start > position) {
             throw new ProtocolException("a frame starts at position " + start + ", but " + position + " is next");
@@ -110,14 +111,20 @@ public final class Inbound {
         if (type == Frame.OPS) {
             ops.read(payload + repeated, fresh, opHandler);
         } else {
+            DirectAccess direct = from == null ? null : from.direct();
+            Counters lane = from != null ? from.counters() : socketCounters();
             ByteBuf taken = direct != null && repeated == 0 && takesWholeBuffer(fresh) ? direct.takePayload() : null;
             if (taken != null) {
-                append(taken);
+                append(taken, lane);
             } else {
-                append(payload + repeated, fresh);
+                append(payload + repeated, fresh, lane);
             }
         }
         position += fresh;
+    }
+
+    private Counters socketCounters() {
+        return counters.lane() == Lane.TCP ? counters : context.loop().stats().of(Lane.TCP, Counters.NO_DEVICE);
     }
 
     /** Whether {@link #append(ByteBuf)} may be called. Not while paused: slow readers must not tie up pinned memory. */
@@ -134,25 +141,33 @@ public final class Inbound {
 
     /** Adds stream bytes without copying them, and takes over the buffer. */
     public void append(ByteBuf buffer) throws ProtocolException {
+        append(buffer, counters);
+    }
+
+    private void append(ByteBuf buffer, Counters lane) throws ProtocolException {
         try {
-            arrive(buffer.readableBytes());
+            arrive(buffer.readableBytes(), lane);
         } catch (ProtocolException e) {
             buffer.release();
             throw e;
         }
         ready.add(buffer);
         filling = null;
-        counters.add(Counter.ZERO_COPY_BYTES_RECEIVED, buffer.readableBytes());
+        lane.add(Counter.ZERO_COPY_BYTES_RECEIVED, buffer.readableBytes());
     }
 
     /** Adds a copy of stream bytes: straight into the application's buffers if it is reading, to save a second copy. */
     public void append(long from, int length) throws ProtocolException {
-        arrive(length);
+        append(from, length, counters);
+    }
+
+    private void append(long from, int length, Counters lane) throws ProtocolException {
+        arrive(length, lane);
         if (state == State.DISCARDING) {
             delivered(length);
             return;
         }
-        counters.add(Counter.COPIED_BYTES_RECEIVED, length);
+        lane.add(Counter.COPIED_BYTES_RECEIVED, length);
         int done = 0;
         while (done < length && waiting.isEmpty()) {
             ByteBuf buffer = filling != null && filling.isWritable() ? filling : nextBuffer();
@@ -168,12 +183,12 @@ public final class Inbound {
         }
     }
 
-    private void arrive(int length) throws ProtocolException {
+    private void arrive(int length, Counters lane) throws ProtocolException {
         if (state == State.ENDED) {
             throw new ProtocolException("data came after the end of the stream");
         }
         window.onArrived(length);
-        counters.add(Counter.BYTES_RECEIVED, length);
+        lane.add(Counter.BYTES_RECEIVED, length);
     }
 
     private @Nullable ByteBuf nextBuffer() {

@@ -6,6 +6,7 @@ import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.BufferBudget;
+import dev.nettyrdma.internal.netty.FileTarget;
 import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stream.SendBuffer.Mode;
@@ -16,7 +17,7 @@ import java.io.IOException;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ClosedChannelException;
-import java.nio.channels.WritableByteChannel;
+import java.nio.channels.FileChannel;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -535,8 +536,24 @@ public final class Outbound {
     }
 
     /** What a file region writes to. Like a non-blocking socket, it may take only a part. */
-    private final class RegionTarget implements WritableByteChannel {
+    private final class RegionTarget implements FileTarget {
         boolean wasFull;
+
+        @Override
+        public long transferFrom(FileChannel file, long position, long count) throws IOException {
+            if (!isOpen()) {
+                throw new ClosedChannelException();
+            }
+            long wanted = Math.min(count, file.size() - position);
+            writer.beginBurst();
+            try {
+                long taken = writer.write(file, position, wanted, mode());
+                wasFull = taken < wanted;
+                return taken;
+            } finally {
+                writer.endBurst();
+            }
+        }
 
         @Override
         public int write(ByteBuffer source) throws IOException {

@@ -7,6 +7,7 @@ import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.StreamLink;
+import dev.nettyrdma.internal.stats.Counters;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -173,6 +174,11 @@ final class TrunkStream implements StreamLink {
     @Override
     public boolean needsAcks() {
         return link.needsAcks();
+    }
+
+    @Override
+    public Counters counters() {
+        return link.counters();
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.upgrade;
 
+import dev.nettyrdma.internal.lane.tcp.Peers;
 import dev.nettyrdma.internal.lane.tcp.Preamble;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ConnectionSettings;
@@ -122,7 +123,7 @@ public final class ServerUpgrade extends UpgradableStream {
     }
 
     private SideMessage answer(SideMessage request) {
-        if (state() != State.PLAIN || plain.reader().hasEnded()) {
+        if (state() != State.PLAIN || plain.reader().hasEnded() || !Peers.isAuto(settings.get(SocketSettings.PEERS))) {
             return request.answer(SideMessage.Type.DECLINE, 0);
         }
         if (nonce == null) {

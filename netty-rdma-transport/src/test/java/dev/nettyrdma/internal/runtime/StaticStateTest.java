@@ -20,9 +20,14 @@ import org.junit.jupiter.api.Test;
 class StaticStateTest {
     /** By reason. */
     private static final Map<String, List<String>> EXCEPTIONS = Map.of(
-            "the owner itself", List.of("RdmaRuntime.INSTANCE"),
+            "the owner itself", List.of("RdmaRuntime.INSTANCE", "SharedState.INSTANCE"),
             "mirrors what the kernel or the JVM keeps for the process",
-                    List.of("MemoryLock.exempt", "Pages.MAPPED_BYTES", "Sources.properties", "Sources.VARIABLES"),
+                    List.of(
+                            "MemoryLock.exempt",
+                            "Pages.MAPPED_BYTES",
+                            "Sources.agent",
+                            "Sources.properties",
+                            "Sources.VARIABLES"),
             "per thread", List.of("Chunk.RECYCLER", "SlabByteBuf.RECYCLER", "ForeignMemory.RUNS_LOOP"),
             "only keeps a warning from being logged twice", List.of("PendingAccept.WARNED", "Refusals.LOGGED"),
             "never written after its class has loaded",

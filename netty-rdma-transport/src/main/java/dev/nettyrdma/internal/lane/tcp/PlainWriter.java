@@ -3,6 +3,7 @@ package dev.nettyrdma.internal.lane.tcp;
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.netty.FileSender;
+import dev.nettyrdma.internal.netty.FileTarget;
 import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.netty.WriteQueue;
 import dev.nettyrdma.internal.stats.Counter;
@@ -15,6 +16,7 @@ import io.netty.channel.FileRegion;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
 import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
 import java.nio.channels.WritableByteChannel;
 import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
@@ -207,7 +209,15 @@ final class PlainWriter implements WriteQueue.Visitor {
         counters.add(Counter.COPIED_BYTES_SENT, bytes);
     }
 
-    private final class RegionTarget implements WritableByteChannel {
+    private final class RegionTarget implements FileTarget {
+        @Override
+        public long transferFrom(FileChannel file, long position, long count) throws IOException {
+            int read = file.read(Mem.buffer(scratch.out, (int) Math.min(count, Scratch.BYTES)), position);
+            int written = read <= 0 ? 0 : socket.write(scratch.out, read);
+            count(written);
+            return written;
+        }
+
         @Override
         public int write(ByteBuffer source) throws IOException {
             int count = Math.min(source.remaining(), MAX_COPY_BYTES);

@@ -13,8 +13,7 @@ import java.util.List;
 public final class SocketSettings {
     public static final Setting<String> PEERS = Setting.of("peers", Peers.SYNTAX, "all");
     public static final Setting<Boolean> ACCEPT_PLAIN = Setting.of("acceptPlain", Syntax.flag(), "true");
-    public static final Setting<Duration> PLAIN_GRACE =
-            Setting.of("plainGrace", Syntax.duration("1ms", "24h"), "500ms");
+    public static final Setting<Duration> PLAIN_GRACE = Setting.of("plainGrace", Syntax.duration("0", "24h"), "500ms");
     public static final Setting<Integer> MAX_HANDSHAKES =
             Setting.of("maxHandshakes", Syntax.integer(1, 1 << 20), "1024");
     public static final Setting<Duration> PEER_TIMEOUT = Setting.of("peerTimeout", Syntax.duration("0", "24h"), "60s");

@@ -1,0 +1,171 @@
+package dev.nettyrdma.agent.channel;
+
+import dev.nettyrdma.RdmaChannelOption;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelInboundHandler;
+import io.netty.channel.ChannelOutboundBuffer;
+import io.netty.channel.ChannelPromise;
+import io.netty.channel.EventLoop;
+import io.netty.channel.RecvByteBufAllocator;
+import io.netty.channel.nio.AbstractNioChannel.NioUnsafe;
+import java.net.InetSocketAddress;
+import java.net.SocketAddress;
+import java.nio.channels.SelectableChannel;
+import java.time.Duration;
+import java.util.concurrent.RejectedExecutionException;
+import org.jspecify.annotations.Nullable;
+
+/** Takes a facade's operations to its delegate. It is NIO's kind of {@code Unsafe}, since NIO's channels cast theirs. */
+@SuppressWarnings("deprecation") // The receive handle's type.
+final class FacadeUnsafe implements NioUnsafe {
+    final ChannelInboundHandler head;
+
+    private final Channel facade;
+    private final Channel delegate;
+    private final Channel.Unsafe original;
+    private final Channel.Unsafe unsafe;
+    private final NettyConverter converter;
+
+    FacadeUnsafe(Channel facade, Channel delegate, ChannelInboundHandler head, NettyConverter converter) {
+        this.facade = facade;
+        this.delegate = delegate;
+        this.head = head;
+        this.converter = converter;
+        original = facade.unsafe();
+        unsafe = delegate.unsafe();
+    }
+
+    @Override
+    public void register(EventLoop loop, ChannelPromise promise) {
+        if (facade.parent() != null && !converter.allows(loop)) {
+            stayPlain();
+        }
+        // Some frameworks pass a promise that takes no listener.
+        unsafe.register(loop, promise);
+        if (loop.inEventLoop()) {
+            list();
+        } else {
+            try {
+                loop.execute(this::list);
+            } catch (RejectedExecutionException e) {
+                // The registration has failed too.
+            }
+        }
+    }
+
+    private void list() {
+        if (facade.isOpen() && converter.facades.add(facade)) {
+            facade.closeFuture().addListener(_ -> converter.facades.remove(facade));
+        }
+    }
+
+    @Override
+    public void bind(SocketAddress local, ChannelPromise promise) {
+        if (head instanceof ListenerHead) {
+            filterPort(local);
+        }
+        unsafe.bind(local, promise);
+    }
+
+    @Override
+    public void connect(SocketAddress remote, @Nullable SocketAddress local, ChannelPromise promise) {
+        filterPort(remote);
+        unsafe.connect(remote, local, promise);
+    }
+
+    private void filterPort(SocketAddress server) {
+        if (server instanceof InetSocketAddress inet && !converter.filter.allowsPort(inet.getPort())) {
+            stayPlain();
+            converter.monitor.notice(
+                    "port " + inet.getPort() + " stays on bare TCP, as includePorts or excludePorts asks");
+        }
+    }
+
+    private void stayPlain() {
+        delegate.config().setOption(RdmaChannelOption.PEERS, "none");
+        delegate.config().setOption(RdmaChannelOption.PLAIN_GRACE, Duration.ZERO);
+    }
+
+    @Override
+    public void write(Object message, ChannelPromise promise) {
+        if (head instanceof ConnectionHead connection) {
+            connection.onWrite(message);
+        }
+        unsafe.write(message, promise);
+    }
+
+    @Override
+    public void flush() {
+        unsafe.flush();
+    }
+
+    @Override
+    public void beginRead() {
+        unsafe.beginRead();
+    }
+
+    @Override
+    public void disconnect(ChannelPromise promise) {
+        unsafe.disconnect(promise);
+    }
+
+    @Override
+    public void close(ChannelPromise promise) {
+        unsafe.close(promise);
+    }
+
+    @Override
+    public void closeForcibly() {
+        unsafe.closeForcibly();
+    }
+
+    @Override
+    public void deregister(ChannelPromise promise) {
+        unsafe.deregister(promise);
+    }
+
+    @Override
+    public RecvByteBufAllocator.Handle recvBufAllocHandle() {
+        return unsafe.recvBufAllocHandle();
+    }
+
+    @Override
+    public @Nullable SocketAddress localAddress() {
+        return unsafe.localAddress();
+    }
+
+    @Override
+    public @Nullable SocketAddress remoteAddress() {
+        return unsafe.remoteAddress();
+    }
+
+    @Override
+    public ChannelPromise voidPromise() {
+        return original.voidPromise();
+    }
+
+    @Override
+    public @Nullable ChannelOutboundBuffer outboundBuffer() {
+        return unsafe.outboundBuffer();
+    }
+
+    /** Returns the facade's own socket, which is closed. */
+    @Override
+    public SelectableChannel ch() {
+        return ((NioUnsafe) original).ch();
+    }
+
+    /** Only NIO's handler calls this, and it never sees a facade. */
+    @Override
+    public void finishConnect() {}
+
+    @Override
+    public void read() {
+        beginRead();
+    }
+
+    @Override
+    public void forceFlush() {
+        flush();
+    }
+}

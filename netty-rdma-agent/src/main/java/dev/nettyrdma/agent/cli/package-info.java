@@ -1,0 +1,5 @@
+/** The commands of the jar. */
+@NullMarked
+package dev.nettyrdma.agent.cli;
+
+import org.jspecify.annotations.NullMarked;
