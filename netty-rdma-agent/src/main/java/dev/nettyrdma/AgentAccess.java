@@ -21,9 +21,19 @@ public final class AgentAccess {
         return new RdmaServerSocketChannel(unbound);
     }
 
-    /** Runs {@code action} when a connection has left PLAIN's socket, has closed, or is not expected to. */
-    public static void whenSettled(RdmaSocketChannel channel, Runnable action) {
-        channel.withConnection(_ -> action.run(), _ -> action.run());
+    /** Runs {@code action} if a connection closes on PLAIN, or once it is not expected to leave that lane. */
+    public static void ifStaysPlain(RdmaSocketChannel channel, Runnable action) {
+        channel.withConnection(_ -> {}, _ -> action.run());
+    }
+
+    /** Makes a channel that is not registered yet stay paused when its peer closes, as NIO's do. */
+    public static void readAsNio(RdmaSocketChannel channel) {
+        channel.readLoop.drainsOnHangUp(false);
+    }
+
+    /** Call it on the listener's loop. */
+    public static void releaseUdpPort(RdmaServerSocketChannel listener) {
+        listener.acceptor.releaseUdpPort();
     }
 
     public static NativeSocket socketOf(RdmaSocketChannel channel) {

@@ -38,7 +38,7 @@ import org.jspecify.annotations.Nullable;
 abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
     final NativeSocket socket;
     private final RdmaSocketChannelConfig config;
-    private final ReadLoop readLoop;
+    final ReadLoop readLoop;
     private @Nullable PendingConnect connecting;
     /** An accepted channel's registration completes when it has its lane, so handlers find it active, as with TCP. */
     private @Nullable ChannelPromise registering;
@@ -420,6 +420,11 @@ abstract class AbstractRdmaStreamChannel extends AbstractDuplexChannel {
         @Override
         public boolean wantsToRead() {
             return readLoop.wantsToRead();
+        }
+
+        @Override
+        public boolean drainsOnHangUp() {
+            return readLoop.drainsOnHangUp();
         }
 
         @Override

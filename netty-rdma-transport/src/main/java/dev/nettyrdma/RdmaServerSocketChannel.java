@@ -23,7 +23,7 @@ public final class RdmaServerSocketChannel extends AbstractServerChannel impleme
     private final NativeSocket socket;
     private final ChannelHandle handle = new ChannelHandle(this);
     private final RdmaServerSocketChannelConfig config;
-    private final Acceptor acceptor;
+    final Acceptor acceptor;
     private volatile @Nullable InetSocketAddress bound;
 
     /** Creates an unbound channel. */

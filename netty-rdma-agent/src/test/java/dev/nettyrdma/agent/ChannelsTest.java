@@ -16,6 +16,8 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
+import io.netty.channel.IoHandler;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.ServerChannel;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.channel.SingleThreadEventLoop;
@@ -23,6 +25,7 @@ import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.epoll.EpollDatagramChannel;
 import io.netty.channel.epoll.EpollDomainSocketChannel;
 import io.netty.channel.epoll.EpollEventLoopGroup;
+import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.channel.epoll.EpollServerDomainSocketChannel;
 import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.channel.epoll.EpollSocketChannel;
@@ -36,12 +39,14 @@ import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.channel.socket.nio.NioSocketChannel;
 import io.netty.channel.unix.DomainSocketAddress;
 import java.lang.management.ManagementFactory;
+import java.lang.reflect.Proxy;
 import java.net.DatagramSocket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.net.SocketAddress;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -58,6 +63,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What an application that knows nothing of the agent may do with its channels. This JVM runs under the agent. */
 @Timeout(120)
@@ -87,6 +93,7 @@ class ChannelsTest {
     private final Recorder client = new Recorder();
     private EventLoopGroup group;
     private Bootstrap bootstrap;
+    private ServerBootstrap server;
 
     @AfterEach
     void stop() throws InterruptedException {
@@ -96,12 +103,12 @@ class ChannelsTest {
     private void start(Kind kind) {
         group = kind == Kind.EPOLL ? new EpollEventLoopGroup(1) : new NioEventLoopGroup(1);
         bootstrap = new Bootstrap().group(group).channel(kind.socket).handler(client);
+        server = new ServerBootstrap().group(group);
     }
 
     private SocketAddress listen(Class<? extends ServerChannel> type, SocketAddress address)
             throws InterruptedException {
-        return new ServerBootstrap()
-                .group(group)
+        return server.clone()
                 .channel(type)
                 .childHandler(new Echo())
                 .bind(address)
@@ -151,6 +158,10 @@ class ChannelsTest {
         start(kind);
         long thread = group.submit(() -> Thread.currentThread().threadId()).get();
         connect(kind);
+        awaitIdle(thread);
+    }
+
+    private static void awaitIdle(long thread) throws Exception {
         Jmx.await("the loop takes no more CPU time", () -> {
             long beforeNs = ManagementFactory.getThreadMXBean().getThreadCpuTime(thread);
             Thread.sleep(50);
@@ -172,6 +183,141 @@ class ChannelsTest {
         assertThat(channel.config().getTcpKeepIdle()).isEqualTo(77);
         assertThat(channel.config().getTcpNotSentLowAt()).isEqualTo(4096);
         assertThat(channel.tcpInfo().state()).as("established").isEqualTo(1);
+    }
+
+    @Test
+    void anOptionHoldsAfterTheMoveWheneverItWasSet() throws Exception {
+        start(Kind.EPOLL);
+        bootstrap.option(EpollChannelOption.TCP_USER_TIMEOUT, 0).option(EpollChannelOption.TCP_KEEPIDLE, 7200);
+        EpollSocketChannel channel = (EpollSocketChannel)
+                bootstrap.connect(listen(Kind.EPOLL.listener, ANY_PORT)).sync().channel();
+        channel.config().setTcpKeepIntvl(44);
+        Jmx.awaitShm(channel);
+
+        assertThat(channel.config().getTcpUserTimeout()).isZero();
+        assertThat(channel.config().getTcpKeepIdle()).isEqualTo(7200);
+        assertThat(channel.config().getTcpKeepIntvl()).isEqualTo(44);
+    }
+
+    @Test
+    void smallSocketBuffersHoldAWriterBack() throws Exception {
+        start(Kind.EPOLL);
+        bootstrap.option(ChannelOption.SO_SNDBUF, 16 << 10);
+        server.childOption(ChannelOption.SO_RCVBUF, 16 << 10);
+        Channel channel = connect(Kind.EPOLL);
+        Channel child = accepted.take();
+        child.pipeline().remove(Echo.class);
+        group.submit(() -> child.config().setAutoRead(false)).sync();
+
+        ChannelFuture written = channel.writeAndFlush(Unpooled.wrappedBuffer(new byte[1 << 20]));
+        assertThat(written.await(300)).isFalse();
+        child.config().setAutoRead(true);
+        written.sync();
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aPausedNioChannelKeepsWhatAClosedPeerSent(boolean moved) throws Exception {
+        start(Kind.NIO);
+        server.childOption(ChannelOption.AUTO_READ, false);
+        SocketAddress address = listen(Kind.NIO.listener, ANY_PORT);
+        if (moved) {
+            Channel channel = bootstrap.connect(address).sync().channel();
+            Jmx.awaitShm(channel);
+            channel.writeAndFlush(Unpooled.copiedBuffer("last words", UTF_8)).sync();
+            channel.close().sync();
+        } else {
+            try (Socket socket = new Socket()) {
+                socket.connect(address);
+                socket.getOutputStream().write("last words".getBytes(UTF_8));
+            }
+        }
+        Channel child = accepted.take();
+        assertThat(child.closeFuture().await(300)).isFalse();
+        awaitIdle(group.submit(() -> Thread.currentThread().threadId()).get());
+
+        Recorder late = new Recorder();
+        child.pipeline().addFirst(late);
+        child.config().setAutoRead(true);
+        child.closeFuture().sync();
+        assertThat(late.text).isEqualTo("last words");
+    }
+
+    @Test
+    void aWorkerGroupWithAWrappedHandlerIsConvertedToo() throws Exception {
+        start(Kind.EPOLL);
+        EventLoopGroup workers = new MultiThreadIoEventLoopGroup(1, loop -> {
+            IoHandler epoll = EpollIoHandler.newFactory().newHandler(loop);
+            return (IoHandler) Proxy.newProxyInstance(
+                    getClass().getClassLoader(),
+                    new Class<?>[] {IoHandler.class},
+                    (_, method, arguments) -> method.invoke(epoll, arguments));
+        });
+        try {
+            server = new ServerBootstrap().group(group, workers);
+            connect(Kind.EPOLL);
+            assertThat(accepted.take().eventLoop().parent()).isSameAs(workers);
+        } finally {
+            workers.shutdownGracefully(0, 0, TimeUnit.SECONDS).sync();
+        }
+    }
+
+    @ParameterizedTest
+    @EnumSource
+    void theApplicationGetsItsListenersPortForUdp(Kind kind) throws Exception {
+        start(kind);
+        // From another address, so that the listener opens its UDP port.
+        bootstrap.localAddress("127.0.0.2", 0);
+        SocketAddress address = connect(kind).remoteAddress();
+        String port = "%04X".formatted(((InetSocketAddress) address).getPort());
+        assertThat(Files.readString(Path.of("/proc/net/udp")) + Files.readString(Path.of("/proc/net/udp6")))
+                .contains("0100007F:" + port);
+
+        Bootstrap udp = new Bootstrap().group(group).channel(kind.datagram).handler(new Echo());
+        udp.bind(address).sync().channel().close().sync();
+        new DatagramSocket(connectAgain(kind)).close();
+    }
+
+    private SocketAddress connectAgain(Kind kind) throws Exception {
+        Recorder other = new Recorder();
+        Channel channel = bootstrap
+                .clone()
+                .handler(other)
+                .connect(listen(kind.listener, ANY_PORT))
+                .sync()
+                .channel();
+        other.echo(channel, "again");
+        return channel.remoteAddress();
+    }
+
+    @Test
+    void aChildsDescriptorClosesWithIt() throws Exception {
+        start(Kind.EPOLL);
+        connect(Kind.EPOLL);
+        EpollSocketChannel child = (EpollSocketChannel) accepted.take();
+        child.close().sync();
+        Jmx.await("the descriptor is closed", () -> !child.fd().isOpen());
+    }
+
+    @Test
+    void aUnixSocketSplicesIntoAConvertedChannel(@TempDir Path directory) throws Exception {
+        start(Kind.EPOLL);
+        EpollSocketChannel tcp = (EpollSocketChannel) connect(Kind.EPOLL);
+        accepted.take();
+        SocketAddress address = listen(
+                EpollServerDomainSocketChannel.class,
+                new DomainSocketAddress(directory.resolve("s").toFile()));
+        Channel unix = new Bootstrap()
+                .group(group)
+                .channel(EpollDomainSocketChannel.class)
+                .handler(new Recorder())
+                .connect(address)
+                .sync()
+                .channel();
+        String words = "spliced".repeat(30_000);
+        ChannelFuture spliced = ((EpollDomainSocketChannel) accepted.take()).spliceTo(tcp, words.length());
+        client.echo(unix, words);
+        spliced.sync();
     }
 
     @Test

@@ -144,6 +144,24 @@ class LaunchTest {
     }
 
     @Test
+    void aConnectionIsLoggedOnlyWhenItHasItsLane() throws Exception {
+        try (Sandbox sandbox = new Sandbox("nio,lanes=rc")) {
+            assertThat(sandbox.start(oldest, "2000").finish().agentLines())
+                    .isNotEmpty()
+                    .allMatch(line -> line.contains("is on TCP; refused RC"));
+        }
+    }
+
+    @Test
+    void aListenerSaysThatItWouldResetItsOwnClients() throws Exception {
+        try (Sandbox sandbox = new Sandbox("nio,acceptPlain=false")) {
+            sandbox.start(oldest, "10")
+                    .await("port 9000 resets clients that have peers=auto")
+                    .close();
+        }
+    }
+
+    @Test
     void topShowsTheConnections() throws Exception {
         try (Sandbox sandbox = new Sandbox("nio,lanes=rc,shm")) {
             Program program = sandbox.start(oldest, "-1").await(ON_SHM);

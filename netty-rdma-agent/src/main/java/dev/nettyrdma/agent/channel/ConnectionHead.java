@@ -25,7 +25,7 @@ final class ConnectionHead extends Head implements Supplier<ConnectionInfo> {
 
     private final Channel facade;
     private final RdmaSocketChannel delegate;
-    private final Transport transport;
+
     private final Monitor monitor;
     private final AtomicLong bytesSent = new AtomicLong();
     private final AtomicLong bytesReceived = new AtomicLong();
@@ -35,9 +35,10 @@ final class ConnectionHead extends Head implements Supplier<ConnectionInfo> {
     private @Nullable Lane reportedLane;
 
     private volatile @Nullable Splices splices;
+    private @Nullable PipedBytes piped;
 
-    ConnectionHead(Channel facade, RdmaSocketChannel delegate, Transport transport, Monitor monitor) {
-        this.transport = transport;
+    ConnectionHead(Channel facade, RdmaSocketChannel delegate, Monitor monitor) {
+
         this.facade = facade;
         this.delegate = delegate;
         this.monitor = monitor;
@@ -48,9 +49,12 @@ final class ConnectionHead extends Head implements Supplier<ConnectionInfo> {
         thread = Thread.currentThread().getName();
         monitor.add(this);
         facade.closeFuture().addListener(_ -> monitor.remove(this));
-        AgentAccess.whenSettled(delegate, () -> report(null));
+        if (delegate.lane() == Lane.PLAIN) {
+            AgentAccess.ifStaysPlain(delegate, () -> report(null));
+        } else {
+            report(null);
+        }
         super.channelActive(ctx);
-        transport.onActive(facade, delegate);
     }
 
     @Override
@@ -89,6 +93,13 @@ final class ConnectionHead extends Head implements Supplier<ConnectionInfo> {
             monitor.onFailure(get(), delegate.lane(), cause.toString());
         }
         ctx.fireExceptionCaught(cause);
+    }
+
+    PipedBytes piped() {
+        if (piped == null) {
+            piped = new PipedBytes(facade);
+        }
+        return piped;
     }
 
     synchronized Splices splices() {

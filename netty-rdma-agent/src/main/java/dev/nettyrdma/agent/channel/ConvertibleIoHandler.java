@@ -7,6 +7,7 @@ import io.netty.channel.IoHandle;
 import io.netty.channel.IoHandler;
 import io.netty.channel.IoHandlerContext;
 import io.netty.channel.IoRegistration;
+import io.netty.channel.epoll.EpollIoHandle;
 import io.netty.channel.nio.NioIoHandler;
 import io.netty.util.concurrent.ThreadAwareExecutor;
 
@@ -29,6 +30,8 @@ final class ConvertibleIoHandler implements IoHandler {
         if (original instanceof NioIoHandler nio) {
             // Fail now, while the loop can still be left alone.
             var _ = NioBridge.descriptorOf(NioBridge.selectorOf(nio));
+        } else if (!original.isCompatible(EpollIoHandle.class)) {
+            throw new UnsupportedOperationException("it hides its selector");
         }
     }
 

@@ -3,10 +3,13 @@ package dev.nettyrdma.agent.channel;
 import dev.nettyrdma.AgentAccess;
 import dev.nettyrdma.RdmaServerSocketChannel;
 import dev.nettyrdma.RdmaSocketChannel;
+import dev.nettyrdma.agent.rewrite.Forwarding;
 import dev.nettyrdma.internal.netty.NativeSocket;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelConfig;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.epoll.EpollChannelOption;
+import io.netty.channel.epoll.EpollServerChannelConfig;
 import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.channel.epoll.EpollSocketChannelConfig;
@@ -14,35 +17,10 @@ import io.netty.channel.epoll.LinuxSocket;
 import io.netty.channel.unix.Socket;
 import java.lang.reflect.Constructor;
 import java.net.InetSocketAddress;
-import java.util.List;
+import java.util.Objects;
 
 /** An epoll channel shares its socket with its delegate, so {@code tcpInfo()} and all of epoll's options keep working. */
 final class EpollTransport implements Transport {
-    /** The application sets these on the socket, where {@code peerTimeout} would replace them. */
-    private static final List<ChannelOption<Integer>> TIMEOUTS = List.of(
-            EpollChannelOption.TCP_USER_TIMEOUT, EpollChannelOption.TCP_KEEPIDLE, EpollChannelOption.TCP_KEEPINTVL);
-
-    private final List<Integer> defaultTimeouts;
-
-    EpollTransport() {
-        RdmaSocketChannel unused = new RdmaSocketChannel();
-        try {
-            defaultTimeouts = TIMEOUTS.stream().map(unused.config()::getOption).toList();
-        } finally {
-            AgentAccess.socketOf(unused).close();
-        }
-    }
-
-    @Override
-    public void onActive(Channel facade, RdmaSocketChannel delegate) {
-        for (int i = 0; i < TIMEOUTS.size() && AgentAccess.socketOf(delegate).isOpen(); i++) {
-            Integer value = facade.config().getOption(TIMEOUTS.get(i));
-            if (!value.equals(defaultTimeouts.get(i))) {
-                delegate.config().setOption(TIMEOUTS.get(i), value);
-            }
-        }
-    }
-
     @Override
     public void convert(Channel facade, NettyConverter converter) throws ReflectiveOperationException {
         Facade parts = new Facade(facade);
@@ -59,6 +37,7 @@ final class EpollTransport implements Transport {
                 delegate.config()
                         .setOption(ChannelOption.TCP_FASTOPEN, listener.config().getTcpFastopen());
             }
+            copyOptions(listener.config(), EpollServerChannelConfig.class, delegate);
             parts.attach(delegate, this, converter);
         } else {
             EpollSocketChannel client = (EpollSocketChannel) facade;
@@ -73,9 +52,24 @@ final class EpollTransport implements Transport {
             if (config.isKeepAlive()) {
                 delegate.config().setKeepAlive(true);
             }
+            copyOptions(config, EpollSocketChannelConfig.class, delegate);
             // The delegate lingers by itself. On the socket, the option would block the loop.
             config.setSoLinger(-1);
             parts.attach(delegate, this, converter);
+        }
+    }
+
+    /** Gives the delegate those of {@link Forwarding#options} that the application has set so far. */
+    private static void copyOptions(ChannelConfig config, Class<?> type, Channel delegate)
+            throws ReflectiveOperationException {
+        for (String name :
+                Objects.requireNonNull(Forwarding.of(type.getName())).options().values()) {
+            if (Facade.field(type, Forwarding.fieldFor(name)).get(config) instanceof Integer value) {
+                @SuppressWarnings("unchecked") // Their setters take an int.
+                var option = (ChannelOption<Integer>)
+                        EpollChannelOption.class.getField(name).get(null);
+                delegate.config().setOption(option, value);
+            }
         }
     }
 
@@ -85,8 +79,9 @@ final class EpollTransport implements Transport {
         NativeSocket accepted = AgentAccess.socketOf(delegate);
         // A connection can end in the backlog and still have bytes to read. Its descriptor may be another's by now.
         NativeSocket socket = accepted.isOpen() ? accepted : NativeSocket.tcp();
-        Channel child = ChildConstructors.CHANNEL.newInstance(
-                listener, ChildConstructors.SOCKET.newInstance(socket.fd()), delegate.remoteAddress());
+        LinuxSocket shared = ChildConstructors.SOCKET.newInstance(socket.fd());
+        Channel child = ChildConstructors.CHANNEL.newInstance(listener, shared, delegate.remoteAddress());
+        socket.shareWith(shared);
         new Facade(child).attach(delegate, this, converter);
         if (socket != accepted) {
             child.closeFuture().addListener(_ -> socket.close());

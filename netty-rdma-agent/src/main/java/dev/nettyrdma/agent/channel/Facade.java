@@ -63,7 +63,7 @@ final class Facade {
                 .setWriteBufferWaterMark(config.getWriteBufferWaterMark())
                 .setMessageSizeEstimator(config.getMessageSizeEstimator());
         ChannelInboundHandler head = delegate instanceof RdmaSocketChannel connection
-                ? new ConnectionHead(facade, connection, transport, converter.monitor)
+                ? new ConnectionHead(facade, connection, converter.monitor)
                 : new ListenerHead(transport, converter);
         FacadeUnsafe unsafe = new FacadeUnsafe(facade, delegate, head, converter);
 

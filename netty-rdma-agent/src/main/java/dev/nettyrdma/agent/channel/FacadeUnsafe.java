@@ -20,8 +20,9 @@ import org.jspecify.annotations.Nullable;
 final class FacadeUnsafe implements NioUnsafe {
     final ChannelInboundHandler head;
 
+    final Channel delegate;
+
     private final Channel facade;
-    private final Channel delegate;
     private final Channel.Unsafe original;
     private final Channel.Unsafe unsafe;
     private final NettyConverter converter;
@@ -89,6 +90,10 @@ final class FacadeUnsafe implements NioUnsafe {
     @Override
     public void write(Object message, ChannelPromise promise) {
         if (head instanceof ConnectionHead connection) {
+            if (PipedBytes.isSplice(message)) {
+                connection.piped().write(message, promise);
+                return;
+            }
             connection.onWrite(message);
         }
         unsafe.write(message, promise);

@@ -1,6 +1,8 @@
 package dev.nettyrdma.agent.channel;
 
+import dev.nettyrdma.AgentAccess;
 import dev.nettyrdma.Rdma;
+import dev.nettyrdma.RdmaServerSocketChannel;
 import dev.nettyrdma.agent.core.AgentSettings;
 import dev.nettyrdma.agent.core.Converter;
 import dev.nettyrdma.agent.monitor.Monitor;
@@ -24,8 +26,10 @@ import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.TimeUnit;
 
 /**
  * Decides what to convert in one Netty. The application keeps the channel that it made, so casts and options work as
@@ -46,7 +50,7 @@ public final class NettyConverter implements Converter {
 
     private final Settings settings = new Settings();
     private volatile State state = State.NEW;
-    private @Nullable Transport epoll;
+    private volatile boolean leavesNioAlone;
 
     public NettyConverter(AgentSettings filter, Monitor monitor) {
         this.filter = filter;
@@ -58,7 +62,10 @@ public final class NettyConverter implements Converter {
         try {
             return new ConvertibleIoHandler((IoHandler) handler, (ThreadAwareExecutor) loop, settings);
         } catch (RuntimeException | LinkageError e) {
-            monitor.notice("groups of " + handler.getClass().getName() + " are left alone: " + e);
+            // A converted channel could not be given to this loop, and any of them may be.
+            leavesNioAlone = true;
+            monitor.notice("NIO channels are left alone from now on, since a group of "
+                    + handler.getClass().getName() + " cannot be converted: " + e.getMessage());
             return handler;
         }
     }
@@ -71,7 +78,7 @@ public final class NettyConverter implements Converter {
             if (!isCandidate(facade, eventLoop) || !isTransportAvailable()) {
                 return false;
             }
-            (facade instanceof AbstractNioChannel ? new NioTransport() : epoll()).convert(facade, this);
+            (facade instanceof AbstractNioChannel ? new NioTransport() : new EpollTransport()).convert(facade, this);
         } catch (UnsupportedOperationException e) {
             monitor.notice(facade.getClass().getName() + " is left alone: " + e.getMessage());
             return false;
@@ -83,14 +90,12 @@ public final class NettyConverter implements Converter {
         return true;
     }
 
-    private synchronized Transport epoll() {
-        epoll = epoll != null ? epoll : new EpollTransport();
-        return epoll;
-    }
-
     private boolean isCandidate(Channel channel, EventLoop loop) {
         // A child's listener was left alone, and so was a channel that is moving between loops.
         if (channel.parent() != null || channel.isRegistered() || !channel.isOpen()) {
+            return false;
+        }
+        if (leavesNioAlone && channel instanceof AbstractNioChannel) {
             return false;
         }
         if (!ChannelHandle.fits(loop) || NettyInternals.isDnsQuery(channel) || !allows(loop)) {
@@ -176,6 +181,34 @@ public final class NettyConverter implements Converter {
         Channel facade = (Channel) channel;
         FacadeUnsafe unsafe = (FacadeUnsafe) facade.unsafe();
         ((ConnectionHead) unsafe.head).splices().add(target, offset, length, (ChannelPromise) promise);
+    }
+
+    @Override
+    public void releaseUdpPort(int port) {
+        for (Channel facade : facades) {
+            if (facade.unsafe() instanceof FacadeUnsafe unsafe
+                    && unsafe.delegate instanceof RdmaServerSocketChannel listener
+                    && listener.localAddress() != null
+                    && listener.localAddress().getPort() == port) {
+                releaseUdpPort(listener);
+            }
+        }
+    }
+
+    private static void releaseUdpPort(RdmaServerSocketChannel listener) {
+        EventLoop loop = listener.eventLoop();
+        if (loop.inEventLoop()) {
+            AgentAccess.releaseUdpPort(listener);
+            return;
+        }
+        try {
+            // With a limit, since that loop may be waiting for this thread.
+            var _ = CompletableFuture.runAsync(() -> AgentAccess.releaseUdpPort(listener), loop)
+                    .completeOnTimeout(null, 5, TimeUnit.SECONDS)
+                    .join();
+        } catch (RejectedExecutionException e) {
+            // The loop has ended, and closed the port.
+        }
     }
 
     /** A class of its own, so that the one around it loads without Micrometer. */

@@ -48,6 +48,9 @@ final class NioTransport implements Transport {
             }
             ChannelOption<?> nettys = listener ? ChannelOption.SO_BACKLOG : ChannelOption.ALLOW_HALF_CLOSURE;
             copy(nettys, facade, delegate);
+            if (delegate instanceof RdmaSocketChannel connection) {
+                AgentAccess.readAsNio(connection);
+            }
             parts.attach(delegate, this, converter);
             parts.forwardOptions(options);
         } catch (IOException | ReflectiveOperationException | RuntimeException e) {
@@ -62,6 +65,7 @@ final class NioTransport implements Transport {
             throws IOException, ReflectiveOperationException {
         try (SocketChannel unused = SocketChannel.open()) {
             Channel child = new NioSocketChannel(listener, unused);
+            AgentAccess.readAsNio(delegate);
             Facade parts = new Facade(child);
             parts.attach(delegate, this, converter);
             parts.forwardOptions(new NioOptions(delegate));

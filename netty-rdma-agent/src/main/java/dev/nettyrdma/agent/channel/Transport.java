@@ -13,9 +13,6 @@ sealed interface Transport permits EpollTransport, NioTransport {
      */
     void convert(Channel facade, NettyConverter converter) throws IOException, ReflectiveOperationException;
 
-    /** The handlers have had {@code channelActive}, and the connection is still on its bare socket. */
-    default void onActive(Channel facade, RdmaSocketChannel delegate) {}
-
     /** Returns a facade for a connection that the delegate of {@code listener} has accepted. */
     Channel newChild(Channel listener, RdmaSocketChannel delegate, NettyConverter converter)
             throws IOException, ReflectiveOperationException;

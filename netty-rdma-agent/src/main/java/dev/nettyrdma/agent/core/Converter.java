@@ -13,6 +13,9 @@ public interface Converter {
     /** Adds a loop's converted channels to those that its own handler knows of. */
     Iterator<?> channels(Iterator<?> others, Object loop);
 
+    /** Makes the listeners on a TCP port give up the UDP port of that number, which the application wants. */
+    void releaseUdpPort(int port);
+
     /** Does {@code spliceTo} for a converted channel. {@code target} is a channel or a file descriptor. */
     void splice(Object channel, Object target, int offset, int length, Object promise);
 }

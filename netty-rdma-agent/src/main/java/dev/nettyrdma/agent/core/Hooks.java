@@ -6,11 +6,18 @@ import dev.nettyrdma.agent.rewrite.NettyPackage;
 import dev.nettyrdma.internal.netty.FileTarget;
 import java.io.IOException;
 import java.lang.instrument.Instrumentation;
+import java.lang.reflect.Method;
+import java.net.InetSocketAddress;
 import java.nio.channels.FileChannel;
 import java.nio.channels.WritableByteChannel;
+import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.Set;
+import java.util.WeakHashMap;
 import java.util.function.BiFunction;
 import java.util.jar.JarFile;
 
@@ -18,6 +25,10 @@ import java.util.jar.JarFile;
 final class Hooks implements BiFunction<String, Object[], Object> {
     private static final String EPOLL_HANDLER = "channel.epoll.EpollIoHandler";
     private static final String NIO_HANDLER = "channel.nio.NioIoHandler";
+    private static final Map<String, String> HANDLES =
+            Map.of(EPOLL_HANDLER, "channel.epoll.EpollIoHandle", NIO_HANDLER, "channel.nio.NioIoHandle");
+    private static final List<String> LOOP_TYPES =
+            List.of("channel.SingleThreadIoEventLoop", "channel.ManualIoEventLoop");
     private static final List<String> EPOLL_TYPES = List.of(
             EPOLL_HANDLER,
             "channel.epoll.EpollEventLoop",
@@ -33,6 +44,7 @@ final class Hooks implements BiFunction<String, Object[], Object> {
     private final Monitor monitor;
     private final Instrumentation instrumentation;
     private final JarFile jar;
+    private final Set<Converter> converters = Collections.newSetFromMap(new WeakHashMap<>());
 
     /** A ClassValue lives in its class, so it keeps no undeployed application in memory. */
     private final ClassValue<Optional<Converter>> byType = new ClassValue<>() {
@@ -45,7 +57,11 @@ final class Hooks implements BiFunction<String, Object[], Object> {
     private final ClassValue<Converter> byHandler = new ClassValue<>() {
         @Override
         protected Converter computeValue(Class<?> handlerType) {
-            return load(handlerType);
+            Converter converter = load(handlerType);
+            synchronized (converters) {
+                converters.add(converter);
+            }
+            return converter;
         }
     };
 
@@ -58,8 +74,19 @@ final class Hooks implements BiFunction<String, Object[], Object> {
 
     @Override
     public Object apply(String name, Object[] values) {
-        Converter converter = byType.get(values[0].getClass()).orElse(null);
-        return switch (Hook.valueOf(name)) {
+        Hook hook = Hook.valueOf(name);
+        Converter converter = switch (hook) {
+            case BIND_UDP, TRANSFER -> null;
+            case NEW_HANDLER -> byType.get(kindOf(values[0], values[1])).orElse(null);
+            case REGISTER, CHANNELS, SPLICE -> byType.get(values[0].getClass()).orElse(null);
+        };
+        return switch (hook) {
+            case BIND_UDP -> {
+                if (values[0] instanceof InetSocketAddress address && address.getPort() != 0) {
+                    converters().forEach(each -> each.releaseUdpPort(address.getPort()));
+                }
+                yield true;
+            }
             case NEW_HANDLER -> converter == null ? values[0] : converter.wrap(values[0], values[1]);
             case REGISTER -> converter != null && converter.register(values[0], values[1], values[2]);
             case CHANNELS -> converter == null ? values[1] : converter.channels((Iterator<?>) values[1], values[0]);
@@ -74,6 +101,38 @@ final class Hooks implements BiFunction<String, Object[], Object> {
                 yield promise;
             }
         };
+    }
+
+    private List<Converter> converters() {
+        synchronized (converters) {
+            return List.copyOf(converters);
+        }
+    }
+
+    /** A handler may be wrapped, as by one that measures it. It then counts as the handler whose channels it takes. */
+    private static Class<?> kindOf(Object handler, Object loop) {
+        Class<?> type = handler.getClass();
+        Class<?> base = loop.getClass();
+        while (base != null && !LOOP_TYPES.contains(NettyPackage.nameWithin(base.getName()))) {
+            base = base.getSuperclass();
+        }
+        if (base == null || HANDLES.containsKey(NettyPackage.nameWithin(type.getName()))) {
+            return type;
+        }
+        NettyPackage netty = NettyPackage.of(base.getName());
+        ClassLoader loader = base.getClassLoader();
+        for (String kind : List.of(EPOLL_HANDLER, NIO_HANDLER)) {
+            try {
+                Method isCompatible = netty.load("channel.IoHandler", loader).getMethod("isCompatible", Class.class);
+                if ((boolean)
+                        isCompatible.invoke(handler, netty.load(Objects.requireNonNull(HANDLES.get(kind)), loader))) {
+                    return netty.load(kind, loader);
+                }
+            } catch (ReflectiveOperationException | LinkageError absent) {
+                // The application lacks this transport.
+            }
+        }
+        return type;
     }
 
     private static long transfer(FileChannel file, long position, long count, WritableByteChannel target) {

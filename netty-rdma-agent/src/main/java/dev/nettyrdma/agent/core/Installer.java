@@ -61,10 +61,11 @@ public final class Installer implements ClassFileTransformer, Runnable {
             @Nullable ProtectionDomain domain,
             byte[] classFile) {
         // Every class of the process passes here, the agent's own too, so this test must load none.
-        if (loader == null
-                || loader == Installer.class.getClassLoader()
-                || name == null
-                || !name.contains("/channel/")) {
+        boolean netty = name != null
+                && loader != null
+                && loader != Installer.class.getClassLoader()
+                && name.contains("/channel/");
+        if (name == null || !(netty || name.equals(NettyTransformer.JDK_UDP))) {
             return null;
         }
         NettyTransformer ready = transformer.join();

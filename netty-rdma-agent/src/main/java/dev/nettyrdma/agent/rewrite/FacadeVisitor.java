@@ -23,6 +23,10 @@ final class FacadeVisitor extends ClassVisitor {
     /** A facade and its delegate come to share these. The JDK is moving to forbid reflection to set final fields. */
     private static final List<String> SHARED_FIELDS = List.of("unsafe", "pipeline", "closeFuture");
 
+    private static final Type BOXED_INT = Type.getType(Integer.class);
+    private static final Type OBJECT = Type.getType(Object.class);
+
+    private final NettyPackage netty;
     private final Type owner;
     private final Type delegate;
     private final Forwarding forwarding;
@@ -30,6 +34,7 @@ final class FacadeVisitor extends ClassVisitor {
     FacadeVisitor(ClassVisitor next, Type owner, NettyPackage netty, Forwarding forwarding) {
         super(ASM9, next);
         this.owner = owner;
+        this.netty = netty;
         this.forwarding = forwarding;
         delegate = Type.getObjectType(netty.internalName(forwarding.delegateType()));
     }
@@ -52,6 +57,10 @@ final class FacadeVisitor extends ClassVisitor {
         if (name.equals("spliceTo") && descriptor.contains("ChannelPromise")) {
             return new Prologue(next, code, this::splice);
         }
+        String option = forwarding.options().get(name);
+        if (option != null) {
+            return new Prologue(next, code, (_, rest) -> forwardOption(code, rest, option));
+        }
         return forwarding.methods().contains(name) ? new Prologue(next, code, this::forward) : next;
     }
 
@@ -59,6 +68,15 @@ final class FacadeVisitor extends ClassVisitor {
     public void visitEnd() {
         super.visitField(ACC_PRIVATE | ACC_SYNTHETIC, Forwarding.FIELD, delegate.getDescriptor(), null, null)
                 .visitEnd();
+        for (String option : forwarding.options().values()) {
+            super.visitField(
+                            ACC_PRIVATE | ACC_SYNTHETIC,
+                            Forwarding.fieldFor(option),
+                            BOXED_INT.getDescriptor(),
+                            null,
+                            null)
+                    .visitEnd();
+        }
         super.visitEnd();
     }
 
@@ -75,6 +93,24 @@ final class FacadeVisitor extends ClassVisitor {
             code.pop();
             code.loadThis();
         }
+        code.returnValue();
+    }
+
+    private void forwardOption(GeneratorAdapter code, Label rest, String option) {
+        Type optionType = Type.getObjectType(netty.internalName("channel.ChannelOption"));
+        code.loadThis();
+        code.loadArg(0);
+        code.valueOf(Type.INT_TYPE);
+        code.putField(owner, Forwarding.fieldFor(option), BOXED_INT);
+        loadDelegate(code);
+        code.ifNull(rest);
+        loadDelegate(code);
+        code.getStatic(Type.getObjectType(netty.internalName("channel.epoll.EpollChannelOption")), option, optionType);
+        code.loadArg(0);
+        code.valueOf(Type.INT_TYPE);
+        code.invokeInterface(delegate, new Method("setOption", Type.BOOLEAN_TYPE, new Type[] {optionType, OBJECT}));
+        code.pop();
+        code.loadThis();
         code.returnValue();
     }
 

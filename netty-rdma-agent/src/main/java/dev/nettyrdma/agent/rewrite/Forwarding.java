@@ -11,8 +11,9 @@ import org.jspecify.annotations.Nullable;
  * not be changed harms no other.
  *
  * @param delegateType the interface that declares the methods
+ * @param options the channel option for each setter that the interface lacks, or whose earlier use must be known
  */
-public record Forwarding(String delegateType, List<String> methods) {
+public record Forwarding(String delegateType, List<String> methods, Map<String, String> options) {
     public static final String FIELD = "nettyRdma$delegate";
 
     private static final Forwarding STATE = of("channel.Channel", "isOpen isActive");
@@ -42,10 +43,26 @@ public record Forwarding(String delegateType, List<String> methods) {
             Map.entry("channel.epoll.AbstractEpollStreamChannel", DUPLEX),
             Map.entry(
                     "channel.epoll.EpollSocketChannelConfig",
-                    properties("channel.socket.SocketChannelConfig", "TcpNoDelay KeepAlive SoLinger AllowHalfClosure")),
+                    properties("channel.socket.SocketChannelConfig", "TcpNoDelay KeepAlive SoLinger AllowHalfClosure")
+                            .with(Map.of(
+                                    "setSendBufferSize",
+                                    "SO_SNDBUF",
+                                    "setReceiveBufferSize",
+                                    "SO_RCVBUF",
+                                    "setTrafficClass",
+                                    "IP_TOS",
+                                    "setTcpUserTimeout",
+                                    "TCP_USER_TIMEOUT",
+                                    "setTcpKeepIdle",
+                                    "TCP_KEEPIDLE",
+                                    "setTcpKeepIntvl",
+                                    "TCP_KEEPINTVL",
+                                    "setTcpKeepCnt",
+                                    "TCP_KEEPCNT"))),
             Map.entry(
                     "channel.epoll.EpollServerChannelConfig",
-                    properties("channel.socket.ServerSocketChannelConfig", "Backlog")),
+                    properties("channel.socket.ServerSocketChannelConfig", "Backlog")
+                            .with(Map.of("setReceiveBufferSize", "SO_RCVBUF"))),
             Map.entry("channel.nio.AbstractNioChannel", STATE),
             Map.entry("channel.socket.nio.NioSocketChannel", DUPLEX),
             Map.entry("channel.socket.nio.NioServerSocketChannel", STATE),
@@ -69,7 +86,7 @@ public record Forwarding(String delegateType, List<String> methods) {
     }
 
     private static Forwarding of(String delegateType, String methods) {
-        return new Forwarding(delegateType, List.of(methods.split(" ")));
+        return new Forwarding(delegateType, List.of(methods.split(" ")), Map.of());
     }
 
     private static Forwarding properties(String delegateType, String names) {
@@ -77,6 +94,16 @@ public record Forwarding(String delegateType, List<String> methods) {
                 delegateType,
                 Stream.of(names.split(" "))
                         .flatMap(name -> Stream.of("get" + name, "is" + name, "set" + name))
-                        .toList());
+                        .toList(),
+                Map.of());
+    }
+
+    private Forwarding with(Map<String, String> setters) {
+        return new Forwarding(delegateType, methods, setters);
+    }
+
+    /** Names the field that keeps what an option was set to before there was a delegate. */
+    public static String fieldFor(String option) {
+        return "nettyRdma$" + option;
     }
 }

@@ -18,7 +18,9 @@ public enum Hook {
     /** Takes a converted channel and the arguments of {@code spliceTo}, and returns the promise among them. */
     SPLICE,
     /** Takes a file and the arguments of its {@code transferTo}, and returns the count. */
-    TRANSFER;
+    TRANSFER,
+    /** Takes the address that a UDP socket is about to be bound to, which may be null. */
+    BIND_UDP;
 
     private static final String ENTRY_CLASS = "dev.nettyrdma.agent.Agent";
     private static final String ENTRY_FIELD = "hook";

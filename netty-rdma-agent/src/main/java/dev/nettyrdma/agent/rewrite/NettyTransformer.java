@@ -13,6 +13,9 @@ import org.objectweb.asm.Type;
 
 /** Recognizes Netty's classes under any package name, and changes those of a Netty that the transport can run on. */
 public final class NettyTransformer {
+    /** The JDK's class behind every UDP socket, those of Netty's NIO too. */
+    public static final String JDK_UDP = "sun/nio/ch/DatagramChannelImpl";
+
     private final boolean nio;
     private final Consumer<String> notices;
 
@@ -22,11 +25,13 @@ public final class NettyTransformer {
     }
 
     /** Returns null to leave a class as it is. */
-    public byte @Nullable [] transform(ClassLoader loader, String internalName, byte[] classFile) {
+    public byte @Nullable [] transform(@Nullable ClassLoader loader, String internalName, byte[] classFile) {
         String name = internalName.replace('/', '.');
         try {
-            UnaryOperator<ClassVisitor> change = changeFor(name, Type.getObjectType(internalName));
-            if (change == null || !isSupported(NettyPackage.of(name), loader)) {
+            UnaryOperator<ClassVisitor> change = loader == null
+                    ? next -> new UdpBindVisitor(next, "bind")
+                    : changeFor(name, Type.getObjectType(internalName));
+            if (change == null || (loader != null && !isSupported(NettyPackage.of(name), loader))) {
                 return null;
             }
             ClassReader reader = new ClassReader(classFile);
@@ -51,6 +56,8 @@ public final class NettyTransformer {
                 next -> new LoopVisitor(next, type, netty);
             case "channel.epoll.EpollEventLoop", "channel.nio.NioEventLoop" ->
                 next -> new ChannelListVisitor(next, type);
+            case "channel.epoll.EpollDatagramChannel", "channel.uring.IoUringDatagramChannel" ->
+                next -> new UdpBindVisitor(next, "doBind");
             case "channel.DefaultFileRegion" -> next -> new FileRegionVisitor(next, type);
             case "channel.AbstractChannel$AbstractUnsafe" -> next -> new RegisterVisitor(next, type);
             default -> forwarding == null ? null : next -> new FacadeVisitor(next, type, netty, forwarding);

@@ -9,6 +9,7 @@ import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.netty.NativeSocket;
 import dev.nettyrdma.internal.netty.NettyInternals;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.upgrade.SideListener;
 import io.netty.channel.Channel;
@@ -78,14 +79,25 @@ public final class Acceptor {
     /** A listener that refuses plain clients has none to upgrade. */
     private void startSide(Loop on) {
         InetSocketAddress bound = socket.localAddress();
-        if (side == null
-                && Peers.isAuto(config.settings.get(SocketSettings.PEERS))
-                && config.settings.get(SocketSettings.ACCEPT_PLAIN)
-                && bound != null) {
-            side = new SideListener(socket, bound.getPort(), config.settings, this::acceptWaiting);
+        if (side == null && Peers.isAuto(config.settings.get(SocketSettings.PEERS)) && bound != null) {
+            if (config.settings.get(SocketSettings.ACCEPT_PLAIN)) {
+                side = new SideListener(socket, bound.getPort(), config.settings, this::acceptWaiting);
+            } else {
+                RdmaRuntime.get()
+                        .warnOnce("With netty.rdma.acceptPlain=false, port " + bound.getPort()
+                                + " resets clients that have peers=auto, since they begin as plain TCP. Set it to true, or list"
+                                + " this server in their netty.rdma.peers");
+            }
         }
         if (side != null) {
             side.start(on);
+        }
+    }
+
+    /** Leaves the UDP port to the application from now on. */
+    public void releaseUdpPort() {
+        if (side != null) {
+            side.releaseUdpPort();
         }
     }
 

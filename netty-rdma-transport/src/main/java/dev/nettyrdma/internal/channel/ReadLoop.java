@@ -36,6 +36,7 @@ public final class ReadLoop {
     /** A buffer size that the handle has kept although a read filled it. */
     private int steadyBytes;
 
+    private boolean drainsOnHangUp = true;
     private boolean readPending;
     private boolean reading;
     private boolean finished;
@@ -53,6 +54,20 @@ public final class ReadLoop {
     /** Like epoll, a channel without half closure reads nothing after {@code shutdownInput()}. */
     private boolean isInputOpen() {
         return !finished && channel.isActive() && (!channel.isInputShutdown() || config.isAllowHalfClosure());
+    }
+
+    /** See {@link StreamListener#drainsOnHangUp}. */
+    public boolean drainsOnHangUp() {
+        return drainsOnHangUp;
+    }
+
+    /** Call it before the channel is registered. */
+    public void drainsOnHangUp(boolean drains) {
+        drainsOnHangUp = drains;
+    }
+
+    private boolean mustDrain(ByteStream stream) {
+        return drainsOnHangUp && stream.isHungUp();
     }
 
     public void readPending(boolean pending) {
@@ -74,7 +89,7 @@ public final class ReadLoop {
     }
 
     public void read(ByteStream stream) {
-        if (reading || !isInputOpen() || !(wantsToRead() || stream.isHungUp()) || !stream.isReadable()) {
+        if (reading || !isInputOpen() || !(wantsToRead() || mustDrain(stream)) || !stream.isReadable()) {
             return;
         }
         reading = true;
@@ -125,7 +140,7 @@ public final class ReadLoop {
             reads.incMessagesRead(1);
             readPending = false;
             channel.pipeline().fireChannelRead(buffer);
-        } while (isInputOpen() && (stream.isHungUp() || continueReading(reads)) && stream.isReadable());
+        } while (isInputOpen() && (mustDrain(stream) || continueReading(reads)) && stream.isReadable());
         return false;
     }
 

@@ -8,6 +8,11 @@ import org.jspecify.annotations.Nullable;
 public interface StreamListener {
     boolean wantsToRead();
 
+    /** Whether a hang-up makes the channel read to the end even while it is paused, as on epoll. On NIO it does not. */
+    default boolean drainsOnHangUp() {
+        return true;
+    }
+
     /**
      * Returns an empty buffer to receive into before the read loop runs, or null if the read loop must allocate it.
      *

@@ -75,11 +75,16 @@ public final class NativeSocket {
     private static final int MAX_SIGNATURE_KEY_BYTES = 80;
     private static final int AF_INET = 2;
 
-    private final Socket socket;
+    private volatile Socket socket;
 
     /** Takes a socket over. */
     public NativeSocket(Socket socket) {
         this.socket = socket;
+    }
+
+    /** Goes through {@code other}, which has the same descriptor, so that its user sees when that is closed. */
+    public void shareWith(Socket other) {
+        socket = other;
     }
 
     /** Throws {@link ChannelException} if no descriptor is left, as the constructor of Netty's channels does. */

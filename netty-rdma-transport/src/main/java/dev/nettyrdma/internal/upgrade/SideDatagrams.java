@@ -31,6 +31,7 @@ final class SideDatagrams {
     private final NativeSocket listener;
     private final SideListener side;
     private final Map<InetSocketAddress, Port> ports = new HashMap<>();
+    private boolean released;
     private boolean failed;
     private long failedNs;
     private long windowNs;
@@ -45,7 +46,18 @@ final class SideDatagrams {
         return ports.containsKey(address);
     }
 
+    /** Closes the sockets, and opens no more. */
+    void release() {
+        released = true;
+        close();
+    }
+
     void open(Loop loop, InetSocketAddress address) {
+        if (released) {
+            side.warn("clients on other hosts stay on plain TCP, since the application uses UDP port "
+                    + address.getPort() + "; list this server in their netty.rdma.peers");
+            return;
+        }
         if (ports.size() == MAX_ADDRESSES || (failed && loop.nanoTime() - failedNs < RETRY_NS)) {
             return;
         }

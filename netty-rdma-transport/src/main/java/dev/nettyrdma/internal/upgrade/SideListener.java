@@ -165,6 +165,10 @@ public final class SideListener implements SideCall.Listener {
         loop = null;
     }
 
+    public void releaseUdpPort() {
+        datagrams.release();
+    }
+
     String whyPlain() {
         return whyPlain;
     }
@@ -181,7 +185,9 @@ public final class SideListener implements SideCall.Listener {
         Loop on = Objects.requireNonNull(loop);
         plain.put(stream.remote, stream);
         acceptedNs = on.nanoTime();
-        if (!datagrams.has(stream.local) && settings.get(SocketSettings.AUTO_UDP)) {
+        // A client at the server's own address is in this namespace, and asks on a Unix socket.
+        boolean local = stream.remote.getAddress().equals(stream.local.getAddress());
+        if (!local && !datagrams.has(stream.local) && settings.get(SocketSettings.AUTO_UDP)) {
             datagrams.open(on, stream.local);
         }
     }

@@ -625,6 +625,11 @@ public abstract sealed class UpgradableStream implements ByteStream permits Clie
         }
 
         @Override
+        public boolean drainsOnHangUp() {
+            return channel.drainsOnHangUp();
+        }
+
+        @Override
         public @Nullable ByteBuf newReceiveBuffer(boolean first) {
             return reader.heldBytes() > 0 ? null : channel.newReceiveBuffer(first);
         }

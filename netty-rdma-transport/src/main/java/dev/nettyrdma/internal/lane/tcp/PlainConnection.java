@@ -108,9 +108,10 @@ public final class PlainConnection implements ByteStream {
     private void deliver() {
         if (on != null && !inputEnded) {
             long readsBefore = reads;
+            boolean drains = on.listener.drainsOnHangUp();
             on.listener.onReadable();
             // A channel that does not read after a hang-up never will, and epoll would report it for ever.
-            if (hungUp && reads == readsBefore) {
+            if (hungUp && drains && reads == readsBefore) {
                 endInput();
             }
         }
@@ -147,11 +148,12 @@ public final class PlainConnection implements ByteStream {
         if (attachment == null) {
             return;
         }
-        boolean reading = !inputEnded && (attachment.listener.wantsToRead() || hungUp);
+        boolean drains = !inputEnded && attachment.listener.drainsOnHangUp();
+        boolean reading = (!inputEnded && attachment.listener.wantsToRead()) || (drains && hungUp);
         if (reading && (reader.hasNews() || inputShutdown)) {
             wake();
         }
-        int events = (reading || reader.wantsToReadAhead() ? Selector.READ : 0) | (!inputEnded ? Selector.HANG_UP : 0);
+        int events = (reading || reader.wantsToReadAhead() ? Selector.READ : 0) | (drains ? Selector.HANG_UP : 0);
         try {
             attachment.interest(events | (writeBlocked ? Selector.WRITE : 0));
         } catch (IOException e) {
