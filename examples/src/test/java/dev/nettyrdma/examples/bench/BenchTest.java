@@ -51,9 +51,10 @@ class BenchTest {
         results.add(Peer.RDMA, Map.of(Metric.P50, 1.0, Metric.P99, 2.0));
         results.add(Peer.EPOLL, Map.of(Metric.P50, 40.0, Metric.P99, 50.0));
         results.add(Peer.IO_URING, Map.of(Metric.P50, 24.0, Metric.P99, 60.0));
+        results.add(Peer.RDMA_PLAIN, Map.of(Metric.P50, 40.0));
         assertThat(Target.of(Scenario.RTT, results, PLAN))
                 .extracting(Target::value, Target::verdict)
-                .containsExactly(tuple(24.0, "missed"), tuple(25.0, "met"));
+                .containsExactly(tuple(24.0, "missed"), tuple(25.0, "met"), tuple(1.0, "met"));
     }
 
     @Test
@@ -91,7 +92,7 @@ class BenchTest {
             for (String scenario = ""; json.nextValue() != null; ) {
                 if ("scenario".equals(json.currentName())) {
                     scenario = json.getText();
-                } else if ("peer".equals(json.currentName()) && json.getText().equals("rdma")) {
+                } else if ("peer".equals(json.currentName()) && json.getText().matches("rdma|rdma-auto")) {
                     measured.add(scenario);
                 }
             }
