@@ -41,7 +41,22 @@ prepare_hardware() {
   install_packages ibverbs-providers=/etc/libibverbs.d
 }
 test_hardware() {
-  stage_tests && junit hardware hardware "$JAVA_HOME/bin/java"
+  stage_tests && junit hardware hardware "${rdma_core[@]}" "$JAVA_HOME/bin/java"
+}
+
+prepare_efa() { install_packages "${EFA_PACKAGES[@]}"; }
+test_efa() {
+  stage_tests && junit efa hardware native/efa-emulator/with-efa "${rdma_core[@]}" "$JAVA_HOME/bin/java"
+}
+
+# Puts conda-forge's current rdma-core in front of the system's, for the tiers that load a real one.
+use_conda_rdma_core() {
+  local prefix=$root/target/conda-rdma-core
+  command -v micromamba >/dev/null || die "--conda needs micromamba on the PATH"
+  [[ -e $prefix/lib/libibverbs.so.1 ]] ||
+    micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge rdma-core ||
+    die "micromamba could not install rdma-core"
+  rdma_core=(env "LD_LIBRARY_PATH=$prefix/lib")
 }
 
 # run_tests has checked the formatting already.
@@ -86,7 +101,7 @@ junit_in_guest() {
   launcher "${java[@]}" "-XX:ArchiveClassesAtExit=$archive" -- execute --details testfeed \
     --select-class dev.nettyrdma.faults.IsolationTest --reports-dir target/staged >/dev/null 2>&1
   GUEST_TIMEOUT=${GUEST_TIMEOUT:-$3} \
-    junit "$1" "$2" native/guest/rxe-guest "${java[@]}" "-XX:SharedArchiveFile=$archive" '-Xlog:cds*=off,aot*=off'
+    junit "$1" "$2" native/guest/rxe-guest "${rdma_core[@]}" "${java[@]}" "-XX:SharedArchiveFile=$archive" '-Xlog:cds*=off,aot*=off'
 }
 
 # Prints the passed, failed and skipped tests in a tier's reports.
@@ -111,16 +126,18 @@ slowest_classes() {
 
 run_tests() {
   local argument tier tiers=() named= full=false suite=() summary=() status=0 reason verdict started prepare
-  local passed failed skipped all_passed=0 all_failed=0 all_skipped=0
+  local conda= rdma_core=() passed failed skipped all_passed=0 all_failed=0 all_skipped=0
   for argument; do
     case $argument in
       host | sim | guest | package) tiers+=("$argument") named=1 ;;
       --full) full=true ;;
       --apps) tiers+=(apps) named=1 ;;
       --hardware) tiers+=(hardware) named=1 full=true ;;
+      --efa) tiers+=(efa) named=1 full=true ;;
+      --conda) conda=1 ;;
       --guest-suite) suite=(guest_suite) full=true ;;
       -h | --help) usage && return ;;
-      *) die "unknown tier '$argument': expected host, sim, guest, package, --full, --apps, --guest-suite or --hardware" 2 ;;
+      *) die "unknown tier '$argument': expected host, sim, guest, package, --full, --apps, --efa, --conda, --guest-suite or --hardware" 2 ;;
     esac
   done
   [[ $named ]] || tiers=(host sim guest package)
@@ -128,6 +145,7 @@ run_tests() {
   find_jdk
   cd "$root"
   trap 'exit 130' INT
+  [[ -z $conda ]] || use_conda_rdma_core
   # From clean, because classes left by a -Pquick build would escape the lint.
   # The release's jar and the package tier's downloads, which are under target/ too, do not depend on the sources.
   rm -rf "${BUILD_DIRECTORIES[@]}" target/test-reports target/staged
