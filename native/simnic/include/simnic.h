@@ -44,6 +44,15 @@ enum simnic_kind { SIMNIC_ROCE, SIMNIC_INFINIBAND, SIMNIC_EFA };
     X(uar_wc_errno, 0, 0, 4095)        /* a write-combining UAR fails with this */                             \
     X(uar_nc_errno, 0, 0, 4095)        /* a non-cached UAR fails with this */                                  \
     X(doorbells_exhausted, 0, 0, 1)    /* QP creation and write-combining UARs fail with ENOMEM */             \
+    X(vendor_id, 0, 0, 0xffffff)       /* 0: by the kind of device */                                          \
+    X(part_id, 0, 0, 0xffff)           /* the same */                                                          \
+    X(sets_errno, 1, 1, 1)             /* 0: a QP that asks for too much is refused without errno */           \
+    X(cq_arming, 1, 1, 1)              /* 0: a CQ takes a channel, but arming gives EOPNOTSUPP */              \
+    X(thread_domains, 1, 0, 1)                                                                                 \
+    X(second_pkey, 0, 0, 0xffff)       /* the key at index 1; QPs of different partitions do not meet */       \
+    X(foreign_gids, 0, 0, 0xffff)      /* a mask of the GIDs whose netdev is in another namespace */           \
+    X(fabric, 0, 0, 255)               /* devices on different fabrics do not hear each other */               \
+    X(wire_mtu, 4096, 9000, 9000)      /* longer RC packets from it are lost */                                \
     X(black_hole, 0, 0, 1)             /* nothing gets in or out, and no event says so */                      \
     X(lose_acks, 0, 0, 1)              /* its sends arrive, yet time out */
 
@@ -71,12 +80,13 @@ enum simnic_kind { SIMNIC_ROCE, SIMNIC_INFINIBAND, SIMNIC_EFA };
     X(sends_delivered) X(bytes_delivered) X(sends_dropped) X(rdma_reads) X(rdma_writes) X(rdma_bytes)          \
     X(rdma_refused_no_ah) X(rnrs) X(reordered_deliveries) X(reordered_completions) X(error_completions)        \
     X(flushed_completions) X(discarded_completions) X(queue_full) X(cq_events) X(async_events)                 \
-    X(registrations) X(injected_failures) X(violations)
+    X(registrations) X(relaxed_registrations) X(thread_domain_qps) X(cqs_off_vector_zero)                      \
+    X(injected_failures) X(violations)
 
 /*
  * simnic_count also reads these gauges, which a reset does not clear: live_contexts, live_pds, live_mrs,
- * live_channels, live_cqs, live_srqs, live_qps, live_ahs, live_uars, pinned_bytes, posted_receives,
- * waiting_sends, held_sends, mlx5_loaded, efa_loaded.
+ * live_channels, live_cqs, live_srqs, live_qps, live_ahs, live_uars, live_tds, pinned_bytes,
+ * posted_receives, waiting_sends, held_sends, mlx5_loaded, efa_loaded.
  */
 
 struct simnic_qp_info {
@@ -116,6 +126,8 @@ void simnic_release_sends(int drop);
 int simnic_fail_call(const char *verb, int64_t nth, int64_t times, int error);
 /* The next call of a posting verb with at least k work requests fails at the kth (1: the first). */
 int simnic_fail_chain(const char *verb, int k, int error);
+/* While on, a verb that needs the firmware, or pins over 256 KiB, is a violation on the calling thread. */
+void simnic_forbid_slow_calls(int on);
 /* The verb that was last made to fail, or NULL. */
 const char *simnic_last_failed_verb(void);
 

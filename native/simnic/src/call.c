@@ -49,7 +49,34 @@ static int inject(enum verb verb, int error) {
     return error;
 }
 
+static __thread bool slow_calls_forbidden;
+
+void simnic_forbid_slow_calls(int on) {
+    slow_calls_forbidden = on;
+}
+
+static bool is_slow(enum verb verb) {
+    switch (verb) {
+    case V_ibv_get_device_list: case V_ibv_open_device: case V_ibv_close_device:
+    case V_ibv_dereg_mr: case V_ibv_create_cq: case V_ibv_destroy_cq: case V_ibv_create_srq: case V_ibv_destroy_srq:
+    case V_ibv_create_qp: case V_efadv_create_qp_ex: case V_ibv_modify_qp: case V_ibv_destroy_qp:
+    case V_ibv_create_ah: case V_ibv_destroy_ah:
+        return true;
+    default:
+        return false;
+    }
+}
+
+void note_slow_call(enum verb verb) {
+    if (slow_calls_forbidden) {
+        violation("%s: a slow call on a thread that must not wait", verb_name(verb));
+    }
+}
+
 int enter_global(enum verb verb) {
+    if (is_slow(verb)) {
+        note_slow_call(verb);
+    }
     tally->calls[verb]++;
     int own = step(&failures[verb]);
     int any = verbs[verb].class == OTHER ? 0 : step(&failures[ANY_VERB]);

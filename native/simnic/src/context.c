@@ -53,6 +53,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *ibv) {
     context->device = device;
     context->verbs.sz = sizeof context->verbs;
     context->verbs.create_qp_ex = qp_create_ex;
+    thread_domains_attach(context);
     context->verbs.context = (struct ibv_context) {
         .device = ibv,
         .ops = {.poll_cq = cq_poll, .req_notify_cq = cq_arm, .post_send = post_send, .post_recv = post_recv,
@@ -109,8 +110,8 @@ int ibv_query_device(struct ibv_context *ibv, struct ibv_device_attr *attr) {
         .sys_image_guid = device_guid(device),
         .max_mr_size = UINT64_MAX,
         .page_size_cap = ~0xfffull,
-        .vendor_id = efa ? VENDOR_AMAZON : is->mlx5 ? VENDOR_MELLANOX : 0xffffff,
-        .vendor_part_id = efa ? 0xefa1 : is->mlx5 ? 4125 : 0,
+        .vendor_id = is->vendor_id ? is->vendor_id : efa ? VENDOR_AMAZON : is->mlx5 ? VENDOR_MELLANOX : 0xffffff,
+        .vendor_part_id = is->part_id ? is->part_id : efa ? 0xefa1 : is->mlx5 ? 4125 : 0,
         .max_qp = is->max_qp,
         .max_qp_wr = MIN(is->max_qp_wr, is->max_recv_wr),
         .device_cap_flags = efa ? 0 : IBV_DEVICE_PORT_ACTIVE_EVENT | IBV_DEVICE_RC_RNR_NAK_GEN,
@@ -127,7 +128,7 @@ int ibv_query_device(struct ibv_context *ibv, struct ibv_device_attr *attr) {
         .max_srq = is->max_srq_wr ? 1 << 16 : 0,
         .max_srq_wr = is->max_srq_wr,
         .max_srq_sge = is->max_srq_wr ? is->max_recv_sge : 0,
-        .max_pkeys = 1,
+        .max_pkeys = is->second_pkey ? 2 : 1,
         .phys_port_cnt = 1,
     };
     return 0;
@@ -159,7 +160,7 @@ int ibv_query_port(struct ibv_context *ibv, uint8_t port, struct _compat_ibv_por
         .gid_tbl_len = device->is.gid_tbl_len,
         .port_cap_flags = roce ? IBV_PORT_IP_BASED_GIDS : 0,
         .max_msg_sz = device->is.max_msg_size,
-        .pkey_tbl_len = 1,
+        .pkey_tbl_len = device->is.second_pkey ? 2 : 1,
         .lid = device->is.lid,
         .sm_lid = device->kind == SIMNIC_INFINIBAND,
         .max_vl_num = 1,
@@ -186,12 +187,13 @@ int ibv_query_gid(struct ibv_context *ibv, uint8_t port, int index, union ibv_gi
 }
 
 static void describe_gid(const struct device *device, uint32_t index, void *out, size_t size) {
+    bool foreign = index < 16 && device->is.foreign_gids >> index & 1;
     struct ibv_gid_entry entry = {
         .gid = device->gids[index].value,
         .gid_index = index,
         .port_num = 1,
         .gid_type = device->gids[index].type,
-        .ndev_ifindex = device->kind == SIMNIC_ROCE ? LOOPBACK_IFINDEX : 0,
+        .ndev_ifindex = device->kind != SIMNIC_ROCE ? 0 : foreign ? INT32_MAX : LOOPBACK_IFINDEX,
     };
     memcpy(memset(out, 0, size), &entry, sizeof entry);
 }
@@ -236,10 +238,11 @@ ssize_t _ibv_query_gid_table(struct ibv_context *ibv, struct ibv_gid_entry *entr
 
 int ibv_query_pkey(struct ibv_context *ibv, uint8_t port, int index, __be16 *pkey) {
     LOCK_SCOPE;
-    int error = enter_port(V_ibv_query_pkey, AS_CONTEXT(ibv), port);
-    if (error || index != 0) {
+    struct context *context = AS_CONTEXT(ibv);
+    int error = enter_port(V_ibv_query_pkey, context, port);
+    if (error || index < 0 || index > (context->device->is.second_pkey != 0)) {
         return fail_minus_one(error ? error : EINVAL);
     }
-    *pkey = 0xffff;
+    *pkey = htobe16(device_pkey(context->device, index));
     return 0;
 }

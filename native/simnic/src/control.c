@@ -24,6 +24,7 @@ static const struct named gauges[] = {
     {"live_contexts", &sim.live[CONTEXT]}, {"live_pds", &sim.live[PD]}, {"live_mrs", &sim.live[MR]},
     {"live_channels", &sim.live[CHANNEL]}, {"live_cqs", &sim.live[CQ]}, {"live_srqs", &sim.live[SRQ]},
     {"live_qps", &sim.live[QP]}, {"live_ahs", &sim.live[AH]}, {"live_uars", &sim.live[UAR]},
+    {"live_tds", &sim.live[TD]},
     {"pinned_bytes", &sim.pinned_bytes}, {"peak_pinned_bytes", &sim.peak_pinned_bytes}, {NULL, NULL},
 };
 

@@ -38,6 +38,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *ibv, int size, void *cq_context
     }
     struct cq *cq = object_create(CQ, sizeof *cq, context);
     cq->ibv = (struct ibv_cq) {.context = ibv, .channel = ibv_channel, .cq_context = cq_context, .cqe = size};
+    tally->count.cqs_off_vector_zero += vector != 0;
     cq->ring = must_allocate_lines(size * sizeof *cq->ring);
     if (channel) {
         channel->object.users++;
@@ -187,7 +188,8 @@ int cq_arm(struct ibv_cq *ibv, int solicited_only) {
     if (!ibv->channel) {
         return violation("ibv_req_notify_cq: the CQ has no channel, so no event can come");
     }
-    if (solicited_only && cq->object.context->device->kind == SIMNIC_EFA) {
+    const struct device *device = cq->object.context->device;
+    if (!device->is.cq_arming || (solicited_only && device->kind == SIMNIC_EFA)) {
         return EOPNOTSUPP;
     }
     cq->armed = solicited_only && cq->armed != ARMED ? ARMED_SOLICITED : ARMED;

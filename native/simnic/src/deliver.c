@@ -167,7 +167,8 @@ static bool is_connected(struct qp *qp, struct qp *peer, bool first_try) {
     if (qp->matched_connection) {
         return qp->matched_connection == peer->connection;
     }
-    if (!addresses(qp, peer) || !addresses(peer, qp)
+    int keys = device_pkey(qp->device, qp->attr.pkey_index) ^ device_pkey(peer->device, peer->attr.pkey_index);
+    if (!addresses(qp, peer) || !addresses(peer, qp) || (keys & 0x7fff)
         || (qp->device->kind == SIMNIC_ROCE && qp->source_gid.type != peer->source_gid.type)) {
         return false;
     }
@@ -190,7 +191,8 @@ static bool is_connected(struct qp *qp, struct qp *peer, bool first_try) {
 bool deliver(struct send *send) {
     struct qp *qp = send->qp;
     struct device *target = qp->srd ? send->ah->target : qp->target;
-    if (!is_on_fabric(qp->device) || !is_on_fabric(target)) {
+    bool fits = qp->srd || MIN(send->length, 128u << qp->attr.path_mtu) <= (uint64_t) qp->device->is.wire_mtu;
+    if (!is_on_fabric(qp->device) || !is_on_fabric(target) || qp->device->is.fabric != target->is.fabric || !fits) {
         return no_answer(send);
     }
     if (!send->arrived) {

@@ -14,7 +14,7 @@
 
 /* Keys are not reused, and an rkey differs from its lkey, so a stale or mixed-up key never works by luck. */
 #define RKEY_BIT 0x80000000u
-enum { KEY_SLOTS = 1 << 18 };
+enum { KEY_SLOTS = 1 << 18, LARGE_BYTES = 256 << 10 };
 
 static struct mr *regions[KEY_SLOTS];
 static uint32_t last_key = 0x1000;
@@ -61,6 +61,10 @@ int ibv_dealloc_pd(struct ibv_pd *ibv) {
     if (error || (error = object_check_unused(&pd->object, V_ibv_dealloc_pd, "MRs, QPs, SRQs or AHs"))) {
         return error;
     }
+    if (pd->base) {
+        object_release(&pd->base->object);
+        object_release(&pd->td->object);
+    }
     object_destroy(&pd->object);
     return 0;
 }
@@ -86,6 +90,9 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv, void *address, size_t length
     if (error || (error = check_access(pd->object.context->device, access))) {
         return fail_null(error);
     }
+    if (length > LARGE_BYTES) {
+        note_slow_call(V_ibv_reg_mr);
+    }
     struct device *device = pd->object.context->device;
     if (length == 0 || wraps || (iova ^ (uintptr_t) address) % sysconf(_SC_PAGESIZE) != 0) {
         return fail_null(violation("ibv_reg_mr: bad range of %zu bytes at %p, iova %#" PRIx64, length, address, iova));
@@ -106,6 +113,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *ibv, void *address, size_t length
                                .lkey = last_key, .rkey = last_key | RKEY_BIT};
     mr->iova = iova;
     mr->access = access;
+    tally->count.relaxed_registrations += (access & IBV_ACCESS_RELAXED_ORDERING) != 0;
     pd->object.users++;
     device->mr_count++;
     sim.pinned_bytes += pages.length;

@@ -58,7 +58,8 @@ void object_destroy(struct object *object) {
 }
 
 bool object_usable(const void *pointer, enum verb verb) {
-    static const char *const names[] = {"context", "PD", "MR", "completion channel", "CQ", "SRQ", "QP", "AH", "UAR"};
+    static const char *const names[] = {"context", "PD", "MR", "completion channel", "CQ", "SRQ", "QP", "AH", "UAR",
+                                        "thread domain"};
     const struct object *object = pointer;
     if (!object) {
         violation("%s: NULL in place of an object", verb_name(verb));

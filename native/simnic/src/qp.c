@@ -66,14 +66,21 @@ static int check_create(struct context *context, const struct ibv_qp_init_attr_e
 struct ibv_qp *qp_create(struct context *context, struct ibv_qp_init_attr_ex *attr, bool srd) {
     int error = check_create(context, attr, srd);
     if (error) {
-        return fail_null(error);
+        return error == EINVAL && !context->device->is.sets_errno ? NULL : fail_null(error);
     }
     struct qp *qp = object_create(QP, sizeof *qp, context);
+    struct pd *pd = CONTAINER(attr->pd, struct pd, ibv);
+    if (pd->base) {
+        tally->count.thread_domain_qps++;
+        qp->parent_domain = pd;
+        pd->object.users++;
+        pd = pd->base;
+    }
     qp->device = context->device;
     qp->srd = srd;
     qp->signal_all = attr->sq_sig_all;
     qp->ibv.qp_base = (struct ibv_qp) {
-        .context = &context->verbs.context, .qp_context = attr->qp_context, .pd = attr->pd, .send_cq = attr->send_cq,
+        .context = &context->verbs.context, .qp_context = attr->qp_context, .pd = &pd->ibv, .send_cq = attr->send_cq,
         .recv_cq = attr->recv_cq, .srq = attr->srq, .qp_num = assign_number(qp->device, qp), .qp_type = attr->qp_type,
     };
     if (attr->srq) {
@@ -96,7 +103,7 @@ struct ibv_qp *qp_create(struct context *context, struct ibv_qp_init_attr_ex *at
         qp->send_ops = attr->send_ops_flags;
         batch_attach(qp);
     }
-    CONTAINER(attr->pd, struct pd, ibv)->object.users++;
+    pd->object.users++;
     CONTAINER(attr->send_cq, struct cq, ibv)->object.users++;
     CONTAINER(attr->recv_cq, struct cq, ibv)->object.users++;
     list_append(&sim.qps, &qp->link);
@@ -163,6 +170,9 @@ int ibv_destroy_qp(struct ibv_qp *ibv) {
     object_release(&CONTAINER(ibv->send_cq, struct cq, ibv)->object);
     object_release(&CONTAINER(ibv->recv_cq, struct cq, ibv)->object);
     object_release(&CONTAINER(ibv->pd, struct pd, ibv)->object);
+    if (qp->parent_domain) {
+        object_release(&qp->parent_domain->object);
+    }
     object_destroy(&qp->object);
     return 0;
 }

@@ -88,7 +88,7 @@ static int check_values(const struct qp *qp, const struct ibv_qp_attr *attr, int
     const int64_t zero = 0;
     CHECK_RANGE(IBV_QP_CUR_STATE, cur_qp_state, qp->state, qp->state)
     CHECK_RANGE(IBV_QP_PORT, port_num, 1, 1)
-    CHECK_RANGE(IBV_QP_PKEY_INDEX, pkey_index, zero, 0)
+    CHECK_RANGE(IBV_QP_PKEY_INDEX, pkey_index, zero, is->second_pkey != 0)
     CHECK_RANGE(IBV_QP_QKEY, qkey, zero, 0x7fffffff)
     CHECK_RANGE(IBV_QP_ACCESS_FLAGS, qp_access_flags, zero, 15)
     CHECK_RANGE(IBV_QP_PATH_MTU, path_mtu, IBV_MTU_256, is->active_mtu)
@@ -155,6 +155,7 @@ static void store(struct ibv_qp_attr *to, const struct ibv_qp_attr *from, int ma
 #define STORE(bit, field) if (mask & (bit)) to->field = from->field
     STORE(IBV_QP_ACCESS_FLAGS, qp_access_flags);
     STORE(IBV_QP_PORT, port_num);
+    STORE(IBV_QP_PKEY_INDEX, pkey_index);
     STORE(IBV_QP_QKEY, qkey);
     STORE(IBV_QP_AV, ah_attr);
     STORE(IBV_QP_PATH_MTU, path_mtu);

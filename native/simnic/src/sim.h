@@ -39,7 +39,8 @@ enum verb_class { SETUP, DATA, OTHER };
     X(ibv_post_send, DATA) X(ibv_post_recv, DATA) X(ibv_post_srq_recv, DATA) X(ibv_wr_complete, DATA)          \
     X(efadv_query_device, SETUP) X(efadv_create_qp_ex, SETUP) X(efadv_query_ah, SETUP)                         \
     X(mlx5dv_is_supported, OTHER) X(mlx5dv_modify_qp_udp_sport, SETUP) X(mlx5dv_devx_alloc_uar, SETUP)         \
-    X(mlx5dv_devx_free_uar, OTHER)
+    X(mlx5dv_devx_free_uar, OTHER) X(ibv_alloc_td, OTHER) X(ibv_dealloc_td, OTHER)                             \
+    X(ibv_alloc_parent_domain, OTHER)
 
 #define AS_VERB(name, class) V_##name,
 enum verb { VERBS(AS_VERB) VERB_COUNT };
@@ -73,7 +74,7 @@ struct device {
     struct gid gids[MAX_GIDS];
 };
 
-enum kind { CONTEXT, PD, MR, CHANNEL, CQ, SRQ, QP, AH, UAR, KIND_COUNT };
+enum kind { CONTEXT, PD, MR, CHANNEL, CQ, SRQ, QP, AH, UAR, TD, KIND_COUNT };
 
 /* The first member of every verbs object. It outlives the object, so that use after destroy can be reported. */
 struct object {
@@ -108,6 +109,13 @@ struct pd {
     struct object object;
     struct ibv_pd ibv;
     struct peer peers[MAX_DEVICES];
+    struct pd *base; /* set, with td, in a parent domain */
+    struct td *td;
+};
+
+struct td {
+    struct object object;
+    struct ibv_td ibv;
 };
 
 struct mr {
@@ -217,6 +225,7 @@ struct qp {
     struct list link;
     struct ibv_qp_ex ibv;
     _Alignas(CACHE_LINE) struct device *device;
+    struct pd *parent_domain;
     bool srd, signal_all, owes_last_wqe;
     enum ibv_qp_state state; /* the device's view; ibv.qp_base.state is the library's, and may lag */
     struct ibv_qp_attr attr;
@@ -322,6 +331,7 @@ int enter_global(enum verb verb);
 int enter(enum verb verb, const void *object);
 int chain_error(enum verb verb, int position);
 const char *verb_name(enum verb verb);
+void note_slow_call(enum verb verb);
 void failures_clear(void);
 
 /* device.c */
@@ -331,12 +341,18 @@ struct device *device_with_gid(struct device *from, const union ibv_gid *gid);
 struct device *device_with_lid(struct device *from, uint16_t lid);
 const struct gid *device_gid(const struct device *device, int64_t index);
 uint64_t device_guid(const struct device *device);
+static inline uint16_t device_pkey(const struct device *device, int index) {
+    return index == 0 ? 0xffff : device->is.second_pkey;
+}
 static inline int device_index(const struct device *device) {
     return (int) (device - sim.devices);
 }
 
 /* context.c */
 void context_kill(struct context *context);
+
+/* thread_domain.c */
+void thread_domains_attach(struct context *context);
 
 /* event.c */
 int event_queue_open(struct event_queue *queue);

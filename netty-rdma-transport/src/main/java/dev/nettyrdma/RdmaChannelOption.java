@@ -71,6 +71,10 @@ public final class RdmaChannelOption {
     public static final ChannelOption<Integer> PORT = of("PORT", NicSettings.PORT);
     /** The index in the port's GID table; -1 to have it chosen. */
     public static final ChannelOption<Integer> GID_INDEX = of("GID_INDEX", NicSettings.GID_INDEX);
+    /** The InfiniBand partition key; -1 for the first in the port's table. */
+    public static final ChannelOption<Integer> PKEY = of("PKEY", NicSettings.PKEY);
+    /** The most payload in one RC packet, for a path that carries less than its ports; -1 for the ports' own. */
+    public static final ChannelOption<Integer> MTU = of("MTU", NicSettings.MTU);
     /** The traffic class of RDMA packets: DSCP in the upper six bits. */
     public static final ChannelOption<Integer> TRAFFIC_CLASS = of("TRAFFIC_CLASS", NicSettings.TRAFFIC_CLASS);
     /** The service level of RDMA packets. */

@@ -148,7 +148,7 @@ public final class RdmaIoHandler implements IoHandler {
 
     /** Netty suspends a loop that has no channel and no task, but knows nothing of what a closed channel left to do. */
     private void stayAwakeForCleanup() {
-        if ((loop.isHeld() || loop.hasTasks() || !connections.isEmpty() || !trunks.isEmpty())
+        if ((loop.isHeld() || loop.hasTasks() || loop.hasTimers() || !connections.isEmpty() || !trunks.isEmpty())
                 && executor instanceof EventExecutor tasks
                 && !tasks.isShuttingDown()) {
             tasks.schedule(this::stayAwakeForCleanup, CLEANUP_CHECK_MILLIS, TimeUnit.MILLISECONDS);

@@ -50,6 +50,7 @@ import org.junit.jupiter.api.extension.ExtendWith;
 @ExtendWith(SimNicExtension.class)
 class WireVersionOneOperationsTest {
     private static final HexFormat HEX = HexFormat.of();
+    private static final int ADDRESS_BYTES = 38;
     private static final String ZERO = "0000000000000000";
     private static final String WINDOW = "0000010000000000";
     private static final String GENERATION = "0100000000000000";
@@ -81,12 +82,13 @@ class WireVersionOneOperationsTest {
                     }
                 });
         Control.Offer offer = socket.await(Control.Offer.class);
-        byte[] address = new byte[offer.address().remaining()];
+        // The first release neither reads nor sends anything behind the lane's own address.
+        byte[] address = new byte[ADDRESS_BYTES];
         offer.address().get(address);
-        script.link = RdmaRuntime.get().nicLane(Lane.RC).open(script, address);
+        script.link = links.open(script, address);
         script.link.connect(address);
         links.await(() -> script.connected);
-        socket.send(new Control.Answer(offer.generation(), ByteBuffer.wrap(script.link.address())));
+        socket.send(new Control.Answer(offer.generation(), ByteBuffer.wrap(script.link.address(), 0, ADDRESS_BYTES)));
         links.await(() -> !script.frames.isEmpty());
         script.sendFrame("00000000 04 00 0000" + ZERO + ZERO + WINDOW);
         links.await(socket.product::isDone);

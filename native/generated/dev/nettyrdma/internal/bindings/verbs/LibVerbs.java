@@ -51,6 +51,15 @@ public class LibVerbs extends LibVerbs$shared {
     public static int IBV_TRANSPORT_IB() {
         return IBV_TRANSPORT_IB;
     }
+    private static final int IBV_TRANSPORT_IWARP = (int)1L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_transport_type.IBV_TRANSPORT_IWARP = 1
+     * }
+     */
+    public static int IBV_TRANSPORT_IWARP() {
+        return IBV_TRANSPORT_IWARP;
+    }
     private static final int IBV_PORT_ACTIVE = (int)4L;
     /**
      * {@snippet lang=c :
@@ -168,6 +177,15 @@ public class LibVerbs extends LibVerbs$shared {
     public static int IBV_EVENT_GID_CHANGE() {
         return IBV_EVENT_GID_CHANGE;
     }
+    private static final int IBV_WC_WITH_IMM = (int)2L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_wc_flags.IBV_WC_WITH_IMM = 2
+     * }
+     */
+    public static int IBV_WC_WITH_IMM() {
+        return IBV_WC_WITH_IMM;
+    }
     private static final int IBV_ACCESS_LOCAL_WRITE = (int)1L;
     /**
      * {@snippet lang=c :
@@ -194,6 +212,15 @@ public class LibVerbs extends LibVerbs$shared {
      */
     public static int IBV_ACCESS_REMOTE_READ() {
         return IBV_ACCESS_REMOTE_READ;
+    }
+    private static final int IBV_ACCESS_RELAXED_ORDERING = (int)1048576L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_access_flags.IBV_ACCESS_RELAXED_ORDERING = 1048576
+     * }
+     */
+    public static int IBV_ACCESS_RELAXED_ORDERING() {
+        return IBV_ACCESS_RELAXED_ORDERING;
     }
     private static final int IBV_QPT_RC = (int)2L;
     /**
@@ -455,6 +482,15 @@ public class LibVerbs extends LibVerbs$shared {
      */
     public static int IBV_WR_SEND() {
         return IBV_WR_SEND;
+    }
+    private static final int IBV_WR_SEND_WITH_IMM = (int)3L;
+    /**
+     * {@snippet lang=c :
+     * enum ibv_wr_opcode.IBV_WR_SEND_WITH_IMM = 3
+     * }
+     */
+    public static int IBV_WR_SEND_WITH_IMM() {
+        return IBV_WR_SEND_WITH_IMM;
     }
     private static final int IBV_WR_RDMA_READ = (int)4L;
     /**
@@ -1083,6 +1119,69 @@ public class LibVerbs extends LibVerbs$shared {
                 traceDowncall("_ibv_query_gid_table", context, entries, max_entries, flags, entry_size);
             }
             return (long)mh$.invokeExact(context, entries, max_entries, flags, entry_size);
+        } catch (Error | RuntimeException ex) {
+           throw ex;
+        } catch (Throwable ex$) {
+           throw new AssertionError("should not reach here", ex$);
+        }
+    }
+
+    private static class ibv_query_pkey {
+        public static final FunctionDescriptor DESC = FunctionDescriptor.of(
+            LibVerbs.C_INT,
+            LibVerbs.C_POINTER,
+            LibVerbs.C_CHAR,
+            LibVerbs.C_INT,
+            LibVerbs.C_POINTER
+        );
+
+        public static final MemorySegment ADDR = SYMBOL_LOOKUP.findOrThrow("ibv_query_pkey");
+
+        public static final MethodHandle HANDLE = Linker.nativeLinker().downcallHandle(ADDR, DESC);
+    }
+
+    /**
+     * Function descriptor for:
+     * {@snippet lang=c :
+     * int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+     * }
+     */
+    public static FunctionDescriptor ibv_query_pkey$descriptor() {
+        return ibv_query_pkey.DESC;
+    }
+
+    /**
+     * Downcall method handle for:
+     * {@snippet lang=c :
+     * int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+     * }
+     */
+    public static MethodHandle ibv_query_pkey$handle() {
+        return ibv_query_pkey.HANDLE;
+    }
+
+    /**
+     * Address for:
+     * {@snippet lang=c :
+     * int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+     * }
+     */
+    public static MemorySegment ibv_query_pkey$address() {
+        return ibv_query_pkey.ADDR;
+    }
+
+    /**
+     * {@snippet lang=c :
+     * int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)
+     * }
+     */
+    public static int ibv_query_pkey(MemorySegment context, byte port_num, int index, MemorySegment pkey) {
+        var mh$ = ibv_query_pkey.HANDLE;
+        try {
+            if (TRACE_DOWNCALLS) {
+                traceDowncall("ibv_query_pkey", context, port_num, index, pkey);
+            }
+            return (int)mh$.invokeExact(context, port_num, index, pkey);
         } catch (Error | RuntimeException ex) {
            throw ex;
         } catch (Throwable ex$) {

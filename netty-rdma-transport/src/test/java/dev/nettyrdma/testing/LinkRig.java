@@ -6,6 +6,8 @@ import static org.junit.jupiter.api.Assertions.fail;
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.netty.EpollSelector;
@@ -21,6 +23,7 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
 
@@ -31,7 +34,7 @@ public final class LinkRig implements AutoCloseable {
 
     public static final InetAddress SECOND = InetAddress.ofLiteral("192.0.2.2");
 
-    private static final long TIMEOUT_NS = TimeUnit.SECONDS.toNanos(60);
+    private static final long TIMEOUT_NS = TimeUnit.SECONDS.toNanos(Await.LIMIT_SECONDS);
 
     public record Pair(StreamOwner client, StreamOwner server) {}
 
@@ -84,9 +87,23 @@ public final class LinkRig implements AutoCloseable {
 
     public StreamOwner open(Loop loop, InetAddress address, byte[] offer) throws LaneException {
         StreamOwner owner = new StreamOwner(loop, settings, address);
-        owner.link = lane.open(owner, offer);
+        owner.link = open(owner, offer);
         owners.add(owner);
         return owner;
+    }
+
+    /** Opens a link that the caller closes. */
+    public Link open(LinkOwner owner, byte[] offer) throws LaneException {
+        CompletableFuture<LaneProvider.Prepared> prepared = lane.prepare(owner, offer);
+        boolean wasPaused = paused.remove(owner.loop());
+        await(prepared::isDone);
+        if (wasPaused) {
+            pause(owner.loop());
+        }
+        if (prepared.isCompletedExceptionally()) {
+            throw (LaneException) prepared.exceptionNow();
+        }
+        return prepared.resultNow().open(owner);
     }
 
     /** Returns two ends that have begun to connect. */

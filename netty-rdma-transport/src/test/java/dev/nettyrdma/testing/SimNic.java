@@ -58,6 +58,9 @@ public final class SimNic {
         CQ_EVENTS,
         ASYNC_EVENTS,
         REGISTRATIONS,
+        RELAXED_REGISTRATIONS,
+        THREAD_DOMAIN_QPS,
+        CQS_OFF_VECTOR_ZERO,
         PEAK_PINNED_BYTES,
         INJECTED_FAILURES,
         VIOLATIONS,
@@ -70,6 +73,7 @@ public final class SimNic {
         LIVE_QPS,
         LIVE_AHS,
         LIVE_UARS,
+        LIVE_TDS,
         PINNED_BYTES,
         POSTED_RECEIVES,
         WAITING_SENDS,
@@ -211,6 +215,11 @@ public final class SimNic {
     /** The verb that was last made to fail, or null if none was since the reset. */
     public static String lastFailedVerb() {
         return SimNicLibrary.string((MemorySegment) SimNicLibrary.LAST_FAILED_VERB.call());
+    }
+
+    /** While on, a verb that needs the firmware is a violation on the calling thread. */
+    public static void forbidSlowCalls(boolean on) {
+        SimNicLibrary.FORBID_SLOW_CALLS.call(on ? 1 : 0);
     }
 
     // Observing

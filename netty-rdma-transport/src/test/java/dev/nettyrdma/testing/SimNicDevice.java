@@ -43,6 +43,15 @@ public record SimNicDevice(String name) {
         UAR_WC_ERRNO,
         UAR_NC_ERRNO,
         DOORBELLS_EXHAUSTED,
+        VENDOR_ID,
+        PART_ID,
+        SETS_ERRNO,
+        CQ_ARMING,
+        THREAD_DOMAINS,
+        SECOND_PKEY,
+        FOREIGN_GIDS,
+        FABRIC,
+        WIRE_MTU,
         BLACK_HOLE,
         LOSE_ACKS
     }

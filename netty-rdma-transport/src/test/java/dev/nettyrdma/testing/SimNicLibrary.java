@@ -28,6 +28,7 @@ enum SimNicLibrary {
     RELEASE_SENDS("simnic_release_sends", FunctionDescriptor.ofVoid(JAVA_INT)),
     FAIL_CALL("simnic_fail_call", returningInt(ADDRESS, JAVA_LONG, JAVA_LONG, JAVA_INT)),
     FAIL_CHAIN("simnic_fail_chain", returningInt(ADDRESS, JAVA_INT, JAVA_INT)),
+    FORBID_SLOW_CALLS("simnic_forbid_slow_calls", FunctionDescriptor.ofVoid(JAVA_INT)),
     LAST_FAILED_VERB("simnic_last_failed_verb", FunctionDescriptor.of(ADDRESS)),
     FAIL_QP("simnic_fail_qp", returningInt(ADDRESS, JAVA_INT)),
     FAIL_ALL_QPS("simnic_fail_all_qps", FunctionDescriptor.ofVoid()),

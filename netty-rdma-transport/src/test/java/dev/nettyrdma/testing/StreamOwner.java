@@ -32,6 +32,7 @@ public final class StreamOwner implements LinkOwner {
     }
 
     public final List<ByteBuf> taken = new ArrayList<>();
+
     public Link link;
     public StreamOwner peer;
     public InetAddress peerAddress = InetAddress.getLoopbackAddress();
@@ -131,6 +132,7 @@ public final class StreamOwner implements LinkOwner {
     public void onConnected() {
         check(!closed && !connected, "onConnected came late or twice");
         connected = true;
+
         burst();
     }
 

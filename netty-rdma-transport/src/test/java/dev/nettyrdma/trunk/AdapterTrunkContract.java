@@ -176,6 +176,7 @@ abstract class AdapterTrunkContract extends TrunkContract {
 
     private void rigWithRdmaWrite() {
         SimNic.device("efa_0").set(SimNicDevice.Property.RDMA_WRITE, true);
+        SimNic.device("efa_1").set(SimNicDevice.Property.RDMA_WRITE, true);
         rig();
     }
 

@@ -43,6 +43,11 @@ public final class LaneException extends IOException {
             return retryable;
         }
 
+        /** Whether another pair of ports may do better. */
+        public boolean concernsPath() {
+            return this == SETUP || this == TIMEOUT || this == COMPLETION || this == DEVICE_ERROR;
+        }
+
         public String label() {
             return name().toLowerCase(Locale.ROOT);
         }

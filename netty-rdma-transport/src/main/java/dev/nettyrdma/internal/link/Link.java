@@ -33,6 +33,9 @@ public interface Link extends FrameSink {
     /** Whether frames must make a round trip before the link counts as working. */
     boolean needsProof();
 
+    /** The first stream has committed to the link or, with a cause, has given it up unproven. */
+    default void onBuilt(@Nullable LaneException failure) {}
+
     /** The peer has every byte of a stream before {@code position}. */
     void onPeerReceived(int stream, long position);
 

@@ -1,24 +1,10 @@
 package dev.nettyrdma.internal.link;
 
-import dev.nettyrdma.internal.loop.Loop;
-import dev.nettyrdma.internal.settings.Settings;
-import java.net.InetAddress;
-
 /**
  * A trunk, as its link sees it. No callback runs a user's handler or listener, closes a link or throws, so a link
  * may call any of them in the middle of a poll or a burst. Only {@link #onWritable} starts a burst.
  */
-public interface LinkOwner {
-    Loop loop();
-
-    /** Returns the settings to build links with. */
-    Settings settings();
-
-    /** Returns this end's address on the wireup socket. */
-    InetAddress localAddress();
-
-    /** Returns the peer's address on the wireup socket. */
-    InetAddress remoteAddress();
+public interface LinkOwner extends LinkSite {
 
     /** Whether a connection depends on the link. If none does, a failure most likely means that the peer has gone. */
     default boolean isInUse() {

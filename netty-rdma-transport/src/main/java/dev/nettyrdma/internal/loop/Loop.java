@@ -203,6 +203,10 @@ public final class Loop {
         return !deferred.isEmpty() || !foreign.isEmpty();
     }
 
+    public boolean hasTimers() {
+        return timers.first() != null;
+    }
+
     int poll() {
         int work = 0;
         for (int i = 0; i < hot.size(); i++) {

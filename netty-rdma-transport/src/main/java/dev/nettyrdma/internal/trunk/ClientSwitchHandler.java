@@ -10,6 +10,8 @@ import io.netty.channel.ChannelPromise;
 import java.net.ProtocolException;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** The client's part in a switch: it answers offers and probes, and follows commits. */
 public final class ClientSwitchHandler extends SwitchHandler {
@@ -17,6 +19,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
     private boolean away;
     private boolean requestSent;
     private int lastGeneration;
+    private Control.@Nullable Offer lastOffer;
 
     public ClientSwitchHandler(Route route, Refusals refusals, List<Lane> lanes) {
         super(route, refusals, lanes, false);
@@ -66,12 +69,25 @@ public final class ClientSwitchHandler extends SwitchHandler {
             throw new ProtocolException("generation " + offer.generation() + " was offered after " + lastGeneration);
         }
         lastGeneration = offer.generation();
+        lastOffer = offer;
+        answer(offer);
+    }
+
+    @Override
+    void onPrepared() {
+        answer(Objects.requireNonNull(lastOffer));
+    }
+
+    private void answer(Control.Offer offer) {
         try {
             if (!ownLanes.contains(offer.lane())) {
                 throw new LaneException(Reason.NOT_ALLOWED, "netty.rdma.lanes does not allow it");
             }
             byte[] address = bytesOf(offer.address());
-            route.openCandidate(offer, address).trunk.link.connect(address);
+            TrunkStream candidate = route.openCandidate(offer, address);
+            if (candidate != null) {
+                candidate.trunk.link.connect(address);
+            }
         } catch (LaneException e) {
             failCandidate(offer.generation(), e);
         }
@@ -119,8 +135,8 @@ public final class ClientSwitchHandler extends SwitchHandler {
                 send(new Control.Answer(generation, ByteBuffer.wrap(candidate.trunk.link.address())));
             case Route.Probed _ -> candidate.probe();
             case Route.Failed(int generation, LaneException cause) -> failCandidate(generation, cause);
-            case Route.TrunkOpen _, Route.TrunkAbandoned _ -> {
-                // Only a server waits for a trunk.
+            case Route.Prepared _, Route.TrunkOpen _, Route.TrunkAbandoned _ -> {
+                // The first is about no candidate, and only a server waits for a trunk.
             }
         }
     }

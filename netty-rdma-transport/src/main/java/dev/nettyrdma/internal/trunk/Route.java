@@ -9,6 +9,7 @@ import dev.nettyrdma.internal.link.ControlSocket;
 import dev.nettyrdma.internal.link.FrameSink;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.link.LinkSite;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
@@ -34,11 +35,14 @@ import org.jspecify.annotations.Nullable;
  * <p>What a trunk reports is queued as an {@link Event}, because a stream may not leave inside a callback of the link.
  */
 @SuppressWarnings("ReferenceEquality")
-public final class Route {
+public final class Route implements LinkSite {
     /** What happened to the link of a generation. By the time it is handled, that link may be gone. */
     public sealed interface Event {
         int generation();
     }
+
+    /** The slow steps towards the candidate are done, so it can be opened. */
+    record Prepared(int generation) implements Event {}
 
     /** The candidate is joined to the peer's end. */
     record Connected(int generation) implements Event {}
@@ -66,6 +70,8 @@ public final class Route {
     private volatile Map<String, String> details = Map.of();
     private @Nullable TrunkStream current;
     private @Nullable TrunkStream candidate;
+    private @Nullable Preparation preparation;
+    private int preparedGeneration;
     /** The name of the client's loop, or null if the client does not share links. */
     private @Nullable UUID clientLoop;
     /** Why the stream has no lane, while it has none. */
@@ -158,25 +164,40 @@ public final class Route {
         clientLoop = name;
     }
 
-    /** On the server: makes the candidate a place on the trunk to the client's loop, which is built if need be. */
-    TrunkStream openCandidate(Lane on, int linkGeneration) throws LaneException {
-        dropCandidate(null);
+    /**
+     * On the server: makes the candidate a place on the trunk to the client's loop, which is built if need be.
+     *
+     * @param mayWait whether to try a path that is known to fail
+     * @return null if the call is to be repeated after {@link Prepared}
+     */
+    @Nullable
+    TrunkStream openCandidate(Lane on, int linkGeneration, boolean mayWait) throws LaneException {
         Trunks.Key key = clientLoop != null && settings.get(ConnectionSettings.SHARE_LINKS)
                 ? new Trunks.ServerKey(clientLoop, on, localAddress(), linkSettings(List.of(on)))
                 : null;
         Trunk trunk = key == null ? null : Trunks.of(loop()).find(key);
-        candidate = trunk != null
-                ? new TrunkStream(trunk, this, trunk.nextStreamId(), linkGeneration, Trunks.newSecret(), true)
-                : build(on, linkGeneration, key, key == null ? 0 : Trunks.newSecret(), null);
+        if (trunk == null) {
+            LaneException known =
+                    mayWait || isPreparing(linkGeneration) ? null : provider(on).knownFailure(this);
+            if (known != null) {
+                throw known;
+            }
+            return build(on, linkGeneration, key, key == null ? 0 : Trunks.newSecret(), null);
+        }
+        dropCandidate(null);
+        candidate = new TrunkStream(trunk, this, trunk.nextStreamId(), linkGeneration, Trunks.newSecret(), true);
         return candidate;
     }
 
-    /** On the client: makes the candidate the first stream of the trunk that the server offers. */
+    /** See {@link LaneProvider#hasUntriedPath}. */
+    boolean hasUntriedPath(Lane on) {
+        return providers.containsKey(on) && providers.get(on).hasUntriedPath(this);
+    }
+
+    /** On the client: makes the candidate the first stream of the trunk that the server offers. It too may return null. */
+    @Nullable
     TrunkStream openCandidate(Control.Offer offer, byte[] address) throws LaneException {
-        dropCandidate(null);
-        Trunks.Key key = clientKey(offer.lane(), offer.trunk());
-        candidate = build(offer.lane(), offer.generation(), key, offer.trunk(), address);
-        return candidate;
+        return build(offer.lane(), offer.generation(), clientKey(offer.lane(), offer.trunk()), offer.trunk(), address);
     }
 
     /** On the client: makes the candidate the place that the server has named, if this loop has it to give. */
@@ -194,17 +215,62 @@ public final class Route {
         return clientLoop == null || trunkId == 0 ? null : new Trunks.ClientKey(clientLoop, on, trunkId);
     }
 
-    private TrunkStream build(Lane on, int linkGeneration, Trunks.@Nullable Key key, long id, byte @Nullable [] offer)
-            throws LaneException {
+    private LaneProvider provider(Lane on) throws LaneException {
         LaneProvider provider = providers.get(on);
         if (provider == null) {
             throw new LaneException(LaneException.Reason.NOT_ALLOWED, "this release has no such lane");
         }
+        return provider;
+    }
+
+    private @Nullable TrunkStream build(
+            Lane on, int linkGeneration, Trunks.@Nullable Key key, long id, byte @Nullable [] offer)
+            throws LaneException {
+        LaneProvider provider = provider(on);
+        Trunks trunks = Trunks.of(loop());
         try {
-            Trunk trunk = Trunks.of(loop()).open(key, id, this, provider, offer);
-            return new TrunkStream(trunk, this, 0, linkGeneration, 0, false);
+            Preparation steps = preparation;
+            if (steps == null || preparedGeneration != linkGeneration || steps.isTaken()) {
+                dropCandidate(null);
+                steps = trunks.prepare(
+                        key,
+                        () -> provider.prepare(new Site(loop(), settings, localAddress(), remoteAddress()), offer));
+                preparation = steps;
+                preparedGeneration = linkGeneration;
+                steps.join(() -> {
+                    if (isPreparing(linkGeneration)) {
+                        report(new Prepared(linkGeneration));
+                    }
+                });
+            }
+            if (!steps.isDone()) {
+                return null;
+            }
+            try {
+                candidate = new TrunkStream(
+                        trunks.open(key, id, this, steps.take(), offer == null), this, 0, linkGeneration, 0, false);
+                return candidate;
+            } finally {
+                dropPreparation();
+            }
         } catch (RuntimeException | LinkageError | OutOfMemoryError e) {
             throw new LaneException(LaneException.Reason.SETUP, "could not be set up: " + e, e);
+        }
+    }
+
+    /** It stays true if the connection leaves its loop while the link is being prepared. */
+    private record Site(Loop loop, Settings settings, InetAddress localAddress, InetAddress remoteAddress)
+            implements LinkSite {}
+
+    boolean isPreparing(int linkGeneration) {
+        return preparation != null && preparedGeneration == linkGeneration;
+    }
+
+    private void dropPreparation() {
+        Preparation dropped = preparation;
+        preparation = null;
+        if (dropped != null) {
+            dropped.leave();
         }
     }
 
@@ -247,6 +313,7 @@ public final class Route {
 
     /** {@code refusal} is null unless the lane is to blame. */
     void dropCandidate(@Nullable Refusal refusal) {
+        dropPreparation();
         TrunkStream dropped = candidate;
         candidate = null;
         if (dropped != null) {
@@ -309,11 +376,13 @@ public final class Route {
 
     // What the handlers and the trunk need to know
 
-    Loop loop() {
+    @Override
+    public Loop loop() {
         return context.loop();
     }
 
-    Settings settings() {
+    @Override
+    public Settings settings() {
         return settings;
     }
 
@@ -321,11 +390,13 @@ public final class Route {
         return socket.origin();
     }
 
-    InetAddress localAddress() {
+    @Override
+    public InetAddress localAddress() {
         return socket.localAddress();
     }
 
-    InetAddress remoteAddress() {
+    @Override
+    public InetAddress remoteAddress() {
         return socket.remoteAddress();
     }
 

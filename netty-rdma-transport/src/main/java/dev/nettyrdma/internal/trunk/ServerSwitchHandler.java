@@ -31,8 +31,12 @@ public final class ServerSwitchHandler extends SwitchHandler {
     private static final String OTHER_HOST = "the ends are on different hosts or network namespaces;"
             + " containers on one host need netty.rdma.shm.directory on both";
 
+    /** Pairs of ports that one round tries for a lane: all of those between two hosts with eight each. */
+    private static final int MAX_PATHS = 64;
+
     private enum State {
         IDLE,
+        PREPARING,
         OFFERED,
         CONNECTING,
         PROVING,
@@ -50,6 +54,10 @@ public final class ServerSwitchHandler extends SwitchHandler {
     /** A lane that fails too often for the next round to try it. */
     private @Nullable Lane skipped;
 
+    /** The lane that the round is trying. */
+    private Lane trying = Lane.TCP;
+
+    private int pathsTried;
     private boolean present;
     private boolean peerPresent = true;
     private boolean sameHost;
@@ -164,16 +172,19 @@ public final class ServerSwitchHandler extends SwitchHandler {
     private void onTrunkAbandoned(Lane lane, @Nullable Refusal refusal) {
         route.dropCandidate(null);
         if (refusal != null) {
-            record(refusal);
+            onCandidateDown(refusal);
         } else {
             round.addFirst(lane);
+            tryNext();
         }
-        tryNext();
     }
 
     @Override
     void onCandidateDown(Refusal refusal) {
         record(refusal);
+        if (refusal.reason().concernsPath() && ++pathsTried < MAX_PATHS && route.hasUntriedPath(refusal.lane())) {
+            round.addFirst(refusal.lane());
+        }
         tryNext();
     }
 
@@ -198,6 +209,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
             return;
         }
         round.clear();
+        pathsTried = 0;
         if (wanted != null) {
             motive = wanted;
             wanted = null;
@@ -236,8 +248,13 @@ public final class ServerSwitchHandler extends SwitchHandler {
                 record(new Refusal(lane, Reason.OTHER_HOST, OTHER_HOST));
             } else if (isCommon(Lane.TCP) && proxy != null) {
                 record(new Refusal(lane, Reason.PROXY, proxy));
-            } else if (offer(lane)) {
-                return;
+            } else {
+                pathsTried = lane == trying ? pathsTried : 0;
+                trying = lane;
+                generation++;
+                if (offer(lane)) {
+                    return;
+                }
             }
         }
         if (route.current() == null && !isCommon(Lane.TCP) && wanted == null) {
@@ -248,9 +265,22 @@ public final class ServerSwitchHandler extends SwitchHandler {
         }
     }
 
+    @Override
+    void onPrepared() {
+        if (!offer(trying)) {
+            tryNext();
+        }
+    }
+
     private boolean offer(Lane lane) {
         try {
-            TrunkStream candidate = route.openCandidate(lane, ++generation);
+            // A new connection would wait for the attempt. It takes the socket, and a later round tries the path again.
+            TrunkStream candidate =
+                    route.openCandidate(lane, generation, motive != SwitchReason.WIREUP || !isCommon(Lane.TCP));
+            if (candidate == null) {
+                state = State.PREPARING;
+                return true;
+            }
             Trunk trunk = candidate.trunk;
             if (trunk.isOpen()) {
                 commitTo(lane);
@@ -264,7 +294,10 @@ public final class ServerSwitchHandler extends SwitchHandler {
             }
             return true;
         } catch (LaneException e) {
-            record(ownRefusal(lane, e));
+            record(
+                    e.getMessage().startsWith("on the ")
+                            ? new Refusal(lane, e.reason(), e.getMessage())
+                            : ownRefusal(lane, e));
             return false;
         }
     }

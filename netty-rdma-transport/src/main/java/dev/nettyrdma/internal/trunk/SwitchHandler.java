@@ -63,6 +63,9 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     /** {@code event} is about the candidate. */
     abstract void onCandidateEvent(Route.Event event, TrunkStream candidate);
 
+    /** The candidate can be opened now. */
+    abstract void onPrepared();
+
     /** The peer has dropped the candidate. */
     abstract void onCandidateDown(Refusal refusal);
 
@@ -96,6 +99,8 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
             Refusal refusal = new Refusal(candidate.lane(), reason, "on the " + peer + ", " + text);
             dropCandidate(refusal);
             onCandidateDown(refusal);
+        } else if (route.isPreparing(generation) && this instanceof ClientSwitchHandler) {
+            route.dropCandidate(null);
         } else if (current != null) {
             if (reason != Reason.MOVED || current.isUnproven()) {
                 // The peer's end of the trunk has failed or is gone. Each other stream hears so on its own socket.
@@ -111,6 +116,10 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
             usePeerLanes(greeted.peerLanes());
             onHandshakeDone(greeted);
             ctx.fireUserEventTriggered(event);
+        } else if (event instanceof Route.Prepared(int generation)) {
+            if (route.isPreparing(generation)) {
+                onPrepared();
+            }
         } else if (event instanceof Route.Event linkEvent) {
             if (linkEvent instanceof Route.Failed failed && failed.cause().reason() == Reason.PROTOCOL) {
                 throw new ProtocolException(failed.cause().getMessage());
@@ -139,6 +148,8 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         TrunkStream candidate = route.candidate(generation);
         if (candidate != null) {
             dropCandidate(ownRefusal(candidate.lane(), cause));
+        } else if (route.isPreparing(generation)) {
+            route.dropCandidate(null);
         }
     }
 

@@ -67,9 +67,9 @@ final class Trunk implements LinkOwner {
     private int streamCount;
     private State state = State.BUILDING;
 
-    /** Opens the link, with the settings and addresses of the first stream. {@code offer} is null on the server. */
+    /** Opens the link, with the settings and addresses of the first stream.  */
     @SuppressWarnings("NullAway") // While it is being opened, a link asks only for what is set before.
-    Trunk(Trunks table, Trunks.@Nullable Key key, long id, Route first, LaneProvider provider, byte @Nullable [] offer)
+    Trunk(Trunks table, Trunks.@Nullable Key key, long id, Route first, LaneProvider.Prepared prepared, boolean server)
             throws LaneException {
         this.table = table;
         this.key = key;
@@ -77,9 +77,9 @@ final class Trunk implements LinkOwner {
         settings = first.settings();
         localAddress = first.localAddress();
         remoteAddress = first.remoteAddress();
-        server = offer == null;
+        this.server = server;
         number = table.nextNumber();
-        link = provider.open(this, offer);
+        link = prepared.open(this);
         turns = new Turns(table.loop, link);
         departures = new Departures(table.loop);
     }
@@ -135,6 +135,7 @@ final class Trunk implements LinkOwner {
     void open() {
         if (state == State.BUILDING) {
             state = State.OPEN;
+            link.onBuilt(null);
             streams().stream().filter(stream -> stream.id != 0).forEach(TrunkStream::onTrunkOpen);
         }
     }
@@ -144,6 +145,9 @@ final class Trunk implements LinkOwner {
         streams[stream.id] = null;
         streamCount--;
         if (state == State.BUILDING && stream.id == 0) {
+            if (refusal != null) {
+                link.onBuilt(new LaneException(refusal.reason(), refusal.text()));
+            }
             streams().forEach(waiting -> waiting.onTrunkAbandoned(refusal));
             retire();
         } else if (streamCount == 0 && (state == State.RETIRED || !table.holds(this))) {

@@ -13,6 +13,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** The trunks of one loop, and the keys by which a connection finds the one that it may join. */
@@ -35,6 +37,7 @@ public final class Trunks implements AutoCloseable {
     final Loop loop;
     private final Set<Trunk> all = new HashSet<>();
     private final Map<Key, Trunk> joinable = new HashMap<>();
+    private final Map<Key, Preparation> preparing = new HashMap<>();
     private final LinkedHashMap<Destination, UUID> loopIds = new LinkedHashMap<>(16, 0.75f, true);
     private long opened;
     private boolean shuttingDown;
@@ -73,10 +76,22 @@ public final class Trunks implements AutoCloseable {
         return ++opened;
     }
 
+    /** Returns the preparation that is under way for a key, or starts one. */
+    Preparation prepare(@Nullable Key key, Supplier<CompletableFuture<LaneProvider.Prepared>> start) {
+        Preparation preparation = preparing.get(key);
+        if (preparation == null) {
+            preparation = new Preparation(start.get(), () -> preparing.remove(key));
+            if (key != null) {
+                preparing.put(key, preparation);
+            }
+        }
+        return preparation;
+    }
+
     /** Starts to build a trunk. Without a key, it is not shared. */
-    Trunk open(@Nullable Key key, long id, Route first, LaneProvider provider, byte @Nullable [] offer)
+    Trunk open(@Nullable Key key, long id, Route first, LaneProvider.Prepared prepared, boolean server)
             throws LaneException {
-        Trunk trunk = new Trunk(this, key, id, first, provider, offer);
+        Trunk trunk = new Trunk(this, key, id, first, prepared, server);
         all.add(trunk);
         if (key != null && !shuttingDown) {
             joinable.putIfAbsent(key, trunk);

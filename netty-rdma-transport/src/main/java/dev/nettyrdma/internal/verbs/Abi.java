@@ -15,9 +15,15 @@ import java.lang.invoke.MethodHandle;
 final class Abi {
     /**
      * Add this to the generated offset of a field that lies behind one {@code pthread_mutex_t}, as do all of {@code
-     * ibv_qp_ex} after its base. The bindings describe x86-64, where a mutex has 40 bytes; on arm64 it has 48.
+     * ibv_qp_ex} after its base. The bindings describe x86-64, where a mutex has 40 bytes; on arm64 glibc's has 48, and musl's 40.
      */
-    static final long BEHIND_MUTEX = "aarch64".equals(System.getProperty("os.arch")) ? 8 : 0;
+    static final long BEHIND_MUTEX = "aarch64".equals(System.getProperty("os.arch"))
+                    && Linker.nativeLinker()
+                            .defaultLookup()
+                            .find("gnu_get_libc_version")
+                            .isPresent()
+            ? 8
+            : 0;
 
     private static final Logger LOG = System.getLogger(Abi.class.getName());
     private static final MethodHandle HOT = Linker.nativeLinker()

@@ -38,7 +38,13 @@ public final class CompletionQueue implements AutoCloseable {
         try {
             Descriptors.setNonBlocking(fd());
             CFunction.Result created = create(entries);
-            if (created.value() == 0 && created.errno() == LibC.EOPNOTSUPP()) {
+            // Before rdma-core 38, EFA takes a channel and only refuses to arm.
+            boolean neverArms = created.value() != 0
+                    && Math.abs(Abi.call(requestNotify, created.value(), 0, 0)) == LibC.EOPNOTSUPP();
+            if (neverArms) {
+                Abi.destroy(device, "ibv_destroy_cq", LibVerbs.ibv_destroy_cq$address(), created.value());
+            }
+            if (neverArms || (created.value() == 0 && created.errno() == LibC.EOPNOTSUPP())) {
                 closeChannel();
                 created = create(entries);
             }
@@ -96,7 +102,8 @@ public final class CompletionQueue implements AutoCloseable {
     }
 
     private CFunction.Result create(int entries) {
-        return CFunction.call(LibVerbs.ibv_create_cq$address(), device.context(), entries, 0, channel, 0);
+        return CFunction.call(
+                LibVerbs.ibv_create_cq$address(), device.context(), entries, 0, channel, device.nextCompletionVector());
     }
 
     private void closeChannel() {

@@ -18,18 +18,25 @@ import dev.nettyrdma.internal.verbs.PortInfo.GidType;
 import java.io.IOException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
 
 /**
  * The process's one context and protection domain of a device. Each {@link Devices#open} and each registration holds a
  * reference, and the last to let go closes it. Thread-safe.
  */
 public final class Device implements Registrar, AutoCloseable {
+    private static final int MAX_PARTITIONS = 256;
+    private static final int INTERFACE_NAME_BYTES = 16;
+
+    private final AtomicInteger completionQueues = new AtomicInteger();
     /** Also the lock of the counts. */
     private final Devices devices;
 
@@ -232,17 +239,63 @@ public final class Device implements Registrar, AutoCloseable {
             }
             List<PortInfo> ports = new ArrayList<>();
             for (int port = 1; port <= limits.ports(); port++) {
-                ports.add(PortInfo.of(port, attributes.get(port - 1), gids(table, count, port), entry.sysfs()));
+                ports.add(PortInfo.of(
+                        port,
+                        attributes.get(port - 1),
+                        gids(table, count, port),
+                        partitionKeys(port, attributes.get(port - 1), arena),
+                        entry.sysfs()));
             }
             return List.copyOf(ports);
         }
     }
 
-    private static List<GidEntry> gids(MemorySegment table, long count, int port) {
+    private List<Integer> partitionKeys(int port, MemorySegment attributes, Arena arena) {
+        MemorySegment key = arena.allocate(Short.BYTES);
+        List<Integer> keys = new ArrayList<>();
+        for (int i = 0;
+                i < Math.min(MAX_PARTITIONS, Short.toUnsignedInt(ibv_port_attr.pkey_tbl_len(attributes)));
+                i++) {
+            boolean known = CFunction.call(LibVerbs.ibv_query_pkey$address(), context, port, i, key.address())
+                            .intValue()
+                    == 0;
+            keys.add(known ? Short.toUnsignedInt(key.asByteBuffer().getShort()) : 0);
+        }
+        return List.copyOf(keys);
+    }
+
+    /** The table also lists GIDs whose network device is in another namespace, where the index means something else. */
+    private boolean isInThisNamespace(MemorySegment row) {
+        int index = ibv_gid_entry.ndev_ifindex(row);
+        try (Arena arena = Arena.ofConfined()) {
+            MemorySegment name = arena.allocate(INTERFACE_NAME_BYTES);
+            if (index == 0
+                    || CFunction.call(LibC.if_indextoname$address(), index, name.address())
+                                    .value()
+                            == 0) {
+                return index == 0;
+            }
+            Path own = entry.sysfs()
+                    .resolve("ports/" + ibv_gid_entry.port_num(row) + "/gid_attrs/ndevs/"
+                            + ibv_gid_entry.gid_index(row));
+            return Files.readString(own).strip().equals(name.getString(0));
+        } catch (IOException noSysfs) {
+            return true;
+        }
+    }
+
+    /** Returns each of the device's completion vectors in turn, so that the interrupts of many loops spread over cores. */
+    int nextCompletionVector() {
+        return Math.floorMod(
+                completionQueues.getAndIncrement(),
+                Math.max(1, Mem.getInt(context + ibv_context.num_comp_vectors$offset())));
+    }
+
+    private List<GidEntry> gids(MemorySegment table, long count, int port) {
         List<GidEntry> gids = new ArrayList<>();
         for (long i = 0; i < count; i++) {
             MemorySegment row = ibv_gid_entry.asSlice(table, i);
-            if (ibv_gid_entry.port_num(row) == port) {
+            if (ibv_gid_entry.port_num(row) == port && isInThisNamespace(row)) {
                 int code = ibv_gid_entry.gid_type(row);
                 GidType older = code == LibVerbs.IBV_GID_TYPE_ROCE_V1() ? GidType.ROCE_V1 : GidType.INFINIBAND;
                 GidType type = code == LibVerbs.IBV_GID_TYPE_ROCE_V2() ? GidType.ROCE_V2 : older;
@@ -252,9 +305,12 @@ public final class Device implements Registrar, AutoCloseable {
         return List.copyOf(gids);
     }
 
+    /** A completion orders all writes before it. Two RDMA WRITEs to one place have none between them, so they stay strict. */
     private static int accessFlags(int access) {
         return ((access & LOCAL_WRITE) != 0 ? LibVerbs.IBV_ACCESS_LOCAL_WRITE() : 0)
-                | ((access & REMOTE_WRITE) != 0 ? LibVerbs.IBV_ACCESS_REMOTE_WRITE() : 0)
+                | ((access & REMOTE_WRITE) != 0
+                        ? LibVerbs.IBV_ACCESS_REMOTE_WRITE()
+                        : LibVerbs.IBV_ACCESS_RELAXED_ORDERING())
                 | ((access & REMOTE_READ) != 0 ? LibVerbs.IBV_ACCESS_REMOTE_READ() : 0);
     }
 

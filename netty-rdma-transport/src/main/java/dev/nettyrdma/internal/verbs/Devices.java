@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
+import dev.nettyrdma.internal.os.Numa;
 import dev.nettyrdma.internal.os.Shortage;
 import dev.nettyrdma.internal.verbs.Inventory.DeviceInfo;
 import java.io.IOException;
@@ -68,7 +69,12 @@ public final class Devices {
         Map<String, String> unusable = new LinkedHashMap<>();
         for (Entry entry : entries(list)) {
             try (Device device = open(entry)) {
-                devices.add(new DeviceInfo(entry.name, entry.infiniBandTransport, device.limits(), device.ports()));
+                devices.add(new DeviceInfo(
+                        entry.name,
+                        entry.infiniBandTransport,
+                        Numa.ofDevice(entry.sysfs),
+                        device.limits(),
+                        device.ports()));
             } catch (IOException e) {
                 boolean denied = e instanceof ErrnoException call
                         && (call.errno() == LibC.EACCES() || call.errno() == LibC.EPERM());

@@ -18,5 +18,6 @@ public record Inventory(
         List<DeviceInfo> devices,
         Map<String, String> unusable) {
     /** A device that works. {@code infiniBandTransport} also holds for RoCE, but not for iWARP or EFA. */
-    public record DeviceInfo(String name, boolean infiniBandTransport, DeviceLimits limits, List<PortInfo> ports) {}
+    public record DeviceInfo(
+            String name, boolean infiniBandTransport, int numaNode, DeviceLimits limits, List<PortInfo> ports) {}
 }

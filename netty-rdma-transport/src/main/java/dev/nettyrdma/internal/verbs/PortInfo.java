@@ -10,7 +10,7 @@ import java.util.List;
  * A port as it was when asked.
  *
  * @param mtuCode the active MTU as verbs encodes it: 1 is 256 bytes, 5 is 4096
- * @param gids the entries in use; the table may have holes
+ * @param gids the entries in use in this network namespace; the table may have holes
  * @param sysfs the port's directory, which holds {@code counters} and, on most devices, {@code hw_counters}
  */
 public record PortInfo(
@@ -24,6 +24,7 @@ public record PortInfo(
         long maxMessageBytes,
         boolean needsGlobalRoute,
         List<GidEntry> gids,
+        List<Integer> partitionKeys,
         Path sysfs) {
     private static final List<String> STATES =
             List.of("unknown", "down", "init", "armed", "active", "active, deferred");
@@ -53,7 +54,8 @@ public record PortInfo(
     /** One row of the GID table. */
     public record GidEntry(int index, Gid gid, GidType type) {}
 
-    static PortInfo of(int number, MemorySegment attributes, List<GidEntry> gids, Path deviceSysfs) {
+    static PortInfo of(
+            int number, MemorySegment attributes, List<GidEntry> gids, List<Integer> partitionKeys, Path deviceSysfs) {
         int state = ibv_port_attr.state(attributes);
         int layer = ibv_port_attr.link_layer(attributes);
         String other = layer == LibVerbs.IBV_LINK_LAYER_INFINIBAND() ? "InfiniBand" : "unspecified";
@@ -69,6 +71,7 @@ public record PortInfo(
                 Integer.toUnsignedLong(ibv_port_attr.max_msg_sz(attributes)),
                 (ibv_port_attr.flags(attributes) & LibVerbs.IBV_QPF_GRH_REQUIRED()) != 0,
                 gids,
+                partitionKeys,
                 deviceSysfs.resolve("ports").resolve(Integer.toString(number)));
     }
 

@@ -10,6 +10,7 @@ import dev.nettyrdma.internal.os.CFunction;
 import dev.nettyrdma.internal.os.ErrnoException;
 import java.lang.foreign.Arena;
 import java.lang.foreign.MemorySegment;
+import org.jspecify.annotations.Nullable;
 
 /** Creates and connects RC queue pairs. */
 public final class ReliableConnection {
@@ -36,14 +37,18 @@ public final class ReliableConnection {
     /** What the sending half needs to know. */
     public record Requester(int psn, int readDepth, int timeout, int retryCount, int rnrRetryCount) {}
 
-    /** Returns a queue pair in INIT, which receives through {@code receives}. */
+    /** The size of a queue pair. With a {@code receiveDepth} of 0, it draws on a shared receive queue. */
+    public record Capacity(int sendDepth, int receiveDepth, int inlineBytes) {}
+
+    /** Returns a queue pair in INIT. */
     public static QueuePair create(
             Device device,
+            ThreadDomain domain,
             int port,
+            int partitionIndex,
             CompletionQueue completions,
-            SharedReceiveQueue receives,
-            int sendDepth,
-            int inlineBytes)
+            @Nullable SharedReceiveQueue receives,
+            Capacity wanted)
             throws ErrnoException {
         QueuePair queuePair;
         try (Arena arena = Arena.ofConfined()) {
@@ -51,12 +56,14 @@ public final class ReliableConnection {
             ibv_qp_init_attr.qp_type(init, LibVerbs.IBV_QPT_RC());
             ibv_qp_init_attr.send_cq(init, MemorySegment.ofAddress(completions.handle()));
             ibv_qp_init_attr.recv_cq(init, MemorySegment.ofAddress(completions.handle()));
-            ibv_qp_init_attr.srq(init, MemorySegment.ofAddress(receives.handle()));
+            ibv_qp_init_attr.srq(init, MemorySegment.ofAddress(receives == null ? 0 : receives.handle()));
             MemorySegment capacity = ibv_qp_init_attr.cap(init);
-            ibv_qp_cap.max_send_wr(capacity, sendDepth);
+            ibv_qp_cap.max_send_wr(capacity, wanted.sendDepth);
+            ibv_qp_cap.max_recv_wr(capacity, wanted.receiveDepth);
+            ibv_qp_cap.max_recv_sge(capacity, Math.min(1, wanted.receiveDepth));
             ibv_qp_cap.max_send_sge(capacity, SendChain.MAX_SEGMENTS);
-            ibv_qp_cap.max_inline_data(capacity, inlineBytes);
-            long handle = CFunction.call(LibVerbs.ibv_create_qp$address(), device.protectionDomain(), init.address())
+            ibv_qp_cap.max_inline_data(capacity, wanted.inlineBytes);
+            long handle = CFunction.call(LibVerbs.ibv_create_qp$address(), domain.protectionDomain(), init.address())
                     .pointerOrThrow("ibv_create_qp");
             queuePair = new QueuePair(device, handle, ibv_qp_cap.max_inline_data(capacity));
         }
@@ -66,6 +73,7 @@ public final class ReliableConnection {
             int access = LibVerbs.IBV_ACCESS_REMOTE_READ() | LibVerbs.IBV_ACCESS_REMOTE_WRITE();
             queuePair.modify("INIT", LibVerbs.IBV_QPS_INIT(), mask, attributes -> {
                 ibv_qp_attr.port_num(attributes, (byte) port);
+                ibv_qp_attr.pkey_index(attributes, (short) partitionIndex);
                 ibv_qp_attr.qp_access_flags(attributes, access);
             });
             return queuePair;

@@ -66,7 +66,7 @@ final class CompletionPoller extends Poller implements AutoCloseable {
             }
         }
         if (!closed) {
-            nic.receives.postIfDue();
+
             nic.capacity.serve();
         }
         return count;
@@ -74,8 +74,9 @@ final class CompletionPoller extends Poller implements AutoCloseable {
 
     @Override
     protected void arm() {
-        if (!closed) {
-            nic.receives.post();
+        ReceiveSlots shared = nic.sharedReceives();
+        if (!closed && shared != null) {
+            shared.post();
         }
         if (closed || armed) {
             return;
@@ -112,9 +113,12 @@ final class CompletionPoller extends Poller implements AutoCloseable {
         long id = WorkCompletion.id(completion);
         if (id < 0) {
             nic.onSendCompletion(completion);
-        } else {
-            nic.onReceiveCompletion(completion, nic.receives.begin(id));
-            nic.receives.end();
+            return;
+        }
+        ReceiveSlots receives = nic.receivesOf(completion);
+        if (receives != null) {
+            nic.onReceiveCompletion(completion, receives.begin(id));
+            receives.end();
         }
     }
 

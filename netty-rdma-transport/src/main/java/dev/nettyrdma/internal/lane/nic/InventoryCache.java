@@ -6,8 +6,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps the last scan of the machine's devices while any loop uses it. A scan opens every idle adapter, on an event
- * loop, so all loops share one and repeat it rarely. Thread-safe.
+ * Keeps the last scan of the machine's devices while any loop uses it. A scan opens every idle adapter, so all loops share one and repeat it rarely. Thread-safe.
  */
 final class InventoryCache {
 
@@ -17,9 +16,8 @@ final class InventoryCache {
     static final long SHORT_LIFE_NS = 1_000_000_000;
 
     private final Devices devices;
-    private @Nullable Inventory inventory;
-    private long scannedAtNs;
-    private int users;
+    private volatile @Nullable Inventory inventory;
+    private volatile long scannedAtNs;
 
     // Not under the lock, so that a loop which expires the scan never waits for another loop's scan.
     private final AtomicLong lifeNs = new AtomicLong();
@@ -28,27 +26,35 @@ final class InventoryCache {
         this.devices = devices;
     }
 
-    synchronized void retain() {
-        users++;
+    void clear() {
+        inventory = null;
     }
 
-    synchronized void release() {
-        if (--users == 0) {
-            inventory = null;
-        }
+    /** Returns the last good scan, however old. */
+    @Nullable
+    Inventory last() {
+        return inventory;
     }
 
-    synchronized Inventory get(long nowNs) {
+    /** Returns null if a scan is needed. */
+    @Nullable
+    Inventory peek(long nowNs) {
         long life = lifeNs.get();
-        if (inventory != null && life > 0 && nowNs - scannedAtNs < life) {
-            return inventory;
+        return life > 0 && nowNs - scannedAtNs < life ? inventory : null;
+    }
+
+    /** A slow call. */
+    synchronized Inventory get(long nowNs) {
+        Inventory known = peek(nowNs);
+        if (known != null) {
+            return known;
         }
         lifeNs.set(LIFE_NS);
-        scannedAtNs = nowNs;
         Inventory scanned = devices.scan();
         // A failed call may have been a passing shortage, such as of descriptors.
         boolean failed = scanned.mayPass() || (scanned.devices().isEmpty() && scanned.problem() == null);
         inventory = failed ? null : scanned;
+        scannedAtNs = nowNs;
         return scanned;
     }
 

@@ -1,58 +1,49 @@
 package dev.nettyrdma.internal.lane.nic;
 
-import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
+import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
-import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Selector;
+import dev.nettyrdma.internal.os.Numa;
+import dev.nettyrdma.internal.stats.Counters;
 import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.Inventory;
 import java.io.IOException;
-import java.net.InetAddress;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import org.jspecify.annotations.Nullable;
+import java.util.concurrent.CompletableFuture;
 
 /** The {@link Nic}s of one loop, and which devices have failed it lately. */
 final class LoopNics implements AutoCloseable {
     private static final long FAILURE_MEMORY_NS = 30_000_000_000L;
 
-    private record PeerPath(String device, InetAddress peer) {}
+    private record Key(String device, Lane lane) {}
 
     private record EventWatch(Selector.Watch watch, Set<Nic<?>> users) {}
 
     final Loop loop;
     final NicResources resources;
+    final SlowCalls slow;
+    /** Spreads the loops over the ports that are equally good. */
+    final int number;
+
+    final int numaNode = Numa.ofThread();
     private final Map<Device, EventWatch> eventWatches = new HashMap<>();
     private final List<Nic<?>> nics = new ArrayList<>();
     private final Map<String, Long> failedAtNs = new HashMap<>();
-    private final Map<PeerPath, Long> pathFailedAtNs = new HashMap<>();
+    private final Map<Key, CompletableFuture<Nic<?>>> opening = new HashMap<>();
     private boolean sawDevice;
 
     LoopNics(Loop loop, NicResources resources) {
         this.loop = loop;
         this.resources = resources;
-        resources.inventory.retain();
-    }
-
-    /** Returns the paths for an owner's next link, the best first. Devices that lately failed, or lost its peer, come last. */
-    List<Path> rank(PathChoice choice, LinkOwner owner) throws LaneException {
-        choice.avoiding(device -> Math.min(
-                sinceNs(failedAtNs.get(device)),
-                sinceNs(pathFailedAtNs.get(new PeerPath(device, owner.remoteAddress())))));
-        try {
-            return choice.rank(inventory());
-        } catch (LaneException e) {
-            if (e.reason().retryable()) {
-                resources.inventory.expireSoon();
-            }
-            throw e;
-        }
+        slow = new SlowCalls(loop, resources.threads);
+        number = resources.addLoop();
     }
 
     /** Setting something up on a device failed, so every link of this loop tries it last. */
@@ -67,37 +58,53 @@ final class LoopNics implements AutoCloseable {
         failedAtNs.put(device, loop.nanoTime());
     }
 
-    void notePathFailure(String device, LinkOwner owner) {
-        long nowNs = loop.nanoTime();
-        pathFailedAtNs.values().removeIf(atNs -> nowNs - atNs > FAILURE_MEMORY_NS);
-        pathFailedAtNs.put(new PeerPath(device, owner.remoteAddress()), nowNs);
-    }
-
     /** Returns the loop's working {@link Nic} for a device and lane, set up on first use. */
-    Nic<?> get(String deviceName, NicLane lane) throws IOException {
+    CompletableFuture<Nic<?>> get(String deviceName, NicLane lane) {
         for (Nic<?> nic : nics) {
             if (nic.name().equals(deviceName) && nic.lane() == lane.lane && nic.takesNewLinks()) {
-                return nic;
+                return CompletableFuture.completedFuture(nic);
             }
         }
-        Nic.Setup setup = new Nic.Setup(this, lane.lane, resources.devices.open(deviceName));
+        Key key = new Key(deviceName, lane.lane);
+        CompletableFuture<Nic<?>> opened = opening.get(key);
+        if (opened == null) {
+            Counters counters = loop.stats().of(lane.lane, deviceName);
+            opened = slow.<Nic<?>>inOrder(() -> open(deviceName, lane, counters))
+                    .whenComplete((_, _) -> opening.remove(key))
+                    .thenCompose(this::start);
+            opening.put(key, opened);
+        }
+        return opened;
+    }
+
+    private Nic<?> open(String deviceName, NicLane lane, Counters counters) throws IOException {
+        Nic.Setup setup = new Nic.Setup(this, lane.lane, resources.devices.open(deviceName), counters);
         try {
-            Nic<?> nic = lane.newNic(setup);
+            return lane.newNic(setup);
+        } catch (Throwable e) {
+            setup.undoNow();
+            throw e;
+        }
+    }
+
+    private CompletableFuture<Nic<?>> start(Nic<?> nic) {
+        nics.add(nic);
+        try {
             nic.start();
-            nics.add(nic);
             // Whatever changed before now raised no event here.
             resources.inventory.expireSoon();
-            return nic;
-        } catch (Throwable e) {
-            setup.undo();
-            throw e;
+            return CompletableFuture.completedFuture(nic);
+        } catch (IOException | RuntimeException e) {
+            nic.close();
+            return CompletableFuture.failedFuture(e);
         }
     }
 
     @Override
     public void close() {
+        slow.onLoopEnding();
         List.copyOf(nics).forEach(Nic::close);
-        resources.inventory.release();
+        resources.removeLoop(number);
     }
 
     /** A retired {@link Nic} and its successor share one watch, because epoll takes a descriptor only once. */
@@ -131,8 +138,15 @@ final class LoopNics implements AutoCloseable {
         nics.remove(nic);
     }
 
-    private Inventory inventory() {
-        Inventory scanned = resources.inventory.get(loop.nanoTime());
+    CompletableFuture<Inventory> inventory() {
+        Inventory known = resources.inventory.peek(loop.nanoTime());
+        return (known != null
+                        ? CompletableFuture.completedFuture(known)
+                        : slow.inOrder(() -> resources.inventory.get(loop.nanoTime())))
+                .thenApply(this::interpret);
+    }
+
+    private Inventory interpret(Inventory scanned) {
         if (scanned.problem() != null && sawDevice) {
             // A device leaves the list while it is reset, and a scan that finds none is cheap.
             resources.inventory.expire();
@@ -143,7 +157,8 @@ final class LoopNics implements AutoCloseable {
     }
 
     /** Returns {@link Long#MAX_VALUE} for a failure that never was, or is forgotten. */
-    private long sinceNs(@Nullable Long atNs) {
+    long sinceFailureNs(String device) {
+        Long atNs = failedAtNs.get(device);
         long sinceNs = atNs == null ? Long.MAX_VALUE : loop.nanoTime() - atNs;
         return sinceNs < FAILURE_MEMORY_NS ? sinceNs : Long.MAX_VALUE;
     }

@@ -5,7 +5,10 @@ import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.lane.nic.pending.Arbiter;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.link.LinkSite;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
@@ -18,6 +21,7 @@ import dev.nettyrdma.internal.verbs.AsyncEvents;
 import dev.nettyrdma.internal.verbs.AsyncEvents.Event;
 import dev.nettyrdma.internal.verbs.CompletionQueue;
 import dev.nettyrdma.internal.verbs.Device;
+import dev.nettyrdma.internal.verbs.Gid;
 import dev.nettyrdma.internal.verbs.ReceiveChain;
 import dev.nettyrdma.internal.verbs.SendChain;
 import dev.nettyrdma.internal.verbs.WorkCompletion;
@@ -26,6 +30,11 @@ import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
+import java.util.function.BiConsumer;
+import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -45,9 +54,13 @@ public abstract class Nic<L extends NicLink<?>> {
         public final Device device;
         private final LoopNics nics;
         private final Lane lane;
-        private final Deque<Runnable> undo = new ArrayDeque<>();
+        private final Counters counters;
+        private final Deque<Step> undo = new ArrayDeque<>();
 
-        Setup(LoopNics nics, Lane lane, Device device) {
+        private record Step(Runnable action, boolean slow) {}
+
+        Setup(LoopNics nics, Lane lane, Device device, Counters counters) {
+            this.counters = counters;
             this.nics = nics;
             this.lane = lane;
             this.device = device;
@@ -67,14 +80,28 @@ public abstract class Nic<L extends NicLink<?>> {
             return NicSizes.fit(settings(), budgetBytes(), maxSlotBytes, maxReceives, maxCompletions);
         }
 
-        /** Actions run in reverse order. */
+        /** Adds a slow call. Actions run in reverse order. */
         public void onClose(Runnable action) {
-            undo.push(action);
+            undo.push(new Step(action, true));
+        }
+
+        /** Adds an action that needs the loop, unless the set-up fails. */
+        public void onCloseInLoop(Runnable action) {
+            undo.push(new Step(action, false));
+        }
+
+        void undoNow() {
+            while (!undo.isEmpty()) {
+                undo.pop().action.run();
+            }
         }
 
         void undo() {
-            while (!undo.isEmpty()) {
-                undo.pop().run();
+            while (!undo.isEmpty() && !undo.element().slow) {
+                undo.pop().action.run();
+            }
+            if (!undo.isEmpty()) {
+                nics.slow.inOrder(Executors.callable(undo.pop().action)).whenComplete((_, _) -> undo());
             }
         }
     }
@@ -90,15 +117,20 @@ public abstract class Nic<L extends NicLink<?>> {
     /** The requests of the current burst. */
     public final SendChain sendChain;
 
-    protected final ReceiveChain receiveChain = new ReceiveChain();
+    public final SlowCalls slow;
+
     /** By queue pair number or endpoint id. A closed link stays until the adapter is done with it. */
     protected final LongObjectHashMap<L> links = new LongObjectHashMap<>();
 
     final NicResources resources;
-    final ReceiveSlots receives;
+
     private final Setup setup;
     private final LoopNics nics;
     private final CompletionPoller poller;
+    private final AsyncEvents.Listener listener = (event, port) -> execute(() -> onEvent(event, port));
+    /** The receive queue that all links share, if there is one. */
+    private @Nullable ReceiveSlots sharedReceives;
+
     private final Task closeIfUnused = new Task(this::closeIfUnused);
     private final Timer idle = new Timer(this::closeIfUnused);
     /** Keeps other threads from waking a loop that has ended. */
@@ -109,9 +141,14 @@ public abstract class Nic<L extends NicLink<?>> {
     private int users;
 
     private boolean retired;
+    private boolean started;
     private boolean closed;
 
-    /** @param maxSends the requests that all links together may have outstanding */
+    /**
+     * Runs off the loop, so it touches nothing of the loop's. {@link #start} does.
+     *
+     * @param maxSends the requests that all links together may have outstanding
+     */
     @SuppressWarnings({"NullAway", "this-escape"}) // The parts only store this, and call it once the loop turns.
     protected Nic(Setup setup, NicSizes sizes, int maxSends) throws IOException {
         this.setup = setup;
@@ -122,30 +159,47 @@ public abstract class Nic<L extends NicLink<?>> {
         device = setup.device;
         device.enter();
         setup.onClose(device::leave);
-        setup.onClose(this::stop);
-        counters = loop.stats().of(setup.lane, name());
+        slow = nics.slow;
+        counters = setup.counters;
         arbiter = new Arbiter(loop);
         capacity = new SendCapacity(loop, arbiter, maxSends);
         sendChain = new SendChain(device);
         // Asked for together first, so that a refusal names all that is needed.
         resources.budget.charge(sizes.firstBytes());
         resources.budget.refund(sizes.firstBytes());
-        receives = new ReceiveSlots(this, newPool(Registrar.LOCAL_WRITE), receiveChain);
-        sendSlots = new SendSlots(loop, arbiter, newPool(Registrar.LOCAL_READ), sizes.sendSlots());
-        setup.onClose(sendSlots::close);
-        AsyncEvents.Listener listener = listener();
+        SlotPool sendPool = new SlotPool(this, Registrar.LOCAL_READ, sizes.firstSlots());
+        setup.onClose(sendPool::close);
+        sendSlots = new SendSlots(loop, arbiter, sendPool, sizes.sendSlots());
         completions = new CompletionQueue(device, sizes.completions(), listener);
         setup.onClose(completions::close);
         poller = new CompletionPoller(this);
-        setup.onClose(poller::close);
-        nics.watchEvents(device, this);
-        setup.onClose(() -> nics.unwatchEvents(device, this));
-        device.events().subscribe(listener);
-        setup.onClose(() -> device.events().unsubscribe(listener));
     }
 
-    /** Builds a link, and passes it to {@link #add}. */
-    protected abstract L open(LinkOwner owner, Path path) throws LaneException;
+    /** Makes the buffers of the receive queue that all links share. Call it before that queue is made. */
+    protected final void shareReceives(ReceiveChain chain) throws IOException {
+        SlotPool pool = new SlotPool(this, Registrar.LOCAL_WRITE, sizes.firstSlots());
+        setup.onClose(pool::close);
+        sharedReceives = new ReceiveSlots(
+                pool, chain, sizes.receiveSlots(), error -> fail(callFailed("posting receives", error)));
+    }
+
+    /** Makes the buffers of one link's own receive queue. It is a slow call. */
+    protected final ReceiveSlots ownReceives(
+            ReceiveChain chain, int firstSlots, int fullDepth, IntConsumer onPostFailed) throws IOException {
+        return new ReceiveSlots(new SlotPool(this, Registrar.LOCAL_WRITE, firstSlots), chain, fullDepth, onPostFailed);
+    }
+
+    public final @Nullable ReceiveSlots sharedReceives() {
+        return sharedReceives;
+    }
+
+    /** The lane's part of {@link LaneProvider#prepare}. What opens the link passes it to {@link #add}. */
+    protected abstract CompletableFuture<LaneProvider.Prepared> prepareLink(LinkSite site, Path path, List<Gid> ports);
+
+    /** Returns the queue that a receive completion is from, or null if that is gone. */
+    protected @Nullable ReceiveSlots receivesOf(long completion) {
+        return sharedReceives;
+    }
 
     /** Takes the completion of a send request, whose id is negative. Read it with {@link WorkCompletion}. */
     protected abstract void onSendCompletion(long completion);
@@ -191,7 +245,7 @@ public abstract class Nic<L extends NicLink<?>> {
     /** Runs an action on the loop, from any thread, unless this closes first. */
     public final void execute(Runnable action) {
         synchronized (closeLock) {
-            if (!closed) {
+            if (started && !closed) {
                 loop.execute(() -> {
                     if (!closed) {
                         action.run();
@@ -206,9 +260,57 @@ public abstract class Nic<L extends NicLink<?>> {
         nics.noteFailure(name());
     }
 
-    /** Makes one owner try the device last: the fault may lie with its peer, or on the way there. */
-    public final void notePathFailure(LinkOwner owner) {
-        nics.notePathFailure(name(), owner);
+    /** Runs a slow call for a link, and stays open until its result has been handled. */
+    public final <T> void runSlowly(Callable<T> call, BiConsumer<T, @Nullable Throwable> then) {
+        retain();
+        slow.inOrder(call).whenComplete((result, failure) -> {
+            try {
+                then.accept(result, failure);
+            } finally {
+                release();
+            }
+        });
+    }
+
+    final CompletableFuture<LaneProvider.Prepared> prepare(LinkSite site, Path path, List<Gid> ports) {
+        retain();
+        return prepareLink(site, path, ports)
+                .<LaneProvider.Prepared>thenApply(Reserved::new)
+                .whenComplete((_, cause) -> {
+                    if (cause != null) {
+                        release();
+                    }
+                });
+    }
+
+    /** A prepared link, for which this stays open. */
+    private final class Reserved implements LaneProvider.Prepared {
+        private final LaneProvider.Prepared link;
+
+        Reserved(LaneProvider.Prepared link) {
+            this.link = link;
+        }
+
+        @Override
+        public Link open(LinkOwner owner) throws LaneException {
+            if (failure != null || closed) {
+                discard();
+                throw failure != null
+                        ? failure
+                        : new LaneException(Reason.OTHER, name() + ": the event loop has ended");
+            }
+            try {
+                return link.open(owner);
+            } finally {
+                release();
+            }
+        }
+
+        @Override
+        public void discard() {
+            link.discard();
+            release();
+        }
     }
 
     /** Lets present links go on, while new ones get a new Nic. */
@@ -233,14 +335,18 @@ public abstract class Nic<L extends NicLink<?>> {
 
     /** Returns a listener for a queue that all links share, whose failure is the failure of all. */
     protected final AsyncEvents.Listener listener() {
-        return (event, port) -> execute(() -> onEvent(event, port));
+        return listener;
     }
 
     protected final L add(L link) {
         links.put(link.id, link);
+        retain();
+        return link;
+    }
+
+    final void retain() {
         users++;
         idle.cancel();
-        return link;
     }
 
     /** Returns a copy, because links remove themselves. */
@@ -270,7 +376,14 @@ public abstract class Nic<L extends NicLink<?>> {
     }
 
     final void start() throws IOException {
-        receives.start();
+        synchronized (closeLock) {
+            started = true;
+        }
+        nics.watchEvents(device, this);
+        device.events().subscribe(listener);
+        if (sharedReceives != null) {
+            sharedReceives.fill();
+        }
         if (failure != null) {
             throw failure;
         }
@@ -279,26 +392,26 @@ public abstract class Nic<L extends NicLink<?>> {
     }
 
     final void close() {
-        stop();
-        for (L link : allLinks()) {
-            link.fail(new LaneException(Reason.OTHER, name() + ": the event loop has ended"));
-            link.close();
+        if (closed) {
+            return;
         }
-        setup.undo();
-        nics.remove(this);
-    }
-
-    private void stop() {
         synchronized (closeLock) {
             closed = true;
         }
         idle.cancel();
-    }
-
-    private SlotPool newPool(int access) throws IOException {
-        SlotPool pool = new SlotPool(loop, device, access, sizes, resources);
-        setup.onClose(pool::close);
-        return pool;
+        for (L link : allLinks()) {
+            link.fail(new LaneException(Reason.OTHER, name() + ": the event loop has ended"));
+            link.close();
+        }
+        poller.close();
+        sendSlots.close();
+        nics.unwatchEvents(device, this);
+        device.events().unsubscribe(listener);
+        if (sharedReceives != null) {
+            sharedReceives.stop();
+        }
+        nics.remove(this);
+        setup.undo();
     }
 
     private void closeIfUnused() {

@@ -5,21 +5,24 @@ import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LaneProvider;
-import dev.nettyrdma.internal.link.Link;
-import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.link.LaneProvider.Prepared;
+import dev.nettyrdma.internal.link.LinkSite;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.os.Shortage;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.verbs.Gid;
 import dev.nettyrdma.internal.verbs.Inventory;
 import dev.nettyrdma.internal.verbs.Inventory.DeviceInfo;
 import dev.nettyrdma.internal.verbs.Library;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.util.List;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
-/** A lane that uses an adapter. It chooses a device, and opens the link on the loop's {@link Nic} for that device. */
+/** A lane that uses an adapter. It chooses a port, and prepares the link on the loop's {@link Nic} for that device. */
 public abstract class NicLane implements LaneProvider {
     final Lane lane;
     private final NicResources resources;
@@ -32,9 +35,10 @@ public abstract class NicLane implements LaneProvider {
     /** Returns why the lane cannot use a device, or null if it can. */
     protected abstract @Nullable String whyUnusable(DeviceInfo device);
 
-    /** Checks the server's untrusted address, and limits the choice to the paths that can reach it. */
-    protected abstract void limitTo(byte[] offer, PathChoice choice) throws LaneException;
+    /** Checks the server's untrusted address, limits the choice to the paths that can reach it, and returns its GID. */
+    protected abstract Gid limitTo(byte[] offer, PathChoice choice) throws LaneException;
 
+    /** A slow call, off the loop. */
     protected abstract Nic<?> newNic(Nic.Setup setup) throws IOException;
 
     /** Returns the path that a link would try first, if its socket's address had no say. */
@@ -43,26 +47,89 @@ public abstract class NicLane implements LaneProvider {
     }
 
     @Override
-    public final Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
-        PathChoice choice = new PathChoice(owner.settings(), this::whyUnusable).from(owner.localAddress());
-        if (offer != null) {
-            limitTo(offer, choice);
-        }
-        LoopNics nics = owner.loop().local(LoopNics.class, loop -> new LoopNics(loop, resources));
-        LaneException all = null;
-        for (Path path : nics.rank(choice, owner)) {
-            String device = path.device().name();
+    public final CompletableFuture<Prepared> prepare(LinkSite site, byte @Nullable [] offer) {
+        LoopNics nics = nicsOf(site);
+        return nics.inventory().thenCompose(inventory -> {
             try {
-                return nics.get(device, this).open(owner, path);
-            } catch (IOException | OutOfMemoryError e) {
-                LaneException one = setupFailure(device, e);
-                nics.noteSetupFailure(device, one);
-                all = all == null
-                        ? one
-                        : new LaneException(all.reason(), all.getMessage() + "; " + one.getMessage(), all);
+                List<Path> paths = rank(site, offer, inventory);
+                return prepare(site, paths, 0, null);
+            } catch (LaneException e) {
+                if (e.reason().retryable()) {
+                    resources.inventory.expireSoon();
+                }
+                return CompletableFuture.failedFuture(e);
             }
+        });
+    }
+
+    /** Tries the paths in turn, from {@code index} on. */
+    private CompletableFuture<Prepared> prepare(
+            LinkSite site, List<Path> paths, int index, @Nullable LaneException before) {
+        if (index == paths.size()) {
+            return CompletableFuture.failedFuture(Objects.requireNonNull(before));
         }
-        throw Objects.requireNonNull(all);
+        LoopNics nics = nicsOf(site);
+        Path path = paths.get(index);
+        List<Gid> ports = paths.stream().map(each -> each.gid().gid()).toList();
+        return nics.get(path.device().name(), this)
+                .thenCompose(nic -> nic.prepare(site, path, ports))
+                .exceptionallyCompose(failure -> {
+                    LaneException one = setupFailure(path.device().name(), SlowCalls.causeOf(failure));
+                    nics.noteSetupFailure(path.device().name(), one);
+                    return prepare(
+                            site,
+                            paths,
+                            index + 1,
+                            before == null
+                                    ? one
+                                    : new LaneException(
+                                            before.reason(), before.getMessage() + "; " + one.getMessage(), before));
+                });
+    }
+
+    /** Returns the paths for the next link, the best first. Those that lately failed, with this peer or any, come last. */
+    private List<Path> rank(LinkSite site, byte @Nullable [] offer, Inventory inventory) throws LaneException {
+        LoopNics nics = nicsOf(site);
+        InetAddress peer = site.remoteAddress();
+        long nowNs = site.loop().nanoTime();
+        PathChoice choice = new PathChoice(site.settings(), this::whyUnusable)
+                .from(site.localAddress())
+                .near(resources.paths.portsOf(lane, peer))
+                .spreading(nics.number, nics.numaNode);
+        Gid server = offer == null ? null : limitTo(offer, choice);
+        return choice.avoiding(path -> Math.min(
+                        nics.sinceFailureNs(path.device().name()),
+                        server == null
+                                ? resources.paths.sinceFailureNs(lane, peer, path, nowNs)
+                                : resources.paths.sinceFailureNs(lane, peer, path, server, nowNs)))
+                .rank(inventory);
+    }
+
+    @Override
+    public final @Nullable LaneException knownFailure(LinkSite site) {
+        LaneException last = resources.paths.lastSlowFailure(lane, site.remoteAddress());
+        return last == null || hasUntriedPath(site) ? null : last;
+    }
+
+    @Override
+    public final boolean hasUntriedPath(LinkSite site) {
+        Inventory inventory = resources.inventory.last();
+        try {
+            return inventory != null
+                    && rank(site, null, inventory).stream()
+                            .anyMatch(path -> resources.paths.sinceFailureNs(
+                                            lane,
+                                            site.remoteAddress(),
+                                            path,
+                                            site.loop().nanoTime())
+                                    == PathMemory.NEVER);
+        } catch (LaneException none) {
+            return false;
+        }
+    }
+
+    private LoopNics nicsOf(LinkSite site) {
+        return site.loop().local(LoopNics.class, loop -> new LoopNics(loop, resources));
     }
 
     @Override

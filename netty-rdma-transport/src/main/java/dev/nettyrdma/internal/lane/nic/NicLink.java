@@ -18,8 +18,10 @@ import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.netty.InternalChannel;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
+import dev.nettyrdma.internal.verbs.Gid;
 import io.netty.buffer.ByteBuf;
 import io.netty.util.ReferenceCounted;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -57,6 +59,9 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     final long id;
     private final Nic<?> nic;
     private final int prefixBytes;
+    private final List<Gid> ports;
+    private final ReceiveSlots receives;
+
     private final PendingHandler pending;
     private final SendGate gate;
     private final Destinations.Member destination;
@@ -65,8 +70,11 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     private State state = State.CONNECTING;
     private @Nullable LaneException failure;
+    private @Nullable Gid peerGid;
+
     private long claimedFrame;
     private boolean headerWanted;
+    private boolean peerListsPorts;
     private boolean awaitingRoom;
     /** The payload that the owner may take, during {@link LinkOwner#onFrame}; otherwise 0. */
     private long lendable;
@@ -75,10 +83,16 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     /**
      * @param id its key in {@link Nic#links}
+     * @param ports the GIDs of all the paths that this end could have taken
+     * @param receives the queue that its frames arrive in
      * @param prefixBytes the room that the lane needs before each frame, for a header of its own
      */
     @SuppressWarnings({"NullAway", "this-escape"}) // The parts only store this, and call it once the loop turns.
-    protected NicLink(Nic<?> nic, LinkOwner owner, Path path, long id, int prefixBytes) {
+    protected NicLink(
+            Nic<?> nic, LinkOwner owner, Path path, List<Gid> ports, ReceiveSlots receives, long id, int prefixBytes) {
+        this.ports = ports;
+        this.receives = receives;
+
         this.nic = nic;
         this.owner = owner;
         this.path = path;
@@ -196,6 +210,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     public final void commitByReference(
             long address, int length, int key, ReferenceCounted pin, ReferenceCounted buffer) {
         long header = takeClaim();
+
         F frame = frames.add(header, address, length);
         frame.pin = pin.retain();
         frame.buffer = buffer.retain();
@@ -224,7 +239,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     @Override
     public final @Nullable ByteBuf takePayload() {
-        return lendable == 0 ? null : nic.receives.take(lendable, lendableBytes);
+        return lendable == 0 ? null : receives.take(lendable, lendableBytes);
     }
 
     @Override
@@ -252,6 +267,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
         if (working) {
             onStopped(null);
         }
+
         channel.close();
         frames.close();
         startTeardown();
@@ -263,8 +279,44 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
             state = State.FAILED;
             failure = cause;
             onStopped(cause);
+            if (cause.reason() != Reason.PROTOCOL && owner.isInUse()) {
+                rememberFailure(cause);
+            }
             owner.onFailed(cause);
         }
+    }
+
+    @Override
+    public final void onBuilt(@Nullable LaneException cause) {
+
+        if (cause != null) {
+            rememberFailure(cause);
+        } else if (peerGid != null) {
+            nic.resources.paths.onWorked(lane(), owner.remoteAddress(), path, peerGid);
+        }
+    }
+
+    private void rememberFailure(LaneException cause) {
+        nic.resources.paths.onFailed(lane(), owner.remoteAddress(), path, peerGid, cause, nic.loop.nanoTime());
+    }
+
+    /** Returns the lane's own address with what all adapter links add. */
+    protected final byte[] withTail(byte[] address) {
+        return new AddressTail(ports).appendTo(address);
+    }
+
+    /** Takes note of the peer's port, and of what follows the lane's own {@code addressBytes} in its address. */
+    protected final void onPeerAddress(Gid gid, byte[] untrusted, int addressBytes) {
+        AddressTail tail = AddressTail.parse(untrusted, addressBytes);
+        peerGid = gid;
+        peerListsPorts = !tail.ports().isEmpty();
+        nic.resources.paths.onPorts(
+                lane(), owner.remoteAddress(), tail.ports().contains(gid) ? tail.ports() : List.of(gid));
+    }
+
+    /** Whether the peer's address had nothing behind the lane's own, as in the first release. */
+    protected final boolean isPeerOfFirstRelease() {
+        return !peerListsPorts;
     }
 
     public final boolean isWorking() {
@@ -423,6 +475,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     private void onRoom() {
         awaitingRoom = false;
         resend();
+
         if (headerWanted && maySendHeader()) {
             headerWanted = false;
             notifyWritable();

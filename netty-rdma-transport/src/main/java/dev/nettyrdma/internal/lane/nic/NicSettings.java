@@ -5,6 +5,7 @@ import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
+import dev.nettyrdma.internal.verbs.PortInfo;
 import java.time.Duration;
 import java.util.List;
 import java.util.regex.Matcher;
@@ -12,6 +13,13 @@ import java.util.regex.Pattern;
 
 /** The settings of the lanes that use an adapter. {@code auto} reads as {@link Syntax#AUTO}, or as an empty name. */
 public final class NicSettings {
+    private static final int MIN_MTU = 256;
+    private static final int MAX_MTU = 4096;
+    /** What Linux leaves in an Ethernet frame for the headers of RoCE. */
+    private static final int ROCE_HEADER_BYTES = 96;
+
+    private static final int PARTITION_BITS = 0x7fff;
+    private static final int FULL_MEMBER = 0x8000;
     private static final Pattern DEVICE_FORM = Pattern.compile("=?([\\w.-]{1,64})(?::(\\d{1,3}))?");
 
     // Read from the channel's settings.
@@ -29,6 +37,22 @@ public final class NicSettings {
             Setting.of("port", Syntax.integer(1, 255).orAuto(Syntax.AUTO), "auto");
     public static final Setting<Integer> GID_INDEX =
             Setting.of("gidIndex", Syntax.integer(0, 255).orAuto(Syntax.AUTO), "auto");
+    /** The partition key. Its top bit, which says whether membership is full, does not matter. */
+    public static final Setting<Integer> PKEY = Setting.of(
+            "pkey",
+            new Syntax<>(
+                    "auto, or a partition key from 0x0001 to 0xffff, with 0x before hexadecimal digits",
+                    NicSettings::parsePartitionKey,
+                    key -> key == Syntax.AUTO ? "auto" : "0x%04x".formatted(key)),
+            "auto");
+    /** The most payload in one RC packet, in bytes. */
+    public static final Setting<Integer> MTU = Setting.of(
+            "mtu",
+            new Syntax<>(
+                    "auto, 256, 512, 1024, 2048 or 4096; or an Ethernet MTU such as 1500 or 9000, which means the largest of those that fits",
+                    NicSettings::parseMtu,
+                    bytes -> bytes == Syntax.AUTO ? "auto" : bytes.toString()),
+            "auto");
     /** The IP header's DSCP and ECN byte. */
     public static final Setting<Integer> TRAFFIC_CLASS = Setting.of("trafficClass", Syntax.integer(0, 255), "0");
 
@@ -70,6 +94,8 @@ public final class NicSettings {
             DEVICE,
             PORT,
             GID_INDEX,
+            PKEY,
+            MTU,
             TRAFFIC_CLASS,
             SERVICE_LEVEL,
             RC_TIMEOUT,
@@ -83,6 +109,8 @@ public final class NicSettings {
             DEVICE,
             PORT,
             GID_INDEX,
+            PKEY,
+            MTU,
             TRAFFIC_CLASS,
             SERVICE_LEVEL,
             RC_TIMEOUT,
@@ -120,6 +148,40 @@ public final class NicSettings {
                             + ") name different ports; give the port only once");
         }
         return Integer.parseInt(device[1]);
+    }
+
+    /** Returns the place of {@link #PKEY} in a port's table, or -1. Full membership is preferred. */
+    public static int partitionIndex(Settings settings, PortInfo port) {
+        int key = settings.get(PKEY);
+        if (key == Syntax.AUTO) {
+            return 0;
+        }
+        int full = port.partitionKeys().indexOf(key | FULL_MEMBER);
+        return full >= 0 ? full : port.partitionKeys().indexOf(key & PARTITION_BITS);
+    }
+
+    /** Returns the port's MTU or {@link #MTU}, whichever is less, as verbs encodes it. */
+    public static int mtuCode(Settings settings, PortInfo port) {
+        int bytes = settings.get(MTU);
+        return bytes == Syntax.AUTO
+                ? port.mtuCode()
+                : Math.min(port.mtuCode(), Integer.numberOfTrailingZeros(bytes / MIN_MTU) + 1);
+    }
+
+    private static Integer parsePartitionKey(String text) {
+        int key = Syntax.integer(1, 0xffff).orAuto(Syntax.AUTO).parse(text);
+        Syntax.require((key & PARTITION_BITS) != 0);
+        return key;
+    }
+
+    private static Integer parseMtu(String text) {
+        int bytes = Syntax.size(MIN_MTU, 0xffff).orAuto(Syntax.AUTO).parse(text);
+        if (bytes == Syntax.AUTO) {
+            return bytes;
+        }
+        int fits = Integer.bitCount(bytes) == 1 ? bytes : Integer.highestOneBit(bytes - ROCE_HEADER_BYTES);
+        Syntax.require(fits >= MIN_MTU);
+        return Math.min(fits, MAX_MTU);
     }
 
     /** Takes UCX's {@code all}, and NCCL's leading {@code =}, which asks for the exact match that is made anyway. */

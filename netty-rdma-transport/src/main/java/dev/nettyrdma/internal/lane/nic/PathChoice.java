@@ -2,6 +2,7 @@ package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.os.Numa;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
@@ -13,11 +14,11 @@ import dev.nettyrdma.internal.verbs.PortInfo.GidEntry;
 import dev.nettyrdma.internal.verbs.PortInfo.GidType;
 import java.net.InetAddress;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
-import java.util.HashMap;
 import java.util.HashSet;
+import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.ToLongFunction;
@@ -28,6 +29,8 @@ import org.jspecify.annotations.Nullable;
 public final class PathChoice {
     /** An address handle names its source GID in one byte. */
     private static final int MAX_GID_INDEX = 255;
+    /** A /24, mapped into IPv6. */
+    private static final int IPV4_SUBNET_BITS = 120;
 
     /** One way out of this machine, and why it ranks where it does. */
     public record Path(DeviceInfo device, PortInfo port, GidEntry gid, String why) {
@@ -42,7 +45,10 @@ public final class PathChoice {
     private final Function<DeviceInfo, @Nullable String> whyUnusable;
     private @Nullable Gid local;
     private @Nullable GidEntry peer;
-    private ToLongFunction<String> sinceFailureNs = device -> Long.MAX_VALUE;
+    private List<Gid> peerPorts = List.of();
+    private ToLongFunction<Path> sinceFailureNs = _ -> Long.MAX_VALUE;
+    private int loop;
+    private int numaNode = Numa.UNKNOWN;
 
     /** {@code whyUnusable} says why the lane cannot use a device, or returns null. */
     public PathChoice(Settings settings, Function<DeviceInfo, @Nullable String> whyUnusable) {
@@ -59,17 +65,30 @@ public final class PathChoice {
     /** Allows only GIDs that can reach the peer's, and prefers the nearest. */
     public PathChoice to(Gid gid, GidType type) {
         peer = new GidEntry(0, gid, type);
+        return near(List.of(gid));
+    }
+
+    /** Prefers a GID in the subnet of one of these. */
+    public PathChoice near(List<Gid> ports) {
+        peerPorts = ports;
         return this;
     }
 
-    /** Puts devices that failed lately at the back, the latest last. */
-    public PathChoice avoiding(ToLongFunction<String> sinceFailureNs) {
+    /** Among equally good ports, prefers those of a NUMA node, and gives each loop the next. */
+    public PathChoice spreading(int loopNumber, int node) {
+        loop = loopNumber;
+        numaNode = node;
+        return this;
+    }
+
+    /** Puts paths that failed lately at the back, the latest last. */
+    public PathChoice avoiding(ToLongFunction<Path> sinceFailureNs) {
         this.sinceFailureNs = sinceFailureNs;
         return this;
     }
 
     /**
-     * Returns the best path of each usable device, the best first.
+     * Returns the best path of each usable port, the best first.
      *
      * @throws LaneException with every device's reason, if there is none
      */
@@ -104,9 +123,15 @@ public final class PathChoice {
             }
             throw new LaneException(refusals.reason, String.join("; ", refusals.texts));
         }
-        paths.sort(bestFirst());
+        Comparator<Path> bestFirst = bestFirst();
+        paths.sort(bestFirst);
         Set<String> seen = new HashSet<>();
-        paths.removeIf(path -> !seen.add(path.device.name()));
+        paths.removeIf(path -> !seen.add(path.device.name() + ":" + path.port.number()));
+        Path best = paths.getFirst();
+        int equal = (int) paths.stream()
+                .takeWhile(path -> bestFirst.compare(path, best) == 0)
+                .count();
+        Collections.rotate(paths.subList(0, equal), -loop);
         return paths;
     }
 
@@ -145,7 +170,18 @@ public final class PathChoice {
                     Reason.SETUP,
                     name + " has no GID " + wanted + change(NicSettings.GID_INDEX) + " to one of " + indexes);
         } else if (gids.isEmpty()) {
-            refusals.add(Reason.PORT_DOWN, name + " has no GID; give its network interface an IP address");
+            refusals.add(
+                    Reason.PORT_DOWN,
+                    name + " has no GID in this network namespace; give its network interface an IP address here");
+        } else if (NicSettings.partitionIndex(settings, port) < 0) {
+            refusals.add(
+                    Reason.SETUP,
+                    name + " is not in the partition " + settings.print(NicSettings.PKEY) + change(NicSettings.PKEY)
+                            + " to one of "
+                            + port.partitionKeys().stream()
+                                    .filter(key -> key != 0)
+                                    .map(NicSettings.PKEY.syntax()::print)
+                                    .toList());
         } else if (peer != null && gids.stream().noneMatch(this::reachesPeer)) {
             String theirs = peer.type().label() + " GID " + peer.gid();
             refusals.add(
@@ -171,17 +207,26 @@ public final class PathChoice {
 
     private Comparator<Path> bestFirst() {
         // Read once, or the order would change while it is sorted.
-        Map<String, Long> failures = new HashMap<>();
-        return Comparator.<Path>comparingLong(
-                        path -> failures.computeIfAbsent(path.device.name(), sinceFailureNs::applyAsLong))
+        IdentityHashMap<Path, Long> failures = new IdentityHashMap<>();
+        return Comparator.<Path>comparingLong(path -> failures.computeIfAbsent(path, sinceFailureNs::applyAsLong))
                 .thenComparing(path -> isSocketAddress(path.gid))
                 .thenComparing(path -> path.gid.type() != GidType.ROCE_V1)
-                .thenComparingInt(path -> peer == null ? 0 : path.gid.gid().commonPrefixBits(peer.gid()))
+                .thenComparingInt(this::nearness)
                 .thenComparing(path ->
                         path.gid.type() == GidType.INFINIBAND || !path.gid.gid().isLinkLocal())
                 .thenComparingInt(path -> path.port.megabitsPerSecond())
                 .thenComparing(path -> path.gid.gid().isIpv4())
+                .thenComparing(path -> numaNode != Numa.UNKNOWN && path.device.numaNode() == numaNode)
                 .reversed();
+    }
+
+    /** The bits that name a host within its subnet do not count, or they would keep the loops from spreading. */
+    private int nearness(Path path) {
+        int subnetBits = path.gid.gid().isIpv4() ? IPV4_SUBNET_BITS : Long.SIZE;
+        return peerPorts.stream()
+                .mapToInt(gid -> Math.min(subnetBits, path.gid.gid().commonPrefixBits(gid)))
+                .max()
+                .orElse(0);
     }
 
     private String why(GidEntry gid) {

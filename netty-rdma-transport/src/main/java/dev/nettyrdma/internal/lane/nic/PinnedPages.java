@@ -18,6 +18,11 @@ public record PinnedPages(long address, long bytes, Registration registration) {
         }
     }
 
+    /** Deregisters, which is a slow call, and then unmaps. */
+    public void release() {
+        registration.deregister().thenRun(this::unmap);
+    }
+
     public void unmap() {
         Pages.unmap(address, bytes);
     }

@@ -4,15 +4,17 @@ import dev.nettyrdma.internal.lane.nic.SlotPool.Need;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.verbs.ReceiveChain;
 import io.netty.buffer.ByteBuf;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.IntConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps a receive queue full. A work request's id is its slot's number, so ids of sends must be negative. For each
- * receive completion, failed or not, call {@link #begin} and {@link #end}; after each poll, {@link #postIfDue}; and
- * when polling stops, {@link #post}.
+ * Keeps one receive queue full. A work request's id is its
+ * slot's number, so ids of sends must be negative. For each receive completion, failed or not, call {@link #begin} and
+ * {@link #end}.
  */
-final class ReceiveSlots {
-    /** A loop that has received this many frames is busy enough for a full pool. */
+public final class ReceiveSlots {
+    /** A queue that has received this many frames is busy enough for a full pool. */
     private static final int FRAMES_BEFORE_GROWTH = 64;
     /** The application may hold this many times the pool's size. */
     private static final int LENDING_FACTOR = 4;
@@ -21,26 +23,41 @@ final class ReceiveSlots {
     private static final int MAX_BATCH = 16;
     private static final int DEPTH_PER_BATCH = 4;
 
-    private final Nic<?> nic;
     private final SlotPool pool;
     private final ReceiveChain chain;
     private final int fullDepth;
+    private final IntConsumer onPostFailed;
     private int depth;
+
     private int framesSinceGrowth;
     private int current = SlotPool.NONE;
     private boolean lent;
+    private boolean stopped;
 
-    ReceiveSlots(Nic<?> nic, SlotPool pool, ReceiveChain chain) {
-        this.nic = nic;
+    /** {@code onPostFailed} gets an error number. */
+    ReceiveSlots(SlotPool pool, ReceiveChain chain, int fullDepth, IntConsumer onPostFailed) {
         this.pool = pool;
         this.chain = chain;
-        fullDepth = nic.sizes.receiveSlots();
+        this.fullDepth = fullDepth;
+        this.onPostFailed = onPostFailed;
     }
 
-    /** Posts the first slots, to a queue that holds {@link NicSizes#receiveSlots()}. */
-    void start() {
-        fill();
+    /** Posts the slots that the pool has, as far as the queue holds them. */
+    public void fill() {
+        for (; depth < fullDepth && pool.freeSlots() > 0; depth++) {
+            add(pool.acquire());
+        }
         post();
+    }
+
+    /** Posts no more, because the queue is about to be destroyed. */
+    public void stop() {
+        stopped = true;
+    }
+
+    /** Unpins the slots, once the queue is destroyed. It is a slow call. */
+    public void close() {
+        pool.close();
     }
 
     /** Returns the address of a completed receive's bytes, which are good until {@link #end}. */
@@ -52,19 +69,19 @@ final class ReceiveSlots {
         return address;
     }
 
-    /** Gives part of the current slot away for good, or returns null if no other slot can take its place. */
+    /** Gives part of the current slot away for good, or returns null if no other slot can take its place yet. */
     @Nullable
     ByteBuf take(long address, int length) {
         if (current == SlotPool.NONE || lent) {
             return null;
         }
         int replacement = pool.acquire();
+        if (pool.freeSlots() <= depth / 2 && !pool.hasReturnedSlots()) {
+            pool.grow((1 + LENDING_FACTOR) * fullDepth - pool.size(), Need.LENDING);
+            replacement = replacement != SlotPool.NONE ? replacement : pool.acquire();
+        }
         if (replacement == SlotPool.NONE) {
-            int room = (1 + LENDING_FACTOR) * fullDepth - pool.size();
-            if (!pool.grow(Math.min(room, fullDepth), Need.LENDING)) {
-                return null;
-            }
-            replacement = pool.acquire();
+            return null;
         }
         ByteBuf buffer = pool.lend(current, address, length);
         current = replacement;
@@ -75,37 +92,38 @@ final class ReceiveSlots {
     void end() {
         add(current);
         current = SlotPool.NONE;
+        if (chain.size() >= batch()) {
+            post();
+        }
         if (depth < fullDepth && ++framesSinceGrowth == FRAMES_BEFORE_GROWTH) {
             framesSinceGrowth = 0;
-            pool.grow(fullDepth - depth - pool.freeSlots(), Need.SPEED);
-            fill();
-        }
-    }
-
-    /** Slots go back in batches, of at most a quarter of the queue. */
-    void postIfDue() {
-        if (chain.size() >= Math.min(MAX_BATCH, depth / DEPTH_PER_BATCH)) {
-            post();
+            deepen();
         }
     }
 
     void post() {
-        int error = chain.post();
+        int error = stopped ? 0 : chain.post();
         if (error != 0) {
-            nic.fail(nic.callFailed("posting receives", error));
+            onPostFailed.accept(error);
         }
     }
 
-    private void fill() {
-        for (; depth < fullDepth && pool.freeSlots() > 0; depth++) {
-            add(pool.acquire());
-        }
+    /** Slots go back in batches, so these many may be out of the queue. */
+    private int batch() {
+        return Math.min(MAX_BATCH, depth / DEPTH_PER_BATCH);
+    }
+
+    /** Fills the queue to its full depth, as far as the budget allows. */
+    public CompletableFuture<Void> deepen() {
+        return pool.growOffLoop(fullDepth - depth - pool.freeSlots()).thenRun(this::fill);
     }
 
     private void add(int slot) {
         if (chain.isFull()) {
             post();
         }
-        chain.add(slot, pool.address(slot), pool.slotBytes(), pool.key(slot));
+        if (!stopped) {
+            chain.add(slot, pool.address(slot), pool.slotBytes(), pool.key(slot));
+        }
     }
 }

@@ -112,8 +112,8 @@ public final class SendSlots {
     }
 
     private void replenish() {
-        growable = 0;
         pool.grow(fullSize - pool.size(), Need.SPEED);
+        growable = pool.freeSlots() > 0 ? Math.max(0, fullSize - pool.size()) : 0;
         while (pool.freeSlots() == 0 && !holders.isEmpty()) {
             SentFrames<?> holder = holders.remove();
             holder.listed = false;

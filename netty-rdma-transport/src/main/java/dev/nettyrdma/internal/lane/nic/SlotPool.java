@@ -14,9 +14,12 @@ import java.lang.System.Logger.Level;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.jspecify.annotations.Nullable;
 
 /** One loop's registered buffers of one size, known by number. No peer can reach them by RDMA. */
 final class SlotPool implements AutoCloseable {
@@ -24,6 +27,11 @@ final class SlotPool implements AutoCloseable {
 
     private static final Logger LOG = System.getLogger(SlotPool.class.getName());
     private static final long RETRY_GROWTH_NS = 1_000_000_000;
+
+    /** Pinning this much takes well under a millisecond. */
+    private static final int QUICK_BYTES = 256 << 10;
+
+    private record Chunk(PinnedPages pages, int slots) {}
 
     /** Why a pool grows, which decides how much of the budget it may use. */
     enum Need {
@@ -35,6 +43,7 @@ final class SlotPool implements AutoCloseable {
         PROGRESS
     }
 
+    private final Nic<?> nic;
     private final Loop loop;
     private final NicResources resources;
 
@@ -54,15 +63,18 @@ final class SlotPool implements AutoCloseable {
     private int[] free = {};
 
     private int freeCount;
+    private CompletableFuture<Void> growth = CompletableFuture.completedFuture(null);
 
-    SlotPool(Loop loop, Registrar registrar, int access, NicSizes sizes, NicResources resources) throws IOException {
-        this.loop = loop;
-        this.registrar = registrar;
+    /** A slow call. */
+    SlotPool(Nic<?> nic, int access, int firstSlots) throws IOException {
+        this.nic = nic;
         this.access = access;
-        this.resources = resources;
-        slotBytes = sizes.slotBytes();
+        loop = nic.loop;
+        registrar = nic.device;
+        resources = nic.resources;
+        slotBytes = nic.sizes.slotBytes();
         Arrays.fill(refusedUntilNs, loop.nanoTime());
-        add(sizes.firstSlots());
+        add(PinnedPages.map(registrar, (long) firstSlots * slotBytes, access), firstSlots);
     }
 
     int slotBytes() {
@@ -98,24 +110,73 @@ final class SlotPool implements AutoCloseable {
         free[freeCount++] = slot;
     }
 
-    /** Adds up to {@code slots}, as the budget allows. After a refusal it answers false, cheaply, for a second. */
-    boolean grow(int slots, Need need) {
+    boolean hasReturnedSlots() {
+        return !returned.isEmpty();
+    }
+
+    /** Adds up to {@code slots}, but no more than is quick to pin. After a refusal it does nothing, cheaply, for a second. */
+    void grow(int slots, Need need) {
+        int count = fit(Math.min(slots, Math.max(1, QUICK_BYTES / slotBytes)), need);
+        if (count > 0) {
+            onGrown(pin(count), need);
+        }
+    }
+
+    /** Begins to add up to {@code slots}, unless that has begun. The result completes when it is over, well or not. */
+    CompletableFuture<Void> growOffLoop(int slots) {
+        int count = growth.isDone() ? fit(slots, Need.SPEED) : 0;
+        if (count > 0) {
+            CompletableFuture<Void> over = new CompletableFuture<>();
+            growth = over;
+            long bytes = (long) count * slotBytes;
+            countGrowth(Need.SPEED, bytes);
+            // Other pools may grow before the call runs.
+            nic.runSlowly(
+                    () -> Optional.ofNullable(pin((int) Math.min(count, Pages.roundDown(spareBytes()) / slotBytes))),
+                    (chunk, failure) -> {
+                        countGrowth(Need.SPEED, -bytes);
+                        onGrown(failure == null ? chunk.orElse(null) : null, Need.SPEED);
+                        over.complete(null);
+                    });
+        }
+        return growth;
+    }
+
+    /** Returns how many of the slots the budget allows now. */
+    private int fit(int slots, Need need) {
         long nowNs = loop.nanoTime();
         if (slots <= 0 || nowNs - refusedUntilNs[need.ordinal()] < 0) {
-            return false;
+            return 0;
         }
-        long roomBytes = Pages.roundDown(roomBytes(need));
+        int count = (int) Math.min(slots, Pages.roundDown(roomBytes(need)) / slotBytes);
+        if (count <= 0) {
+            refusedUntilNs[need.ordinal()] = nowNs + RETRY_GROWTH_NS;
+        }
+        return count;
+    }
+
+    private @Nullable Chunk pin(int slots) {
         try {
-            if (roomBytes >= slotBytes) {
-                add((int) Math.min(slots, roomBytes / slotBytes));
-                countGrowth(need, chunks.getLast().bytes());
-                return true;
-            }
+            return slots <= 0 ? null : new Chunk(PinnedPages.map(registrar, (long) slots * slotBytes, access), slots);
         } catch (IOException e) {
             LOG.log(Level.DEBUG, () -> registrar.device() + ": a buffer pool cannot grow: " + e.getMessage());
+            return null;
         }
-        refusedUntilNs[need.ordinal()] = nowNs + RETRY_GROWTH_NS;
-        return false;
+    }
+
+    private void onGrown(@Nullable Chunk chunk, Need need) {
+        if (chunk != null) {
+            add(chunk.pages, chunk.slots);
+            countGrowth(need, Pages.roundUp((long) chunk.slots * slotBytes));
+        } else {
+            refusedUntilNs[need.ordinal()] = loop.nanoTime() + RETRY_GROWTH_NS;
+        }
+    }
+
+    /** The budget's last quarter is for loops that have yet to start, and for progress. Thread-safe. */
+    private long spareBytes() {
+        long limitBytes = resources.budget.limitBytes();
+        return limitBytes - limitBytes / 4 - resources.budget.pinnedBytes();
     }
 
     /**
@@ -127,7 +188,7 @@ final class SlotPool implements AutoCloseable {
         return LeakDetection.track(new LentBuffer(slot, address, length));
     }
 
-    /** Unpins the memory, which the adapter must be done with. */
+    /** Unpins the memory, which the adapter must be done with. It is a slow call. */
     @Override
     public void close() {
         for (PinnedPages chunk : chunks) {
@@ -147,8 +208,7 @@ final class SlotPool implements AutoCloseable {
     private long roomBytes(Need need) {
         long limitBytes = resources.budget.limitBytes();
         long unpinnedBytes = limitBytes - resources.budget.pinnedBytes();
-        // The last quarter is for loops that have yet to start, and for progress.
-        long spareBytes = unpinnedBytes - limitBytes / 4;
+        long spareBytes = spareBytes();
         long allBytes = resources.poolGrowth.get(need.ordinal());
         long ownBytes = grownBytes[need.ordinal()];
         return switch (need) {
@@ -170,8 +230,7 @@ final class SlotPool implements AutoCloseable {
         }
     }
 
-    private void add(int slots) throws IOException {
-        PinnedPages chunk = PinnedPages.map(registrar, (long) slots * slotBytes, access);
+    private void add(PinnedPages chunk, int slots) {
         chunks.add(chunk);
         int first = size();
         addresses = Arrays.copyOf(addresses, first + slots);

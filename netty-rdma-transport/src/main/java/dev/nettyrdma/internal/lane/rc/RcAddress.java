@@ -28,7 +28,7 @@ record RcAddress(
         Gid gid) {
     static final int MAX_24_BITS = 0xff_ffff;
 
-    private static final int BYTES = 22 + Gid.BYTES;
+    static final int BYTES = 22 + Gid.BYTES;
     private static final int NEEDS_GLOBAL_ROUTE = 1;
     private static final int MAX_MTU_CODE = 5;
     /** Queue pairs 0 and 1 belong to the fabric's management. */

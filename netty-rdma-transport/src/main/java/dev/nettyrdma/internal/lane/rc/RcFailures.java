@@ -16,24 +16,32 @@ import dev.nettyrdma.internal.verbs.WorkCompletion;
 
 /** Words the failures of a link: the device, the status and the likely remedy. */
 final class RcFailures {
-    private static final String CHECK_PATH = "; check that the peer is alive, the link is up, the MTUs agree and, on"
-            + " RoCEv2, UDP port 4791 is open; or choose another path with " + NicSettings.DEVICE.property() + " and "
-            + NicSettings.GID_INDEX.property();
+    private static final String CHECK_PATH =
+            "; check that the peer is alive, the link is up, the path carries the ports' MTU (or set "
+                    + NicSettings.MTU.property() + ") and, on"
+                    + " RoCEv2, UDP port 4791 is open; or choose another path with " + NicSettings.DEVICE.property()
+                    + " and "
+                    + NicSettings.GID_INDEX.property();
 
     private RcFailures() {}
 
     static LaneException creation(Device device, ErrnoException cause) {
-        String remedy = "; the device may be out of queue pairs ('rdma resource show'), or "
-                + NicSettings.SEND_QUEUE_DEPTH.property() + " too high";
-        if (cause.errno() == LibC.ENOMEM()) {
-            Doorbell doorbell = device.doorbell();
-            if (MemoryLock.limitBytes() != MemoryLock.UNLIMITED) {
-                remedy += "; queues count against the memlock limit of " + MemoryLock.limitBytes()
-                        + " bytes ('ulimit -l')";
-            }
-            remedy = (doorbell.outOfPages() ? "" : remedy) + doorbell.explainCreationFailure();
+        if (cause.errno() != LibC.ENOMEM()) {
+            return new LaneException(
+                    Reason.SETUP,
+                    device.device() + ": " + Shortage.describe(cause) + "; " + NicSettings.SEND_QUEUE_DEPTH.property()
+                            + " may be too high",
+                    cause);
         }
-        return new LaneException(Reason.SETUP, device.device() + ": " + Shortage.describe(cause) + remedy, cause);
+        Doorbell doorbell = device.doorbell();
+        String why = doorbell.outOfPages()
+                ? ": ibv_create_qp failed"
+                : " " + device.limits().outOfQueuePairs();
+        if (!doorbell.outOfPages() && MemoryLock.limitBytes() != MemoryLock.UNLIMITED) {
+            why += "; or else, queues count against the memlock limit of " + MemoryLock.limitBytes()
+                    + " bytes ('ulimit -l')";
+        }
+        return new LaneException(Reason.SETUP, device.device() + why + doorbell.explainCreationFailure(), cause);
     }
 
     static LaneException connection(Path path, RcAddress peer, ErrnoException cause) {

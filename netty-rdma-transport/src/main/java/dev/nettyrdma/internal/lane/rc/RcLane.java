@@ -7,32 +7,16 @@ import dev.nettyrdma.internal.lane.nic.NicResources;
 import dev.nettyrdma.internal.lane.nic.PathChoice;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.verbs.DeviceLimits;
+import dev.nettyrdma.internal.verbs.Gid;
 import dev.nettyrdma.internal.verbs.Inventory.DeviceInfo;
 import java.io.IOException;
 import java.lang.System.Logger.Level;
-import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.ThreadPoolExecutor;
-import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /** Builds RC links, on InfiniBand, RoCE and Soft-RoCE. */
 public final class RcLane extends NicLane {
-    /** This many dead paths may be tried at once before a live one has to wait. */
-    private static final int MAX_CONNECTORS = 16;
-
-    /** Threads that connect queue pairs, because the kernel may wait a second for the peer's MAC address. */
-    final ThreadPoolExecutor connectors = new ThreadPoolExecutor(
-            MAX_CONNECTORS,
-            MAX_CONNECTORS,
-            1,
-            TimeUnit.SECONDS,
-            new LinkedBlockingQueue<>(),
-            Thread.ofPlatform()
-                    .daemon()
-                    .inheritInheritableThreadLocals(false)
-                    .name("netty-rdma-connect-", 0)
-                    .factory());
 
     final UdpPorts udpPorts =
             new UdpPorts(warning -> System.getLogger(UdpPorts.class.getName()).log(Level.WARNING, () -> warning));
@@ -41,7 +25,6 @@ public final class RcLane extends NicLane {
 
     public RcLane(NicResources resources) {
         super(Lane.RC, resources);
-        connectors.allowCoreThreadTimeOut(true);
     }
 
     @Override
@@ -49,23 +32,22 @@ public final class RcLane extends NicLane {
         if (device.limits().isEfa()) {
             return "is an EFA, which has no RC; allow the srd lane";
         }
-        if (!device.infiniBandTransport()) {
-            return "is neither InfiniBand nor RoCE";
-        }
-        return device.limits().maxSharedReceives() == 0 ? "has no shared receive queues" : null;
+        return device.infiniBandTransport()
+                ? null
+                : "is neither InfiniBand nor RoCE; if it is iWARP, switch it to RoCE mode (on Intel E810, with devlink's enable_roce), or stay on tcp";
     }
 
     @Override
-    protected void limitTo(byte[] offer, PathChoice choice) throws LaneException {
+    protected Gid limitTo(byte[] offer, PathChoice choice) throws LaneException {
         RcAddress server = RcAddress.parse(offer);
         choice.to(server.gid(), server.gidType());
+        return server.gid();
     }
 
     @Override
     protected Nic<?> newNic(Nic.Setup setup) throws IOException {
-        return new RcNic(
-                this,
-                setup,
-                setup.sizes(Frame.MAX_PAYLOAD_BYTES, setup.device.limits().maxSharedReceives()));
+        DeviceLimits limits = setup.device.limits();
+        int maxReceives = limits.maxSharedReceives() > 0 ? limits.maxSharedReceives() : limits.maxQueueDepth();
+        return new RcNic(this, setup, setup.sizes(Frame.MAX_PAYLOAD_BYTES, maxReceives));
     }
 }

@@ -1,9 +1,9 @@
 package dev.nettyrdma.internal.lane.rc;
 
-import dev.nettyrdma.internal.lane.nic.NicLane;
 import dev.nettyrdma.internal.lane.nic.NicLink;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
+import dev.nettyrdma.internal.lane.nic.PinnedPages;
 import dev.nettyrdma.internal.lane.nic.SentFrame;
 import dev.nettyrdma.internal.lane.nic.TransferOperation;
 import dev.nettyrdma.internal.link.DirectAccess.Transfer;
@@ -30,23 +30,30 @@ import dev.nettyrdma.internal.verbs.SendChain;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.Executors;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A link on an RC queue pair of its own. The queue pair draws on a shared receive queue, so it is destroyed in steps:
+ * A link on an RC queue pair of its own. If the queue pair draws on a shared receive queue, it is destroyed in steps:
  * error state, last-WQE event, poll, destroy. In any other order mlx5 discards its completions, and with them the
  * receive buffers that they would have returned.
  */
 final class RcLink extends NicLink<SentFrame> {
     private static final Logger LOG = System.getLogger(RcLink.class.getName());
     private static final int MAX_READ_DEPTH = 16;
+    /** A probe fills packets of the largest MTU, so that a path which carries less fails before it has a stream. */
+    private static final int PROBE_BYTES = 8192;
 
     private record PeerProcess(Gid gid, int process) {}
 
     final SendQueue sendQueue;
-    private final RcLane lane;
+    final RcQueues queues;
+
     private final RcNic nic;
     private final QueuePair queuePair;
     private final RcAddress address;
@@ -55,22 +62,33 @@ final class RcLink extends NicLink<SentFrame> {
     private final int inlineBytes;
 
     private @Nullable RcAddress peer;
-    /** Set while a connector thread has the queue pair, or is about to. */
-    private @Nullable Runnable connectJob;
+    /** Set while another thread connects the queue pair. */
+    private boolean connecting;
+
+    private boolean destroying;
+    private boolean destroyed;
 
     private int maxPayloadBytes;
     private boolean lastWqeReached;
 
     @SuppressWarnings("NullAway") // The parts only store this, and call it once the loop turns.
-    RcLink(RcLane lane, RcNic nic, LinkOwner owner, Path path, QueuePair queuePair) {
-        super(nic, owner, path, queuePair.number(), 0);
-        this.lane = lane;
+    RcLink(RcLane lane, RcNic nic, LinkOwner owner, Path path, List<Gid> ports, RcQueues queues) {
+        super(
+                nic,
+                owner,
+                path,
+                ports,
+                Objects.requireNonNullElseGet(queues.ownReceives(), nic::sharedReceives),
+                queues.queuePair().number(),
+                0);
+        this.queues = queues;
+
         this.nic = nic;
-        this.queuePair = queuePair;
+        queuePair = queues.queuePair();
         DeviceLimits limits = nic.device.limits();
         address = new RcAddress(
                 path.gid().type(),
-                path.port().mtuCode(),
+                NicSettings.mtuCode(owner.settings(), path.port()),
                 Math.min(MAX_READ_DEPTH, Math.min(limits.maxReadsIn(), limits.maxReadsOut())),
                 queuePair.number(),
                 ThreadLocalRandom.current().nextInt(RcAddress.MAX_24_BITS + 1),
@@ -90,9 +108,16 @@ final class RcLink extends NicLink<SentFrame> {
         queuePair.listen((event, _) -> nic.execute(() -> onEvent(event)));
     }
 
+    RcLink start() {
+        if (queues.ownReceives() != null) {
+            queues.ownReceives().fill();
+        }
+        return this;
+    }
+
     @Override
     public byte[] address() {
-        return address.toBytes();
+        return withTail(address.toBytes());
     }
 
     @Override
@@ -129,24 +154,21 @@ final class RcLink extends NicLink<SentFrame> {
                 settings.get(NicSettings.RC_RETRY_COUNT),
                 settings.get(NicSettings.RC_RNR_RETRY_COUNT));
         peer = other;
+        onPeerAddress(other.gid(), peerAddress, RcAddress.BYTES);
         int slotBytes = Math.min(other.slotBytes(), address.slotBytes());
         maxPayloadBytes = (int) Math.min(slotBytes, path.port().maxMessageBytes()) - Frame.HEADER_BYTES;
         joinDestination(new PeerProcess(other.gid(), other.process()));
-        connectJob = () -> {
-            try {
-                ReliableConnection.connect(queuePair, route, responder, requester);
-                nic.execute(() -> onConnectDone(null));
-            } catch (ErrnoException e) {
-                nic.execute(() -> onConnectDone(RcFailures.connection(path, other, e)));
-            }
-        };
-        try {
-            lane.connectors.execute(connectJob);
-        } catch (OutOfMemoryError noThread) {
-            lane.connectors.remove(connectJob);
-            connectJob = null;
-            throw NicLane.setupFailure(nic.name(), noThread);
-        }
+        connecting = true;
+        nic.slow
+                .anyTime(() -> {
+                    try {
+                        ReliableConnection.connect(queuePair, route, responder, requester);
+                        return Optional.<LaneException>empty();
+                    } catch (ErrnoException e) {
+                        return Optional.of(RcFailures.connection(path, other, e));
+                    }
+                })
+                .thenAccept(failure -> onConnectDone(failure.orElse(null)));
     }
 
     @Override
@@ -176,6 +198,10 @@ final class RcLink extends NicLink<SentFrame> {
         details.put("port", Integer.toString(path.port().number()));
         details.put("gidIndex", Integer.toString(path.gid().index()));
         details.put("gid", address.gid().toString());
+        details.put(
+                "mtu",
+                Integer.toString(
+                        128 << (peer == null ? address.mtuCode() : Math.min(address.mtuCode(), peer.mtuCode()))));
         details.put("gidType", address.gidType().label());
         details.put("queuePair", Integer.toString(address.queuePair()));
         if (peer != null) {
@@ -207,9 +233,49 @@ final class RcLink extends NicLink<SentFrame> {
 
     @Override
     protected void sendHeader(long header) {
-        long copy = nic.headers.address() + (long) nic.sendChain.size() * Frame.HEADER_BYTES;
+        // Only the stream that builds a trunk has id 0.
+        if (Frame.type(header) == Frame.PROBE
+                && Frame.stream(header) == 0
+                && !isPeerOfFirstRelease()
+                && sendFullProbe(header)) {
+            return;
+        }
+        PinnedPages registered = queues.headers();
+        long copy = registered == null
+                ? nic.headers.address() + (long) nic.sendChain.size() * Frame.HEADER_BYTES
+                : registered.address() + (long) sendQueue.nextPlace() * Frame.HEADER_BYTES;
         Mem.copy(header, copy, Frame.HEADER_BYTES);
-        sendQueue.add(null, SendChain.SEND, SendChain.INLINE).segment(copy, Frame.HEADER_BYTES, 0);
+        sendQueue
+                .add(null, SendChain.SEND, registered == null ? SendChain.INLINE : 0)
+                .segment(
+                        copy,
+                        Frame.HEADER_BYTES,
+                        registered == null ? 0 : registered.registration().localKey());
+    }
+
+    /** Returns false if no send slot is free. */
+    private boolean sendFullProbe(long header) {
+        long slot = nic.sendSlots.claim();
+        if (slot == 0) {
+            return false;
+        }
+        int length = Math.min(PROBE_BYTES, maxPayloadBytes);
+        Frame.write(
+                slot,
+                Frame.PROBE,
+                Frame.flags(header),
+                length,
+                Frame.position(header),
+                Frame.received(header),
+                Frame.limit(header));
+        // The slot still holds another connection's bytes.
+        Mem.segment(slot + Frame.HEADER_BYTES, length).fill((byte) 0);
+        SentFrame frame = frames.newFrame();
+        frames.takeSlot(frame, slot);
+        sendQueue
+                .add(frame, SendChain.SEND, 0)
+                .segment(slot, Frame.HEADER_BYTES + length, nic.sendSlots.key(frame.slot));
+        return true;
     }
 
     @Override
@@ -246,17 +312,16 @@ final class RcLink extends NicLink<SentFrame> {
     @Override
     protected void onStopped(@Nullable LaneException cause) {
         sendQueue.dropUnposted();
-        if (cause != null && cause.reason() != Reason.PROTOCOL && owner.isInUse()) {
-            nic.notePathFailure(owner);
-        }
     }
 
     @Override
     protected void startTeardown() {
-        if (peer == null || (connectJob != null && lane.connectors.remove(connectJob))) {
-            // It was never ready to receive.
-            destroy();
-        } else if (connectJob == null) {
+        if (queues.ownReceives() != null) {
+            queues.ownReceives().stop();
+        }
+        // A queue pair that was never ready to receive, or has receives of its own, holds none of the shared ones.
+        lastWqeReached |= peer == null || queues.ownReceives() != null;
+        if (!connecting) {
             stopQueuePair();
         }
     }
@@ -270,7 +335,7 @@ final class RcLink extends NicLink<SentFrame> {
             more = nic.device.events().drain();
         }
         // The kernel bounds a connect, whose end restarts the timer.
-        if (connectJob == null) {
+        if (!connecting) {
             nic.execute(() -> {
                 if (!lastWqeReached) {
                     abandon("no last-WQE event for queue pair " + queuePair.number());
@@ -299,21 +364,25 @@ final class RcLink extends NicLink<SentFrame> {
     /** The queue pair takes no more receives; or the device has failed, and will never say so. */
     void onLastWqe() {
         lastWqeReached = true;
-        if (isClosed() && connectJob == null) {
+        if (isClosed() && !connecting) {
             nic.loop.defer(finishTeardown);
         }
     }
 
-    /** Destroys the queue pair of a closed link without waiting. Call once. */
+    /** Destroys the queue pair of a closed link here and now, unless that has been done. */
     void destroy() {
-        finishTeardown.cancel();
-        queuePair.close();
-        sendQueue.onDestroyed();
-        dispose();
+        if (!destroyed) {
+            destroyed = true;
+            finishTeardown.cancel();
+            queuePair.close();
+            sendQueue.onDestroyed();
+            nic.runSlowly(Executors.callable(queues::closeBuffers), (_, _) -> nic.onQueuePairGone());
+            dispose();
+        }
     }
 
     private void onConnectDone(@Nullable LaneException failure) {
-        connectJob = null;
+        connecting = false;
         if (isClosed()) {
             restartDrainTimer();
             stopQueuePair();
@@ -337,15 +406,20 @@ final class RcLink extends NicLink<SentFrame> {
     }
 
     private void stopQueuePair() {
-        try {
-            if (lastWqeReached) {
-                onLastWqe();
-            } else {
-                queuePair.toError();
-            }
-        } catch (ErrnoException e) {
-            abandon(e.getMessage());
+        if (lastWqeReached) {
+            onLastWqe();
+            return;
         }
+        nic.runSlowly(
+                () -> {
+                    queuePair.toError();
+                    return true;
+                },
+                (_, failure) -> {
+                    if (failure != null) {
+                        abandon(String.valueOf(failure.getMessage()));
+                    }
+                });
     }
 
     /** Goes on without the last-WQE event. A receive buffer may be lost, so later links get a new receive queue. */
@@ -356,10 +430,14 @@ final class RcLink extends NicLink<SentFrame> {
     }
 
     private void finishTeardown() {
-        nic.drain();
-        queuePair.close();
-        // Other drivers leave the last completions behind, and the queue pair's number may be used again.
-        nic.drain();
-        destroy();
+        if (!destroying) {
+            destroying = true;
+            nic.drain();
+            nic.runSlowly(Executors.callable(queuePair::close), (_, _) -> {
+                // Other drivers leave the last completions behind, and the queue pair's number may be used again.
+                nic.drain();
+                destroy();
+            });
+        }
     }
 }

@@ -39,8 +39,17 @@ final class SendQueue {
         this.queuePair = queuePair;
         chain = nic.sendChain;
         idBase = Long.MIN_VALUE | (long) nic.newQueueId() << Integer.SIZE;
-        works = new WorkRequestOwner[2 * Integer.highestOneBit(nic.sendDepth + HEADER_RESERVE)];
+        works = new WorkRequestOwner[places(nic.sendDepth)];
         inline = new boolean[works.length];
+    }
+
+    /** Returns the length of a ring that has a place for each outstanding request. */
+    static int places(int sendDepth) {
+        return 2 * Integer.highestOneBit(sendDepth + HEADER_RESERVE);
+    }
+
+    int nextPlace() {
+        return indexOf(added + 1);
     }
 
     /** Whether this link may add a request. If not, and once the chain is posted, a completion is on its way. */

@@ -3,8 +3,10 @@ package dev.nettyrdma.internal.lane.shm;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.link.LaneProvider.Prepared;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.link.LinkSite;
 import dev.nettyrdma.internal.os.SharedMemory;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Syntax;
@@ -12,6 +14,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -47,7 +50,11 @@ public final class ShmLane implements LaneProvider {
     }
 
     @Override
-    public Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
+    public CompletableFuture<Prepared> prepare(LinkSite site, byte @Nullable [] offer) {
+        return CompletableFuture.completedFuture(owner -> open(owner, offer));
+    }
+
+    private Link open(LinkOwner owner, byte @Nullable [] offer) throws LaneException {
         mappings.acquire(owner.loop().nanoTime());
         try {
             int ringBytes = Integer.highestOneBit(owner.settings().get(RING_SIZE));

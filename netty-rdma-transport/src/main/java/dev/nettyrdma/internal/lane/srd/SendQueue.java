@@ -129,7 +129,7 @@ final class SendQueue implements AutoCloseable {
 
     @Override
     public void close() {
-        buffers.registration().deregister().thenRun(buffers::unmap);
+        buffers.release();
     }
 
     private int begin(SendWindow sender, WorkRequestOwner work) {

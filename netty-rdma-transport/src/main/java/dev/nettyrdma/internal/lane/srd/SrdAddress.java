@@ -16,6 +16,9 @@ record SrdAddress(long endpointId, Gid gid, int qpn, int qkey, int packetBytes, 
     static final int BYTES = 40;
     static final int READ = 1;
     static final int WRITE = 2;
+    /** No capability, but a limit on {@link #READ}: both ends must have it, or neither. */
+    static final int FIRST_GENERATION = 4;
+
     static final int MIN_PACKET_BYTES = Packet.OVERHEAD_BYTES + 16;
 
     private static final int VERSION = 1;
@@ -27,7 +30,7 @@ record SrdAddress(long endpointId, Gid gid, int qpn, int qkey, int packetBytes, 
         ByteBuffer in = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
         int version = in.get() & 0xff;
         check(version == VERSION, "version", version);
-        int capabilities = in.get() & (READ | WRITE);
+        int capabilities = in.get() & (READ | WRITE | FIRST_GENERATION);
         in.getShort();
         int packetBytes = in.getInt();
         check(packetBytes >= MIN_PACKET_BYTES, "packet size", packetBytes);

@@ -5,7 +5,9 @@ import dev.nettyrdma.internal.lane.nic.Nic;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.os.ErrnoException;
+import dev.nettyrdma.internal.verbs.Device;
 import dev.nettyrdma.internal.verbs.WorkCompletion;
+import java.io.IOException;
 
 /** Words EFA's failures. They are told apart by vendor error, since the status differs between rdma-core releases. */
 final class SrdErrors {
@@ -49,6 +51,16 @@ final class SrdErrors {
                 Reason.COMPLETION,
                 device + ": " + what + " failed with IBV_WC_" + WorkCompletion.statusName(status) + " (vendor error "
                         + vendorError + ")" + why);
+    }
+
+    static IOException creation(Device device, ErrnoException cause) {
+        return cause.errno() != LibC.ENOMEM()
+                ? cause
+                : new LaneException(
+                        Reason.SETUP,
+                        device.device() + " " + device.limits().outOfQueuePairs()
+                                + ", and each event loop with a connection takes one; use fewer loops",
+                        cause);
     }
 
     static LaneException addressHandle(String device, SrdAddress peer, ErrnoException cause) {

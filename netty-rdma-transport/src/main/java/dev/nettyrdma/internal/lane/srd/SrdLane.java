@@ -11,6 +11,7 @@ import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.verbs.EfaLimits;
+import dev.nettyrdma.internal.verbs.Gid;
 import dev.nettyrdma.internal.verbs.Inventory;
 import dev.nettyrdma.internal.verbs.Inventory.DeviceInfo;
 import dev.nettyrdma.internal.verbs.Library;
@@ -36,8 +37,8 @@ public final class SrdLane extends NicLane {
     }
 
     @Override
-    protected void limitTo(byte[] offer, PathChoice choice) throws LaneException {
-        SrdAddress.parse(offer);
+    protected Gid limitTo(byte[] offer, PathChoice choice) throws LaneException {
+        return SrdAddress.parse(offer).gid();
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.lane.srd;
 
+import dev.nettyrdma.internal.lane.nic.NicLane;
 import dev.nettyrdma.internal.lane.nic.NicLink;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
@@ -10,14 +11,18 @@ import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.stats.Counter;
+import dev.nettyrdma.internal.verbs.Gid;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelOutboundHandlerAdapter;
 import io.netty.channel.ChannelPromise;
 import java.time.Duration;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
 import org.jspecify.annotations.Nullable;
 
 /** One endpoint on a loop's shared queue pair. Its pipeline is: control exchange, reordering, pending arbitration. */
@@ -31,15 +36,27 @@ final class SrdLink extends NicLink<SentPacket> {
     private final SrdNic nic;
     private final SrdAddress local;
     private final SendWindow window;
+    /** Known from wireup or from a control request, before there is a handle for it. */
+    private @Nullable SrdAddress peerAddress;
+
     private @Nullable Peer peer;
+    private final CompletableFuture<Void> reachable = new CompletableFuture<>();
+    private boolean acquiring;
     /** The packet in the receive slot, while the pipeline has it. */
     private long receiving;
 
     private boolean peerBrokeProtocol;
 
     @SuppressWarnings("NullAway") // The parts only store this, and call it once the loop turns.
-    SrdLink(SrdNic nic, LinkOwner owner, Path path, SrdAddress local) {
-        super(nic, owner, path, local.endpointId(), Packet.HEADER_BYTES);
+    SrdLink(SrdNic nic, LinkOwner owner, Path path, List<Gid> ports, SrdAddress local) {
+        super(
+                nic,
+                owner,
+                path,
+                ports,
+                Objects.requireNonNull(nic.sharedReceives()),
+                local.endpointId(),
+                Packet.HEADER_BYTES);
         this.nic = nic;
         this.local = local;
         window = new SendWindow(this, nic);
@@ -53,18 +70,21 @@ final class SrdLink extends NicLink<SentPacket> {
 
     @Override
     public byte[] address() {
-        return local.toBytes();
+        return withTail(local.toBytes());
     }
 
     @Override
-    public void connect(byte[] peerAddress) throws LaneException {
+    public void connect(byte[] untrusted) throws LaneException {
         if (!isConnecting()) {
             throw whyStopped();
         }
-        SrdAddress address = SrdAddress.parse(peerAddress);
+        SrdAddress address = SrdAddress.parse(untrusted);
         setPeer(address);
-        channel.pipeline().fireUserEventTriggered(new ControlHandler.Connect(address));
-        onConnected();
+        onPeerAddress(address.gid(), untrusted, SrdAddress.BYTES);
+        whenReachable(() -> {
+            channel.pipeline().fireUserEventTriggered(new ControlHandler.Connect(address));
+            onConnected();
+        });
     }
 
     @Override
@@ -94,7 +114,9 @@ final class SrdLink extends NicLink<SentPacket> {
 
     @Override
     public boolean canRead() {
-        return bothCan(SrdAddress.READ);
+        return peerAddress != null
+                && bothCan(SrdAddress.READ)
+                && ((local.capabilities() ^ peerAddress.capabilities()) & SrdAddress.FIRST_GENERATION) == 0;
     }
 
     @Override
@@ -186,9 +208,11 @@ final class SrdLink extends NicLink<SentPacket> {
     }
 
     void disposeIfDone() {
-        if (isClosed() && window.isIdle()) {
+        if (isClosed() && window.isIdle() && !acquiring) {
             if (peer != null) {
-                nic.device.addressHandles().release(peer.address().gid());
+                Gid gid = peer.address().gid();
+                nic.runSlowly(
+                        Executors.callable(() -> nic.device.addressHandles().release(gid)), (_, _) -> {});
             }
             dispose();
         }
@@ -196,34 +220,56 @@ final class SrdLink extends NicLink<SentPacket> {
 
     /** Learns the peer, from wireup or from its control request, whichever is first. The other must agree. */
     private void setPeer(SrdAddress address) throws LaneException {
-        if (peer == null) {
-            try {
-                peer = new Peer(address, nic.device.addressHandles().acquire(address.gid()));
-                joinDestination(address.gid());
-            } catch (ErrnoException e) {
-                throw SrdErrors.addressHandle(nic.name(), address, e);
-            }
-        } else if (!peer.address().equals(address)) {
+        if (peerAddress == null) {
+            peerAddress = address;
+            acquiring = true;
+            nic.runSlowly(
+                    () -> nic.device.addressHandles().acquire(address.gid()),
+                    (handle, failure) -> onHandle(address, handle, failure));
+        } else if (!peerAddress.equals(address)) {
             throw new LaneException(
                     Reason.PROTOCOL,
                     nic.name() + ": the peer's control request and its wireup give different addresses (" + address
-                            + ", " + peer.address() + "); check that both ends run compatible releases");
+                            + ", " + peerAddress + "); check that both ends run compatible releases");
         }
     }
 
+    private void onHandle(SrdAddress address, Long handle, @Nullable Throwable failure) {
+        acquiring = false;
+        if (failure == null) {
+            peer = new Peer(address, handle);
+            joinDestination(address.gid());
+            reachable.complete(null);
+        } else {
+            fail(
+                    failure instanceof ErrnoException e
+                            ? SrdErrors.addressHandle(nic.name(), address, e)
+                            : NicLane.setupFailure(nic.name(), failure));
+        }
+        disposeIfDone();
+    }
+
+    private void whenReachable(Runnable action) {
+        reachable.thenRun(() -> {
+            if (isWorking()) {
+                action.run();
+            }
+        });
+    }
+
     private boolean bothCan(int capability) {
-        return peer != null && (local.capabilities() & peer.address().capabilities() & capability) != 0;
+        return peerAddress != null && (local.capabilities() & peerAddress.capabilities() & capability) != 0;
     }
 
     /** The pipeline's first handler: it posts what the control handler writes. */
     private final class ControlSender extends ChannelOutboundHandlerAdapter {
         @Override
         public void write(ChannelHandlerContext ctx, Object message, ChannelPromise promise) {
-            nic.capacity.sendControl(() -> {
+            whenReachable(() -> nic.capacity.sendControl(() -> {
                 if (isWorking()) {
                     window.sendControl((ControlMessage) message);
                 }
-            });
+            }));
             promise.trySuccess();
         }
 

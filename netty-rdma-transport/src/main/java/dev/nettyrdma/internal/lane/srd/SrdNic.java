@@ -4,16 +4,25 @@ import dev.nettyrdma.internal.lane.nic.Nic;
 import dev.nettyrdma.internal.lane.nic.NicSizes;
 import dev.nettyrdma.internal.lane.nic.PathChoice.Path;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.link.LinkSite;
 import dev.nettyrdma.internal.loop.Task;
+import dev.nettyrdma.internal.os.ErrnoException;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.verbs.EfaLimits;
 import dev.nettyrdma.internal.verbs.EfaQueuePair;
+import dev.nettyrdma.internal.verbs.Gid;
+import dev.nettyrdma.internal.verbs.ReceiveChain;
 import dev.nettyrdma.internal.verbs.WorkCompletion;
 import java.io.IOException;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
 import java.security.SecureRandom;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
 
 /** One loop's SRD queue pair on one device, and the endpoints that share it. */
 final class SrdNic extends Nic<SrdLink> {
@@ -34,27 +43,41 @@ final class SrdNic extends Nic<SrdLink> {
         super(setup, sizes, depth);
         this.limits = limits;
         device.limitRemoteAccess(limits.canRead(), limits.canWrite());
-        queuePair = new EfaQueuePair(device, limits, completions, depth, sizes.receiveSlots(), queueKey);
+        ReceiveChain receiveChain = new ReceiveChain();
+        shareReceives(receiveChain);
+        try {
+            queuePair = new EfaQueuePair(device, limits, completions, depth, sizes.receiveSlots(), queueKey);
+        } catch (ErrnoException e) {
+            throw SrdErrors.creation(device, e);
+        }
         setup.onClose(queuePair::close);
         queuePair.listen(listener());
         sendQueue = new SendQueue(this, queuePair, depth);
         setup.onClose(sendQueue::close);
-        setup.onClose(this::destroyQueuePair);
+        setup.onCloseInLoop(sendQueue::onDestroyed);
+        setup.onClose(queuePair::close);
         arbiter.capQuota(sendQueue.share());
         receiveChain.postTo(device, queuePair);
     }
 
     @Override
-    protected SrdLink open(LinkOwner owner, Path path) {
+    protected CompletableFuture<LaneProvider.Prepared> prepareLink(LinkSite site, Path path, List<Gid> ports) {
+        // A sender that finds no receive gives up after three tries, so the first burst must find them all.
+        return Objects.requireNonNull(sharedReceives()).deepen().thenApply(_ -> owner -> open(owner, path, ports));
+    }
+
+    private SrdLink open(LinkOwner owner, Path path, List<Gid> ports) {
         long id = random.nextLong();
         while (links.containsKey(id)) {
             id = random.nextLong();
         }
-        int capabilities = (limits.canRead() ? SrdAddress.READ : 0) | (limits.canWrite() ? SrdAddress.WRITE : 0);
+        int capabilities = (limits.canRead() ? SrdAddress.READ : 0)
+                | (limits.canWrite() ? SrdAddress.WRITE : 0)
+                | (device.limits().isFirstEfa() ? SrdAddress.FIRST_GENERATION : 0);
         SrdAddress address =
                 new SrdAddress(id, path.gid().gid(), queuePair.number(), queueKey, sizes.slotBytes(), capabilities);
         tracing = LOG.isLoggable(Level.TRACE);
-        return add(new SrdLink(this, owner, path, address));
+        return add(new SrdLink(this, owner, path, ports, address));
     }
 
     @Override
@@ -77,7 +100,9 @@ final class SrdNic extends Nic<SrdLink> {
 
     @Override
     protected void onFailure() {
-        loop.defer(new Task(this::destroyQueuePair));
+        // When no completion will come any more, only this frees what is in flight.
+        Objects.requireNonNull(sharedReceives()).stop();
+        loop.defer(new Task(() -> runSlowly(Executors.callable(queuePair::close), (_, _) -> sendQueue.onDestroyed())));
     }
 
     /** Words a failed completion. One that shows the queue pair itself to have failed fails every link. */
@@ -106,11 +131,5 @@ final class SrdNic extends Nic<SrdLink> {
         if (link == null || !link.receive(packet)) {
             counters.increment(packet.type() == Packet.CTL_RESP ? Counter.CONTROL_DROPS : Counter.STRAY_PACKETS);
         }
-    }
-
-    /** When no completion will come any more, only this frees what is in flight. */
-    private void destroyQueuePair() {
-        queuePair.close();
-        sendQueue.onDestroyed();
     }
 }

@@ -9,6 +9,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 
 /** What fake links share: who is where, registered memory, and whether things may go wrong. */
@@ -36,13 +37,13 @@ final class FakeFabric implements Registrar {
     }
 
     LaneProvider provider(Lane lane) {
-        return (owner, _) -> {
+        return (_, _) -> CompletableFuture.completedFuture(owner -> {
             maybeFail("open");
             FakeLink link = new FakeLink(this, lane, owner, links.size());
             links.add(link);
             world.actors.add(link);
             return link;
-        };
+        });
     }
 
     void maybeFail(String call) throws LaneException {

@@ -41,12 +41,8 @@ class InventoryCacheTest {
     }
 
     @Test
-    void itEndsWithItsLastUser() {
-        shared.retain();
-        shared.retain();
-        shared.release();
-        assertSame(first, shared.get(0));
-        shared.release();
+    void itCanBeCleared() {
+        shared.clear();
         assertNotSame(first, shared.get(0));
     }
 }

@@ -177,7 +177,8 @@ class NicResourcesTest {
 
     private LinkRig newRig() {
         LaneProvider provider = RdmaRuntime.get().lanes().get(lane);
-        LinkRig made = new LinkRig((owner, offer) -> provider.open(throwingOnDemand(owner), offer));
+        LinkRig made = new LinkRig((site, offer) ->
+                provider.prepare(site, offer).thenApply(prepared -> owner -> prepared.open(throwingOnDemand(owner))));
         made.settings.set(NicSettings.DEVICE, device);
         return made;
     }

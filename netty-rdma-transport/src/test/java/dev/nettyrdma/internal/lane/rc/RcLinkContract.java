@@ -194,6 +194,7 @@ abstract class RcLinkContract {
     void aDeadPeerFailsTheLinkWithDeviceStatusAndRemedy() throws Exception {
         rig.settings.set(NicSettings.RC_TIMEOUT, 12);
         Pair pair = rig.connect();
+        byte[] offer = pair.server().link.address();
         pair.server().close();
         rig.idle();
         pair.client().send(MIB);
@@ -205,10 +206,10 @@ abstract class RcLinkContract {
         // Only links to this peer move to another device.
         StreamOwner other = new StreamOwner(pair.client().loop(), rig.settings, LinkRig.FIRST);
         other.peerAddress = InetAddress.ofLiteral("127.0.0.9");
-        Link elsewhere = RdmaRuntime.get().nicLane(Lane.RC).open(other, null);
+        Link elsewhere = rig.open(other, offer);
         assertEquals(devices().get(0), elsewhere.details().get("device"));
         elsewhere.close();
-        Link next = RdmaRuntime.get().nicLane(Lane.RC).open(pair.client(), null);
+        Link next = rig.open(pair.client(), offer);
         String device = next.details().get("device");
         next.close();
         assertNotEquals(devices().get(0), device);
@@ -256,6 +257,7 @@ abstract class RcLinkContract {
         assertEquals(4 * 8, taken.size());
 
         taken.removeLast().release();
+
         rig.transfer(pair.client(), 2000);
         assertEquals(4 * 8, taken.size());
         taken.removeLast().release();

@@ -42,6 +42,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Tag("sim")
 @ExtendWith(SimNicExtension.class)
 class SimulatedLinkTest extends RcLinkContract {
+
     private final SimNicDevice first = SimNic.device("mlx5_0");
     private final SimNicDevice second = SimNic.device("mlx5_1");
 
@@ -165,7 +166,7 @@ class SimulatedLinkTest extends RcLinkContract {
         }
         assertEquals(32, SimNic.count(Count.LIVE_CQS));
         assertEquals(2, SimNic.count(Count.LIVE_CONTEXTS));
-        assertEquals(2, SimNic.count(Count.LIVE_PDS));
+        assertEquals(2 + SimNic.count(Count.LIVE_TDS), SimNic.count(Count.LIVE_PDS));
         assertEquals(
                 SimNic.count(Count.PINNED_BYTES),
                 RdmaRuntime.get().pinnedBudget().pinnedBytes());
@@ -337,7 +338,7 @@ class SimulatedLinkTest extends RcLinkContract {
     void anUnreachablePeerFailsTheConnectLater() throws Exception {
         StreamOwner end = rig.open(rig.newLoop(), LinkRig.FIRST, null);
         byte[] nowhere = end.link.address();
-        nowhere[nowhere.length - 1] = 99;
+        nowhere[RcAddress.BYTES - 1] = 99;
         end.link.connect(nowhere);
         assertFalse(end.isSettled());
         rig.await(end::isSettled);
@@ -422,10 +423,11 @@ class SimulatedLinkTest extends RcLinkContract {
     @Test
     void failedLinksAndNewLoopsDoNotScanTheDevicesAgain() throws Exception {
         SimNic.giveUpAfter(Duration.ofMillis(1));
+        first.blackHole(true);
         second.blackHole(true);
         long startNs = System.nanoTime();
         for (int i = 0; i < 10; i++) {
-            StreamOwner client = rig.connect().client();
+            StreamOwner client = rig.start(rig.newLoop(), rig.newLoop()).client();
             client.send(1);
             rig.await(() -> client.failure != null);
         }

@@ -206,7 +206,7 @@ class SrdChannelTest {
     @Test
     void stalledLoopFailsNoLaneAndHoldsUpNobodyElse() throws Exception {
         CountDownLatch stalled = new CountDownLatch(1);
-        try (Rig rig = rig("lanes=srd", "srd.sendQueueDepth=16");
+        try (Rig rig = rig("lanes=srd", "srd.sendQueueDepth=16", "receivePoolSize=64k");
                 Rig other = rig("lanes=srd")) {
             try {
                 Pair slow = rig.pair(new Echo(), checker);

@@ -104,6 +104,7 @@ class SrdControlTest extends SimulatedEfa {
 
     @Test
     void controlMessageIsSentAgainWhenTheReceiverWasNotReady() throws LaneException {
+        rig.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "64k");
         Pair bulk = connect();
         rig.pause(serverLoop);
         bulk.client().send(MIB);

@@ -23,11 +23,9 @@ import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import java.util.Set;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -82,29 +80,14 @@ class SrdFaultTest extends SimulatedEfa {
 
     @Test
     void everyCallMayFailInTurn() throws IOException {
-        Set<String> failed = new HashSet<>();
         for (int nth = 1; ; nth++) {
             SimNic.failAnyCall(nth, SimNic.EIO);
-            long injected = SimNic.count(Count.INJECTED_FAILURES);
-            try {
-                Pair pair = start(clientLoop, serverLoop);
-                Outcome read = read(pair.client(), 4096);
-                pair.client().send(100);
-                rig.await(() -> pair.client().failure != null
-                        || pair.server().failure != null
-                        || (read.calls == 1 && pair.server().received == 100));
-            } catch (IOException e) {
-                assertTrue(e.getMessage().matches(".*(efa_[01]|ibv_get_device_list).*"), e.getMessage());
-            }
-            SimNic.failAnyCall(0, 0);
-            closeToBaseline();
-            if (SimNic.count(Count.INJECTED_FAILURES) == injected) {
+            if (!survivesAFailedCall()) {
                 break;
             }
-            failed.add(SimNic.lastFailedVerb());
-            open();
         }
-        List<String> expected = List.of(
+        // Calls on other threads change places, so that sweep may have passed over any of these.
+        for (String verb : List.of(
                 "ibv_open_device",
                 "efadv_query_device",
                 "ibv_reg_mr",
@@ -114,8 +97,29 @@ class SrdFaultTest extends SimulatedEfa {
                 "ibv_post_recv",
                 "ibv_create_ah",
                 "ibv_post_send",
-                "ibv_wr_complete");
-        assertTrue(failed.containsAll(expected), failed::toString);
+                "ibv_wr_complete")) {
+            SimNic.failCall(verb, 1, SimNic.EIO);
+            assertTrue(survivesAFailedCall(), verb);
+        }
+    }
+
+    /** Returns false if no call was made to fail. */
+    private boolean survivesAFailedCall() {
+        long injected = SimNic.count(Count.INJECTED_FAILURES);
+        try {
+            Pair pair = start(clientLoop, serverLoop);
+            Outcome read = read(pair.client(), 4096);
+            pair.client().send(100);
+            rig.await(() -> pair.client().failure != null
+                    || pair.server().failure != null
+                    || (read.calls == 1 && pair.server().received == 100));
+        } catch (IOException e) {
+            assertTrue(e.getMessage().matches(".*(efa_[01]|ibv_get_device_list).*"), e.getMessage());
+        }
+        SimNic.failAnyCall(0, 0);
+        closeToBaseline();
+        open();
+        return SimNic.count(Count.INJECTED_FAILURES) > injected;
     }
 
     @Test
@@ -215,7 +219,7 @@ class SrdFaultTest extends SimulatedEfa {
         rig.await(() -> read.calls == 1);
         assertNotNull(read.failure);
         assertEquals(List.of(), clientDevice.qps());
-        assertFalse(clientLoop.isHeld());
+        rig.await(() -> !clientLoop.isHeld());
     }
 
     @Test
@@ -262,12 +266,10 @@ class SrdFaultTest extends SimulatedEfa {
     void addressHandleFailuresNameTheirRemedy() throws LaneException {
         StreamOwner end = open(clientLoop, clientDevice);
         byte[] elsewhere = new SrdAddress(1, new Gid(0xfe80L << 48, 0x777), 1, 1, 4096, 0).toBytes();
-        assertFailure(
-                assertThrows(LaneException.class, () -> end.link.connect(elsewhere)),
-                Reason.SETUP,
-                "efa_0: .*ibv_create_ah.*availability zone.*");
+        end.link.connect(elsewhere);
+        awaitFailure(end, Reason.SETUP, "efa_0: .*ibv_create_ah.*availability zone.*");
         clientDevice.set(Property.MAX_AH, 0);
-        assertFailure(assertThrows(LaneException.class, this::connect), Reason.SETUP, "efa_0: .*table .* is full.*");
+        awaitFailure(start(clientLoop, serverLoop).client(), Reason.SETUP, "efa_0: .*table .* is full.*");
     }
 
     @Test

@@ -61,6 +61,18 @@ class SrdLinkTest extends SimulatedEfa {
     }
 
     @Test
+    void aNewLoopsFirstBurstFindsReceives() throws LaneException {
+        StreamOwner client = connect().client();
+        rig.pause(serverLoop);
+        client.send(MIB);
+        rig.idle();
+        assertTrue(SimNic.count(Count.SENDS_DELIVERED) > 20);
+        assertEquals(0, SimNic.count(Count.RNRS));
+        rig.resume(serverLoop);
+        rig.awaitDelivery(client);
+    }
+
+    @Test
     void aFlushIsOnePost() throws LaneException {
         StreamOwner client = connect().client();
         rig.idle();
@@ -181,6 +193,7 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void stoppedPeerHoldsNoSharedSlotAndLosesNothing() throws LaneException {
+        rig.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "64k");
         rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 16).set(NicSettings.SEND_POOL_SIZE, 128 << 10);
         Loop stopped = rig.newLoop();
         List<Pair> stuck = new ArrayList<>();
@@ -200,6 +213,7 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void stoppedPeerTakesOnlyItsShareWhereTheDeviceRetriesForever() throws LaneException {
+        rig.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "64k");
         clientDevice.set(Property.RNR_RETRY, false);
         rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 16);
         Loop stopped = rig.newLoop();
@@ -249,6 +263,7 @@ class SrdLinkTest extends SimulatedEfa {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void gatheredMemoryIsHeldUntilCompletedAndReceived(boolean receiverStops) throws IOException {
+        rig.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "64k");
         Pair pair = connect();
         StreamOwner client = pair.client();
         int frames = 40;

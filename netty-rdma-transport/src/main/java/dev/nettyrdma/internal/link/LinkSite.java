@@ -1,0 +1,19 @@
+package dev.nettyrdma.internal.link;
+
+import dev.nettyrdma.internal.loop.Loop;
+import dev.nettyrdma.internal.settings.Settings;
+import java.net.InetAddress;
+
+/** Where a link is to be built. */
+public interface LinkSite {
+    Loop loop();
+
+    /** Returns the settings to build links with. */
+    Settings settings();
+
+    /** Returns this end's address on the wireup socket. */
+    InetAddress localAddress();
+
+    /** Returns the peer's address on the wireup socket. */
+    InetAddress remoteAddress();
+}

@@ -1,0 +1,54 @@
+package dev.nettyrdma.internal.trunk;
+
+import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.LaneProvider.Prepared;
+import java.util.concurrent.CompletableFuture;
+
+/** The slow steps towards one trunk's link. All connections that want that trunk wait for the same ones. */
+final class Preparation {
+    private final CompletableFuture<Prepared> result;
+    private final Runnable onOver;
+    private int waiters;
+    private boolean taken;
+
+    /** {@code onOver} runs when the result has been taken, or nobody waits for it any more. */
+    Preparation(CompletableFuture<Prepared> result, Runnable onOver) {
+        this.result = result;
+        this.onOver = onOver;
+    }
+
+    void join(Runnable whenDone) {
+        waiters++;
+        if (!result.isDone()) {
+            result.whenComplete((_, _) -> whenDone.run());
+        }
+    }
+
+    boolean isDone() {
+        return result.isDone();
+    }
+
+    boolean isTaken() {
+        return taken;
+    }
+
+    /** A failure is not taken, so that every waiter gets it. */
+    Prepared take() throws LaneException {
+        if (result.isCompletedExceptionally()) {
+            Throwable cause = result.exceptionNow();
+            throw cause instanceof LaneException worded
+                    ? worded
+                    : new LaneException(LaneException.Reason.SETUP, "could not be set up: " + cause, cause);
+        }
+        taken = true;
+        onOver.run();
+        return result.resultNow();
+    }
+
+    void leave() {
+        if (--waiters == 0 && !taken) {
+            onOver.run();
+            result.thenAccept(Prepared::discard);
+        }
+    }
+}
