@@ -34,6 +34,9 @@ module dev.nettyrdma.examples {
             info.picocli;
     opens dev.nettyrdma.examples.bw to
             info.picocli;
+    opens dev.nettyrdma.examples.check to
+            com.fasterxml.jackson.databind,
+            info.picocli;
     opens dev.nettyrdma.examples.cli to
             info.picocli;
     opens dev.nettyrdma.examples.demo to

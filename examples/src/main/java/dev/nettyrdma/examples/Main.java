@@ -2,6 +2,7 @@ package dev.nettyrdma.examples;
 
 import dev.nettyrdma.examples.bench.BenchCommand;
 import dev.nettyrdma.examples.bw.BwCommand;
+import dev.nettyrdma.examples.check.CheckCommand;
 import dev.nettyrdma.examples.cli.Errors;
 import dev.nettyrdma.examples.cli.Units;
 import dev.nettyrdma.examples.demo.DemoCommand;
@@ -27,6 +28,7 @@ import picocli.CommandLine.ScopeType;
             EchoCommand.class,
             BwCommand.class,
             InfoCommand.class,
+            CheckCommand.class,
             BenchCommand.class,
             FilesCommand.class,
             ShuffleCommand.class,

@@ -1,0 +1,72 @@
+package dev.nettyrdma.examples.check;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import dev.nettyrdma.Lane;
+import dev.nettyrdma.Rdma;
+import dev.nettyrdma.metrics.RdmaMetrics;
+import io.micrometer.core.instrument.FunctionCounter;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+
+/** What one end knows of its own machine. Thread-safe. */
+final class Host {
+    static final ObjectMapper JSON = new ObjectMapper();
+
+    /** One port of an adapter. */
+    record Port(String device, int number) {
+        @Override
+        public String toString() {
+            return device + ":" + number;
+        }
+    }
+
+    /** All that {@code ./run info --json} prints. */
+    final JsonNode report = JSON.valueToTree(Rdma.report().asMap());
+
+    private final MeterRegistry meters = new SimpleMeterRegistry();
+
+    Host() {
+        new RdmaMetrics().bindTo(meters);
+    }
+
+    /** Returns the active ports in a report, or if {@code device} is not empty, those of that device. */
+    static List<Port> ports(JsonNode report, String device) {
+        List<Port> ports = new ArrayList<>();
+        for (JsonNode each : report.path("devices")) {
+            String name = each.path("name").asText();
+            for (JsonNode port : each.path("ports")) {
+                if (port.path("state").asText().startsWith("active") && (device.isEmpty() || device.equals(name))) {
+                    ports.add(new Port(name, port.path("port").asInt()));
+                }
+            }
+        }
+        return ports;
+    }
+
+    static Lane laneOf(JsonNode report, Port port) {
+        boolean efa = device(report, port).path("vendorId").asText().equals("0x1d0f");
+        return efa ? Lane.SRD : Lane.RC;
+    }
+
+    static JsonNode device(JsonNode report, Port port) {
+        return report.path("devices")
+                .valueStream()
+                .filter(device -> device.path("name").asText().equals(port.device))
+                .findFirst()
+                .orElseThrow();
+    }
+
+    /** Returns the drivers' counts of retransmissions, receivers that were not ready and so on, for ports used so far. */
+    Map<String, Long> events() {
+        Map<String, Long> byKind = new TreeMap<>();
+        for (FunctionCounter counter : meters.find("netty.rdma.port.events").functionCounters()) {
+            byKind.merge(String.valueOf(counter.getId().getTag("kind")), (long) counter.count(), Long::sum);
+        }
+        return byKind;
+    }
+}
