@@ -94,7 +94,8 @@ final class CheckServer implements Callable<Integer> {
                     perftestPort = Perftest.serve(ctx.channel(), request.port, request.perftestGid);
                 }
             }
-            Reply reply = new Reply(host.report, ports, host.events(), perftestPort);
+            Reply reply = new Reply(
+                    host.report, ports, request.port == null ? Map.of() : host.events(request.port), perftestPort);
             ctx.writeAndFlush(ByteBufUtil.writeUtf8(ctx.alloc(), Host.JSON.writeValueAsString(reply) + "\n"));
             ctx.pipeline().replace(this, null, new EchoHandler());
             ctx.pipeline().remove(LineBasedFrameDecoder.class);

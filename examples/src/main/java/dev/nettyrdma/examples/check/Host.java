@@ -61,10 +61,12 @@ final class Host {
                 .orElseThrow();
     }
 
-    /** Returns the drivers' counts of retransmissions, receivers that were not ready and so on, for ports used so far. */
-    Map<String, Long> events() {
+    /** Returns the drivers' counts of retransmissions, receivers that were not ready and so on, once a port is in use. */
+    Map<String, Long> events(Port port) {
         Map<String, Long> byKind = new TreeMap<>();
-        for (FunctionCounter counter : meters.find("netty.rdma.port.events").functionCounters()) {
+        for (FunctionCounter counter : meters.find("netty.rdma.port.events")
+                .tags("device", port.device, "port", "" + port.number)
+                .functionCounters()) {
             byKind.merge(String.valueOf(counter.getId().getTag("kind")), (long) counter.count(), Long::sum);
         }
         return byKind;

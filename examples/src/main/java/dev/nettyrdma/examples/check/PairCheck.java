@@ -98,12 +98,14 @@ final class PairCheck {
 
     /** The transport cannot tell a path that loses all packets from one that loses large ones. Smaller packets can. */
     private String diagnose(String refusal) throws IOException, InterruptedException {
-        if (lane != Lane.RC || !(refusal.contains("RETRY_EXC") || refusal.contains("no frame crossed"))) {
-            return refusal;
-        }
+
         int mtu = 0;
-        for (int next = SMALLEST_MTU; next < LARGEST_MTU && worksWithMtu(next); next *= 2) {
+        for (int next = SMALLEST_MTU; lane == Lane.RC && next < LARGEST_MTU && worksWithMtu(next); next *= 2) {
             mtu = next;
+        }
+        boolean silent = refusal.contains("RETRY_EXC") || refusal.contains("no frame crossed");
+        if (mtu == 0 && !(silent && lane == Lane.RC)) {
+            return refusal;
         }
         return mtu > 0
                 ? "the path's MTU is smaller than the ports': packets of " + mtu
@@ -138,8 +140,8 @@ final class PairCheck {
     }
 
     private Map<String, Long> events() throws IOException, InterruptedException {
-        try (Conversation conversation = ask(new Request(null, null))) {
-            Map<String, Long> both = host.events();
+        try (Conversation conversation = ask(new Request(server, null))) {
+            Map<String, Long> both = host.events(client);
             conversation.reply.events().forEach((kind, count) -> both.merge(kind, count, Long::sum));
             return both;
         }

@@ -30,8 +30,8 @@ public interface LaneProvider {
         return null;
     }
 
-    /** On the server, after a link could not be built: whether a pair of ports is left that has not failed. */
-    default boolean hasUntriedPath(LinkSite site) {
+    /** After a link could not be built: whether a pair of ports is left that has not failed, for this offer if any. */
+    default boolean hasUntriedPath(LinkSite site, byte @Nullable [] offer) {
         return false;
     }
 

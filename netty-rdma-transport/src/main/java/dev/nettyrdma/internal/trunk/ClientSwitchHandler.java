@@ -18,6 +18,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
     private boolean greeted;
     private boolean away;
     private boolean requestSent;
+    private boolean answered;
     private int lastGeneration;
     private Control.@Nullable Offer lastOffer;
 
@@ -70,6 +71,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
         }
         lastGeneration = offer.generation();
         lastOffer = offer;
+        answered = false;
         answer(offer);
     }
 
@@ -131,13 +133,30 @@ public final class ClientSwitchHandler extends SwitchHandler {
     @Override
     void onCandidateEvent(Route.Event event, TrunkStream candidate) {
         switch (event) {
-            case Route.Connected(int generation) ->
+            case Route.Connected(int generation) -> {
+                answered = true;
                 send(new Control.Answer(generation, ByteBuffer.wrap(candidate.trunk.link.address())));
+            }
             case Route.Probed _ -> candidate.probe();
-            case Route.Failed(int generation, LaneException cause) -> failCandidate(generation, cause);
+            case Route.Failed(int generation, LaneException cause) -> onCandidateFailed(generation, cause);
             case Route.Prepared _, Route.TrunkOpen _, Route.TrunkAbandoned _ -> {
                 // The first is about no candidate, and only a server waits for a trunk.
             }
+        }
+    }
+
+    /** Until it has an answer, the server knows none of this end's ports, so this end tries them itself. */
+    private void onCandidateFailed(int generation, LaneException cause) {
+        Control.Offer offer = lastOffer;
+        if (offer != null
+                && offer.generation() == generation
+                && !answered
+                && cause.reason().concernsPath()
+                && route.hasUntriedPath(offer.lane(), bytesOf(offer.address()))) {
+            route.dropCandidate(ownRefusal(offer.lane(), cause));
+            answer(offer);
+        } else {
+            failCandidate(generation, cause);
         }
     }
 

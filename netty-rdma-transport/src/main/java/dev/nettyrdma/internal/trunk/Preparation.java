@@ -2,26 +2,27 @@ package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneProvider.Prepared;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /** The slow steps towards one trunk's link. All connections that want that trunk wait for the same ones. */
 final class Preparation {
     private final CompletableFuture<Prepared> result;
     private final Runnable onOver;
-    private int waiters;
+    private final Set<Runnable> waiters = new LinkedHashSet<>();
     private boolean taken;
 
     /** {@code onOver} runs when the result has been taken, or nobody waits for it any more. */
     Preparation(CompletableFuture<Prepared> result, Runnable onOver) {
         this.result = result;
         this.onOver = onOver;
+        result.whenComplete((_, _) -> List.copyOf(waiters).forEach(Runnable::run));
     }
 
     void join(Runnable whenDone) {
-        waiters++;
-        if (!result.isDone()) {
-            result.whenComplete((_, _) -> whenDone.run());
-        }
+        waiters.add(whenDone);
     }
 
     boolean isDone() {
@@ -45,8 +46,10 @@ final class Preparation {
         return result.resultNow();
     }
 
-    void leave() {
-        if (--waiters == 0 && !taken) {
+    /** After this, {@code whenDone} is not run, so its connection may move to another loop. */
+    void leave(Runnable whenDone) {
+        waiters.remove(whenDone);
+        if (waiters.isEmpty() && !taken) {
             onOver.run();
             result.thenAccept(Prepared::discard);
         }

@@ -66,6 +66,9 @@ public final class Route implements LinkSite {
     private final Settings settings;
     private final Map<Lane, LaneProvider> providers;
     private final ArrayDeque<Event> events = new ArrayDeque<>(0);
+    /** One object, by which a preparation knows this route. */
+    private final Runnable onPrepared = this::reportPrepared;
+
     private volatile Lane lane = Lane.TCP;
     private volatile Map<String, String> details = Map.of();
     private @Nullable TrunkStream current;
@@ -190,8 +193,8 @@ public final class Route implements LinkSite {
     }
 
     /** See {@link LaneProvider#hasUntriedPath}. */
-    boolean hasUntriedPath(Lane on) {
-        return providers.containsKey(on) && providers.get(on).hasUntriedPath(this);
+    boolean hasUntriedPath(Lane on, byte @Nullable [] offer) {
+        return providers.containsKey(on) && providers.get(on).hasUntriedPath(this, offer);
     }
 
     /** On the client: makes the candidate the first stream of the trunk that the server offers. It too may return null. */
@@ -237,11 +240,7 @@ public final class Route implements LinkSite {
                         () -> provider.prepare(new Site(loop(), settings, localAddress(), remoteAddress()), offer));
                 preparation = steps;
                 preparedGeneration = linkGeneration;
-                steps.join(() -> {
-                    if (isPreparing(linkGeneration)) {
-                        report(new Prepared(linkGeneration));
-                    }
-                });
+                steps.join(onPrepared);
             }
             if (!steps.isDone()) {
                 return null;
@@ -262,6 +261,10 @@ public final class Route implements LinkSite {
     private record Site(Loop loop, Settings settings, InetAddress localAddress, InetAddress remoteAddress)
             implements LinkSite {}
 
+    private void reportPrepared() {
+        report(new Prepared(preparedGeneration));
+    }
+
     boolean isPreparing(int linkGeneration) {
         return preparation != null && preparedGeneration == linkGeneration;
     }
@@ -270,7 +273,7 @@ public final class Route implements LinkSite {
         Preparation dropped = preparation;
         preparation = null;
         if (dropped != null) {
-            dropped.leave();
+            dropped.leave(onPrepared);
         }
     }
 

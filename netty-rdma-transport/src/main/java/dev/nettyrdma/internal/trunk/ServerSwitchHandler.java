@@ -182,7 +182,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
     @Override
     void onCandidateDown(Refusal refusal) {
         record(refusal);
-        if (refusal.reason().concernsPath() && ++pathsTried < MAX_PATHS && route.hasUntriedPath(refusal.lane())) {
+        if (refusal.reason().concernsPath() && ++pathsTried < MAX_PATHS && route.hasUntriedPath(refusal.lane(), null)) {
             round.addFirst(refusal.lane());
         }
         tryNext();

@@ -91,41 +91,41 @@ public abstract class NicLane implements LaneProvider {
     private List<Path> rank(LinkSite site, byte @Nullable [] offer, Inventory inventory) throws LaneException {
         LoopNics nics = nicsOf(site);
         InetAddress peer = site.remoteAddress();
-        long nowNs = site.loop().nanoTime();
         PathChoice choice = new PathChoice(site.settings(), this::whyUnusable)
                 .from(site.localAddress())
                 .near(resources.paths.portsOf(lane, peer))
                 .spreading(nics.number, nics.numaNode);
         Gid server = offer == null ? null : limitTo(offer, choice);
-        return choice.avoiding(path -> Math.min(
-                        nics.sinceFailureNs(path.device().name()),
-                        server == null
-                                ? resources.paths.sinceFailureNs(lane, peer, path, nowNs)
-                                : resources.paths.sinceFailureNs(lane, peer, path, server, nowNs)))
+        return choice.avoiding(
+                        path -> Math.min(nics.sinceFailureNs(path.device().name()), sinceFailureNs(site, path, server)))
                 .rank(inventory);
     }
 
     @Override
     public final @Nullable LaneException knownFailure(LinkSite site) {
         LaneException last = resources.paths.lastSlowFailure(lane, site.remoteAddress());
-        return last == null || hasUntriedPath(site) ? null : last;
+        return last == null || hasUntriedPath(site, null) ? null : last;
     }
 
     @Override
-    public final boolean hasUntriedPath(LinkSite site) {
+    public final boolean hasUntriedPath(LinkSite site, byte @Nullable [] offer) {
         Inventory inventory = resources.inventory.last();
         try {
+            PathChoice choice = new PathChoice(site.settings(), this::whyUnusable);
+            Gid server = offer == null ? null : limitTo(offer, choice);
             return inventory != null
-                    && rank(site, null, inventory).stream()
-                            .anyMatch(path -> resources.paths.sinceFailureNs(
-                                            lane,
-                                            site.remoteAddress(),
-                                            path,
-                                            site.loop().nanoTime())
-                                    == PathMemory.NEVER);
+                    && choice.rank(inventory).stream()
+                            .anyMatch(path -> sinceFailureNs(site, path, server) == PathMemory.NEVER);
         } catch (LaneException none) {
             return false;
         }
+    }
+
+    private long sinceFailureNs(LinkSite site, Path path, @Nullable Gid server) {
+        long nowNs = site.loop().nanoTime();
+        return server == null
+                ? resources.paths.sinceFailureNs(lane, site.remoteAddress(), path, nowNs)
+                : resources.paths.sinceFailureNs(lane, site.remoteAddress(), path, server, nowNs);
     }
 
     private LoopNics nicsOf(LinkSite site) {

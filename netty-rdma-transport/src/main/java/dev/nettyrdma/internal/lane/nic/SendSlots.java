@@ -75,6 +75,14 @@ public final class SendSlots {
         return claimed == SlotPool.NONE ? 0 : pool.address(claimed);
     }
 
+    /** As {@link #claim}, for a frame that cannot wait: the pool grows beyond its size if it must. */
+    public long claimOrGrow() {
+        if (claim() == 0) {
+            pool.grow(1, Need.PROGRESS);
+        }
+        return claim();
+    }
+
     /** Gives the claimed slot to the caller, until {@link #release}. */
     int commit() {
         int slot = claimed;

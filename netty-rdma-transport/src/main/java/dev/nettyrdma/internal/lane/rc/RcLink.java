@@ -65,6 +65,9 @@ final class RcLink extends NicLink<SentFrame> {
     /** Set while another thread connects the queue pair. */
     private boolean connecting;
 
+    /** Set until the move to the error state has had its turn among the slow calls. */
+    private boolean stopping;
+
     private boolean destroying;
     private boolean destroyed;
 
@@ -253,9 +256,9 @@ final class RcLink extends NicLink<SentFrame> {
                         registered == null ? 0 : registered.registration().localKey());
     }
 
-    /** Returns false if no send slot is free. */
+    /** Returns false if the budget has no room for a send slot. */
     private boolean sendFullProbe(long header) {
-        long slot = nic.sendSlots.claim();
+        long slot = nic.sendSlots.claimOrGrow();
         if (slot == 0) {
             return false;
         }
@@ -334,8 +337,8 @@ final class RcLink extends NicLink<SentFrame> {
         while (more) {
             more = nic.device.events().drain();
         }
-        // The kernel bounds a connect, whose end restarts the timer.
-        if (!connecting) {
+        // The kernel bounds these calls, whose end restarts the timer.
+        if (!connecting && !stopping) {
             nic.execute(() -> {
                 if (!lastWqeReached) {
                     abandon("no last-WQE event for queue pair " + queuePair.number());
@@ -410,14 +413,18 @@ final class RcLink extends NicLink<SentFrame> {
             onLastWqe();
             return;
         }
+        stopping = true;
         nic.runSlowly(
                 () -> {
                     queuePair.toError();
                     return true;
                 },
                 (_, failure) -> {
+                    stopping = false;
                     if (failure != null) {
                         abandon(String.valueOf(failure.getMessage()));
+                    } else if (!lastWqeReached) {
+                        restartDrainTimer();
                     }
                 });
     }

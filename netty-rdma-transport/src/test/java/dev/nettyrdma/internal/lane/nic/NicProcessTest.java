@@ -126,6 +126,8 @@ class NicProcessTest {
             Baseline baseline = Baseline.now();
             try (LinkRig rig = new LinkRig(lane)) {
                 Loop loop = rig.newLoop();
+                // Loads the classes that turn the loop.
+                rig.idle();
                 hoard(resource);
                 while (!opens(rig, loop)) {
                     HOARD.pop().close();

@@ -9,6 +9,7 @@ import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Rig.Pair;
 import dev.nettyrdma.testing.SimNic;
+import dev.nettyrdma.testing.SimNic.Count;
 import dev.nettyrdma.testing.SimNicDevice.GidType;
 import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicExtension;
@@ -52,6 +53,18 @@ class FabricTest {
             Pair pair = echo(rig, Lane.RC);
             assertThat(List.of(pair.client(), pair.server()))
                     .allSatisfy(end -> assertThat(end.laneDetails()).containsEntry("device", "nic3"));
+        }
+    }
+
+    @Test
+    void aClientWhoseFirstPortHasNoRouteTriesItsOthers() throws Exception {
+        Vendor.MLX5.add("nic0");
+        Vendor.MLX5.add("nic1");
+        // Each end first moves a queue pair to INIT. The client is the first to go on to RTR.
+        SimNic.failCall("ibv_modify_qp", 3, SimNic.ETIMEDOUT);
+        try (Rig rig = new Rig(List.of("lanes=rc", "device=nic0"), List.of("lanes=rc"))) {
+            echo(rig, Lane.RC);
+            assertThat(SimNic.count(Count.INJECTED_FAILURES)).isOne();
         }
     }
 
