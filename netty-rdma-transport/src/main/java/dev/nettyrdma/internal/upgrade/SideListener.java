@@ -64,6 +64,7 @@ public final class SideListener implements SideCall.Listener {
             + " netty.rdma.peers=auto, or cannot reach this listener's UDP port";
     private long acceptedNs;
     private boolean closing;
+    private boolean kernelNamesOwners;
 
     public SideListener(NativeSocket listener, int port, Settings settings, Backlog backlog) {
         this.settings = settings;
@@ -185,11 +186,22 @@ public final class SideListener implements SideCall.Listener {
         Loop on = Objects.requireNonNull(loop);
         plain.put(stream.remote, stream);
         acceptedNs = on.nanoTime();
-        // A client at the server's own address is in this namespace, and asks on a Unix socket.
-        boolean local = stream.remote.getAddress().equals(stream.local.getAddress());
-        if (!local && !datagrams.has(stream.local) && settings.get(SocketSettings.AUTO_UDP)) {
+        if (!datagrams.has(stream.local) && settings.get(SocketSettings.AUTO_UDP) && !asksOnAUnixSocket(stream)) {
             datagrams.open(on, stream.local);
         }
+    }
+
+    /** A client at the server's own address does, if the kernel lets it see that the server is in its namespace. */
+    private boolean asksOnAUnixSocket(ServerUpgrade stream) {
+        if (!stream.remote.getAddress().equals(stream.local.getAddress())) {
+            return false;
+        }
+        try {
+            kernelNamesOwners = kernelNamesOwners || TcpOwner.of(stream.local, stream.remote) != null;
+        } catch (IOException e) {
+            // The next connection asks again.
+        }
+        return kernelNamesOwners;
     }
 
     /** Thread-safe. */
