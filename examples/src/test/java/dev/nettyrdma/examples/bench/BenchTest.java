@@ -76,7 +76,7 @@ class BenchTest {
     void everyScenarioRunsAndIsReported(@TempDir Path out) throws Exception {
         Outcome outcome = Outcome.of(
                 "bench",
-                "--peers=rdma,epoll",
+                "--peers=rdma,rdma-auto,epoll",
                 "--rounds=1",
                 "--duration=50ms",
                 "--sizes=64,1M",
