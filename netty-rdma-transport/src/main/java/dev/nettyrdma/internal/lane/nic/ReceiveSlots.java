@@ -69,16 +69,16 @@ public final class ReceiveSlots {
         return address;
     }
 
-    /** Gives part of the current slot away for good, or returns null if no other slot can take its place yet. */
+    /** Gives part of the current slot away for good, or returns null if no other slot can take its place. */
     @Nullable
     ByteBuf take(long address, int length) {
         if (current == SlotPool.NONE || lent) {
             return null;
         }
         int replacement = pool.acquire();
-        if (pool.freeSlots() <= depth / 2 && !pool.hasReturnedSlots()) {
+        if (replacement == SlotPool.NONE) {
             pool.grow((1 + LENDING_FACTOR) * fullDepth - pool.size(), Need.LENDING);
-            replacement = replacement != SlotPool.NONE ? replacement : pool.acquire();
+            replacement = pool.acquire();
         }
         if (replacement == SlotPool.NONE) {
             return null;

@@ -110,10 +110,6 @@ final class SlotPool implements AutoCloseable {
         free[freeCount++] = slot;
     }
 
-    boolean hasReturnedSlots() {
-        return !returned.isEmpty();
-    }
-
     /** Adds up to {@code slots}, but no more than is quick to pin. After a refusal it does nothing, cheaply, for a second. */
     void grow(int slots, Need need) {
         int count = fit(Math.min(slots, Math.max(1, QUICK_BYTES / slotBytes)), need);
