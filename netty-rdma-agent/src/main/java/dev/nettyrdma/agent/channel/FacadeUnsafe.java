@@ -1,12 +1,11 @@
 package dev.nettyrdma.agent.channel;
 
 import dev.nettyrdma.RdmaChannelOption;
+import dev.nettyrdma.internal.netty.ForwardingUnsafe;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelInboundHandler;
-import io.netty.channel.ChannelOutboundBuffer;
 import io.netty.channel.ChannelPromise;
 import io.netty.channel.EventLoop;
-import io.netty.channel.RecvByteBufAllocator;
 import io.netty.channel.nio.AbstractNioChannel.NioUnsafe;
 import java.net.InetSocketAddress;
 import java.net.SocketAddress;
@@ -16,24 +15,23 @@ import java.util.concurrent.RejectedExecutionException;
 import org.jspecify.annotations.Nullable;
 
 /** Takes a facade's operations to its delegate. It is NIO's kind of {@code Unsafe}, since NIO's channels cast theirs. */
-@SuppressWarnings("deprecation") // The receive handle's type.
-final class FacadeUnsafe implements NioUnsafe {
+final class FacadeUnsafe extends ForwardingUnsafe implements NioUnsafe {
     final ChannelInboundHandler head;
 
     final Channel delegate;
 
     private final Channel facade;
     private final Channel.Unsafe original;
-    private final Channel.Unsafe unsafe;
+
     private final NettyConverter converter;
 
     FacadeUnsafe(Channel facade, Channel delegate, ChannelInboundHandler head, NettyConverter converter) {
+        super(delegate.unsafe());
         this.facade = facade;
         this.delegate = delegate;
         this.head = head;
         this.converter = converter;
         original = facade.unsafe();
-        unsafe = delegate.unsafe();
     }
 
     @Override
@@ -100,58 +98,8 @@ final class FacadeUnsafe implements NioUnsafe {
     }
 
     @Override
-    public void flush() {
-        unsafe.flush();
-    }
-
-    @Override
-    public void beginRead() {
-        unsafe.beginRead();
-    }
-
-    @Override
-    public void disconnect(ChannelPromise promise) {
-        unsafe.disconnect(promise);
-    }
-
-    @Override
-    public void close(ChannelPromise promise) {
-        unsafe.close(promise);
-    }
-
-    @Override
-    public void closeForcibly() {
-        unsafe.closeForcibly();
-    }
-
-    @Override
-    public void deregister(ChannelPromise promise) {
-        unsafe.deregister(promise);
-    }
-
-    @Override
-    public RecvByteBufAllocator.Handle recvBufAllocHandle() {
-        return unsafe.recvBufAllocHandle();
-    }
-
-    @Override
-    public @Nullable SocketAddress localAddress() {
-        return unsafe.localAddress();
-    }
-
-    @Override
-    public @Nullable SocketAddress remoteAddress() {
-        return unsafe.remoteAddress();
-    }
-
-    @Override
     public ChannelPromise voidPromise() {
         return original.voidPromise();
-    }
-
-    @Override
-    public @Nullable ChannelOutboundBuffer outboundBuffer() {
-        return unsafe.outboundBuffer();
     }
 
     /** Returns the facade's own socket, which is closed. */
