@@ -99,6 +99,7 @@ final class LoopMeters {
         oneSided("adapter", Counter.RDMA_BYTES);
         count("rendezvous.sends", null, "Offered payloads that the peer read", Counter.RENDEZVOUS_SENDS);
         stall("send_slots", Counter.SEND_SLOT_STALLS);
+stall("frame_credit", Counter.FRAME_CREDIT_STALLS);
         stall("buffers", Counter.BUFFER_STALLS);
         gauge("pending.depth", "Operations in pending queues", Counter.PENDING_DEPTH);
         timer("pending.wait", "Time in a pending queue", Counter.PENDING_WAITS, Counter.PENDING_WAIT_NS);

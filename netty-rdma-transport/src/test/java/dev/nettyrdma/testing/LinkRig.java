@@ -1,5 +1,7 @@
 package dev.nettyrdma.testing;
 
+import java.util.Arrays;
+
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.fail;
 
@@ -42,6 +44,9 @@ public final class LinkRig implements AutoCloseable {
 
     public final Settings loopSettings = new Settings().parse(LoopDriver.SPIN, "0");
     public final Settings settings = new Settings();
+
+    /** Whether ends grant frame credit. Without it they behave as the first release, which overruns a receiver. */
+    public boolean frameCredit = true;
 
     private final List<Turning> loops = new ArrayList<>();
     private final Set<Loop> paused = new HashSet<>();
@@ -110,11 +115,21 @@ public final class LinkRig implements AutoCloseable {
     public Pair start(Loop clientLoop, Loop serverLoop) throws LaneException {
         StreamOwner server = open(serverLoop, SECOND, null);
         StreamOwner client = open(clientLoop, FIRST, server.link.address());
+        return join(client, server);
+    }
+
+    public Pair join(StreamOwner client, StreamOwner server) throws LaneException {
         client.peer = server;
         server.peer = client;
-        client.link.connect(server.link.address());
-        server.link.connect(client.link.address());
+        client.link.connect(addressOf(server));
+        server.link.connect(addressOf(client));
         return new Pair(client, server);
+    }
+
+    /** The first window is an address's last field. */
+    private byte[] addressOf(StreamOwner end) {
+        byte[] address = end.link.address();
+        return frameCredit ? address : Arrays.copyOf(address, address.length - Short.BYTES);
     }
 
     public Pair connect(Loop clientLoop, Loop serverLoop) throws LaneException {

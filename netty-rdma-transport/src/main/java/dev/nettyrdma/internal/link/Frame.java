@@ -25,6 +25,12 @@ public final class Frame {
 
     /** No payload; the sender's stream has left the trunk, and uses none of the receiver's keys any more. */
     public static final int LEAVE = 6;
+    /** No payload, and for no stream; reports frames that were taken from an adapter's receive queue. */
+    public static final int CREDIT = 7;
+    /** For no stream; asks for a {@link #PONG} on the same link. Any payload is padding. */
+    public static final int PING = 8;
+
+    public static final int PONG = 9;
 
     /** Flag: acknowledge this frame without waiting for more. */
     public static final int ACK_NOW = 1;
@@ -32,6 +38,10 @@ public final class Frame {
     public static final int HAS_SEND_BUFFER = 2;
     /** Flag that the reader of a ring sets: it has no such stream, so the writer still has to deliver the payload. */
     public static final int REFUSED = 4;
+    /** Flag on {@link #CREDIT}: the frame itself uses credit. */
+    public static final int COUNTED = 1;
+    /** The most frames that {@link #taken} can report. */
+    public static final int MAX_TAKEN = 31;
 
     public static final int MAX_STREAM = 0xffff;
 
@@ -42,6 +52,7 @@ public final class Frame {
     private static final int POSITION = 8;
     private static final int RECEIVED = 16;
     private static final int LIMIT = 24;
+    private static final int TAKEN_SHIFT = 3;
 
     private Frame() {}
 
@@ -98,6 +109,16 @@ public final class Frame {
     /** Asks the peer to acknowledge this frame at once. A link does so when it is short of what an ack would free. */
     public static void requestAck(long frame) {
         setFlag(frame, ACK_NOW);
+    }
+
+    /** Returns how many frames the sender reports as taken from its adapter, in the upper bits of the flags. */
+    public static int taken(long frame) {
+        return flags(frame) >>> TAKEN_SHIFT;
+    }
+
+    /** Adds that report to a header that is written. */
+    public static void taken(long frame, int frames) {
+        setFlag(frame, frames << TAKEN_SHIFT);
     }
 
     public static void setFlag(long frame, int flag) {

@@ -28,6 +28,15 @@ public interface LinkOwner extends LinkSite {
     /** Copies a sent frame's payload to the owner's memory, so the link may forget it. A stream's oldest first. */
     void keep(int stream, int type, long position, long payload, int length);
 
+    /** The link now waits for something that must cross its path: a completion, or credit. */
+    default void onWaitBegan() {}
+
+    /** One of those waits is over. */
+    default void onWaitEnded() {}
+
+    /** The adapter is done with a frame that had this much payload. */
+    default void onFrameDone(int payloadBytes) {}
+
     /** Whether several streams use the link now. */
     default boolean isShared() {
         return false;

@@ -39,6 +39,7 @@ public enum Counter {
     CREDIT_STALLS,
     SEND_SLOT_STALLS,
     BUFFER_STALLS,
+    FRAME_CREDIT_STALLS,
     REORDERED_PACKETS,
     /** Polls of a completion queue that found something. */
     POLLS,

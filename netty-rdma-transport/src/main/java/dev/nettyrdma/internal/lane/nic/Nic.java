@@ -274,7 +274,9 @@ public abstract class Nic<L extends NicLink<?>> {
 
     final CompletableFuture<LaneProvider.Prepared> prepare(LinkSite site, Path path, List<Gid> ports) {
         retain();
-        return prepareLink(site, path, ports)
+        // The first window that a link grants is its share of the receives that are posted by then.
+        CompletableFuture<Void> room = sharedReceives == null ? CompletableFuture.completedFuture(null) : sharedReceives.makeRoom();
+        return room.thenCompose(_ -> prepareLink(site, path, ports))
                 .<LaneProvider.Prepared>thenApply(Reserved::new)
                 .whenComplete((_, cause) -> {
                     if (cause != null) {
@@ -340,6 +342,7 @@ public abstract class Nic<L extends NicLink<?>> {
 
     protected final L add(L link) {
         links.put(link.id, link);
+        link.receives.join(link);
         retain();
         return link;
     }

@@ -57,10 +57,11 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     protected final InternalChannel channel;
 
     final long id;
+    final ReceiveSlots receives;
     private final Nic<?> nic;
     private final int prefixBytes;
     private final List<Gid> ports;
-    private final ReceiveSlots receives;
+    private final FrameCredit credit = new FrameCredit();
 
     private final PendingHandler pending;
     private final SendGate gate;
@@ -74,7 +75,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     private long claimedFrame;
     private boolean headerWanted;
-    private boolean peerListsPorts;
+    private boolean awaitingCredit;
     private boolean awaitingRoom;
     /** The payload that the owner may take, during {@link LinkOwner#onFrame}; otherwise 0. */
     private long lendable;
@@ -187,7 +188,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     @Override
     public final long claimHeader() {
-        boolean may = maySendHeader();
+        boolean may = hasCredit() && maySendHeader();
         // Success does not clear it: another stream may still be waiting.
         headerWanted |= !may;
         return may ? lend(nic.sendSlots.scratch()) : 0;
@@ -196,6 +197,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     @Override
     public final void commit(int payloadBytes) {
         long header = takeClaim();
+        credit.onSend(header);
         if (payloadBytes == 0) {
             sendHeader(header);
             return;
@@ -211,7 +213,8 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
             long address, int length, int key, ReferenceCounted pin, ReferenceCounted buffer) {
         long header = takeClaim();
 
-        F frame = frames.add(header, address, length);
+        credit.onSend(header);
+F frame = frames.add(header, address, length);
         frame.pin = pin.retain();
         frame.buffer = buffer.retain();
         sendByReference(frame, header, key);
@@ -268,6 +271,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
             onStopped(null);
         }
 
+        receives.leave(this);
         channel.close();
         frames.close();
         startTeardown();
@@ -302,21 +306,21 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     /** Returns the lane's own address with what all adapter links add. */
     protected final byte[] withTail(byte[] address) {
-        return new AddressTail(ports).appendTo(address);
+        return new AddressTail(ports, credit.firstWindow(receives.window())).appendTo(address);
     }
 
     /** Takes note of the peer's port, and of what follows the lane's own {@code addressBytes} in its address. */
     protected final void onPeerAddress(Gid gid, byte[] untrusted, int addressBytes) {
         AddressTail tail = AddressTail.parse(untrusted, addressBytes);
         peerGid = gid;
-        peerListsPorts = !tail.ports().isEmpty();
+        credit.onPeerAddress(tail.window());
         nic.resources.paths.onPorts(
                 lane(), owner.remoteAddress(), tail.ports().contains(gid) ? tail.ports() : List.of(gid));
     }
 
     /** Whether the peer's address had nothing behind the lane's own, as in the first release. */
     protected final boolean isPeerOfFirstRelease() {
-        return !peerListsPorts;
+        return !credit.isOn();
     }
 
     public final boolean isWorking() {
@@ -325,6 +329,15 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     public final LaneException whyStopped() {
         return failure != null ? failure : new LaneException(Reason.OTHER, nic.name() + ": the link is not open");
+    }
+
+    /** A signalled request was posted. */
+    public final void onCompletionDue() {
+        owner.onWaitBegan();
+    }
+
+    public final void onCompletion() {
+        owner.onWaitEnded();
     }
 
     /** Counts a request against the capacity that all links share. */
@@ -336,7 +349,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     /** The requests have completed or were dropped, so whatever waited for them may go on. */
     public final void onRequestsDone(int count) {
         unpark();
-        if (headerWanted) {
+        if (headerWanted || credit.isReportDue(receives.window())) {
             awaitRoom();
         }
         nic.capacity.giveBack(count);
@@ -387,6 +400,18 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
 
     /** Hands the next frame to the owner, which may take its memory if that is a receive slot. */
     protected final void deliver(long frame, int length, boolean inSlot) {
+        boolean report = credit.onReceive(frame);
+        if (awaitingCredit && credit.maySend()) {
+            awaitingCredit = false;
+            owner.onWaitEnded();
+            unpark();
+            awaitRoom();
+        } else if (credit.isReportDue(receives.window())) {
+            awaitRoom();
+        }
+        if (report) {
+            return;
+        }
         lendable = inSlot ? frame + Frame.HEADER_BYTES : 0;
         lendableBytes = length - Frame.HEADER_BYTES;
         try {
@@ -431,6 +456,9 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
         if (state != State.CONNECTED) {
             return Result.PARK;
         }
+        if (kind == Kind.FRAME && !hasCredit()) {
+            return Result.PARK;
+        }
         if (!allowsRequest(kind)) {
             return stall(Counter.SEND_SLOT_STALLS, Result.PARK);
         }
@@ -441,6 +469,38 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
             return stall(Counter.SEND_SLOT_STALLS, Result.STOP);
         }
         return destination.admit() ? null : stall(Counter.SEND_SLOT_STALLS, Result.PARK);
+    }
+
+    /** The window that this end can grant has shrunk. */
+    final void reportSoon() {
+        if (state == State.CONNECTED) {
+            onRequestsDone(0);
+        }
+    }
+
+    /** Sends a frame that only serves to fetch a completion, unless the peer is known to have all earlier ones. */
+    public final void fetchCompletion() {
+        if (!credit.isAllTaken() && hasCredit()) {
+            report(true);
+        }
+    }
+
+    private void report(boolean counted) {
+        if (maySendHeader()) {
+            long header = nic.sendSlots.scratch() + prefixBytes;
+            credit.writeReport(header, receives.window(), counted);
+            sendHeader(header);
+        }
+        flush();
+    }
+
+    private boolean hasCredit() {
+        if (!credit.maySend() && !awaitingCredit) {
+            awaitingCredit = true;
+            nic.counters.increment(Counter.FRAME_CREDIT_STALLS);
+            owner.onWaitBegan();
+        }
+        return !awaitingCredit;
     }
 
     final void unpark() {
@@ -475,8 +535,10 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     private void onRoom() {
         awaitingRoom = false;
         resend();
-
-        if (headerWanted && maySendHeader()) {
+        if (credit.isReportDue(receives.window())) {
+            report(false);
+        }
+        if (headerWanted && hasCredit() && maySendHeader()) {
             headerWanted = false;
             notifyWritable();
         }

@@ -76,7 +76,7 @@ public final class NicSettings {
     public static final Setting<Integer> SEND_POOL_SIZE =
             Setting.of("sendPoolSize", Syntax.size(32 << 10, 1 << 30), "4MiB");
     public static final Setting<Integer> RECEIVE_POOL_SIZE =
-            Setting.of("receivePoolSize", Syntax.size(32 << 10, 1 << 30), "4MiB");
+            Setting.of("receivePoolSize", Syntax.size(32 << 10, 1 << 30), "16MiB");
     /** The size of a registered buffer, and so of a frame with its header. */
     public static final Setting<Integer> FRAGMENT_SIZE =
             Setting.of("fragmentSize", Syntax.size(1 << 10, 1 << 20), "32KiB");

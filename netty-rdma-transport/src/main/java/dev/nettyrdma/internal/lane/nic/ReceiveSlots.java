@@ -1,34 +1,44 @@
 package dev.nettyrdma.internal.lane.nic;
 
-import dev.nettyrdma.internal.lane.nic.SlotPool.Need;
-import dev.nettyrdma.internal.memory.Mem;
-import dev.nettyrdma.internal.verbs.ReceiveChain;
 import io.netty.buffer.ByteBuf;
 import java.util.concurrent.CompletableFuture;
+import java.util.HashSet;
 import java.util.function.IntConsumer;
+import dev.nettyrdma.internal.memory.Mem;
 import org.jspecify.annotations.Nullable;
+import dev.nettyrdma.internal.verbs.ReceiveChain;
+import java.util.Set;
+import dev.nettyrdma.internal.lane.nic.SlotPool.Need;
 
 /**
- * Keeps one receive queue full. A work request's id is its
- * slot's number, so ids of sends must be negative. For each receive completion, failed or not, call {@link #begin} and
- * {@link #end}.
+ * Keeps one receive queue full, and shares it among its links. A work request's id is its slot's number, so ids of
+ * sends must be negative. For each receive completion, failed or not, call {@link #begin} and {@link #end}.
  */
 public final class ReceiveSlots {
-    /** A queue that has received this many frames is busy enough for a full pool. */
+    /** A queue that is shallower than it should be tries to grow after this many frames. */
     private static final int FRAMES_BEFORE_GROWTH = 64;
-    /** The application may hold this many times the pool's size. */
+    /** The application may hold this many times the queue's depth. */
     private static final int LENDING_FACTOR = 4;
 
     private static final int CACHE_LINE_BYTES = 64;
     private static final int MAX_BATCH = 16;
     private static final int DEPTH_PER_BATCH = 4;
+    /** Enough for one link to fill its send queue. */
+    private static final int FIRST_LINK_DEPTH = 128;
+    /** This many links bring a queue to its full depth. */
+    private static final int LINKS_PER_POOL = 16;
+    // However many links there are, each gets a share in this range, or a few idle peers would slow a busy one.
+    private static final int MIN_SHARE = 4;
+    private static final int LEAST_SHARE_OF_DEEP_QUEUE = 16;
 
     private final SlotPool pool;
     private final ReceiveChain chain;
     private final int fullDepth;
     private final IntConsumer onPostFailed;
+    private final Set<NicLink<?>> links = new HashSet<>();
     private int depth;
-
+    private int wantedDepth;
+    private int window;
     private int framesSinceGrowth;
     private int current = SlotPool.NONE;
     private boolean lent;
@@ -40,14 +50,37 @@ public final class ReceiveSlots {
         this.chain = chain;
         this.fullDepth = fullDepth;
         this.onPostFailed = onPostFailed;
+        wantedDepth = depthFor(1);
     }
 
     /** Posts the slots that the pool has, as far as the queue holds them. */
     public void fill() {
-        for (; depth < fullDepth && pool.freeSlots() > 0; depth++) {
+        for (; depth < wantedDepth && pool.freeSlots() > 0; depth++) {
             add(pool.acquire());
         }
         post();
+        share();
+    }
+
+    /** Deepens the queue for one more link, as far as the budget allows. */
+    CompletableFuture<Void> makeRoom() {
+        wantedDepth = Math.max(wantedDepth, depthFor(links.size() + 1));
+        return deepen();
+    }
+
+    void join(NicLink<?> link) {
+        links.add(link);
+        share();
+    }
+
+    void leave(NicLink<?> link) {
+        links.remove(link);
+        share();
+    }
+
+    /** Returns how many frames each link's peer may have on their way. */
+    int window() {
+        return window;
     }
 
     /** Posts no more, because the queue is about to be destroyed. */
@@ -77,7 +110,7 @@ public final class ReceiveSlots {
         }
         int replacement = pool.acquire();
         if (replacement == SlotPool.NONE) {
-            pool.grow((1 + LENDING_FACTOR) * fullDepth - pool.size(), Need.LENDING);
+            pool.grow((1 + LENDING_FACTOR) * wantedDepth - pool.size(), Need.LENDING);
             replacement = pool.acquire();
         }
         if (replacement == SlotPool.NONE) {
@@ -95,7 +128,7 @@ public final class ReceiveSlots {
         if (chain.size() >= batch()) {
             post();
         }
-        if (depth < fullDepth && ++framesSinceGrowth == FRAMES_BEFORE_GROWTH) {
+        if (depth < wantedDepth && ++framesSinceGrowth == FRAMES_BEFORE_GROWTH) {
             framesSinceGrowth = 0;
             deepen();
         }
@@ -113,9 +146,25 @@ public final class ReceiveSlots {
         return Math.min(MAX_BATCH, depth / DEPTH_PER_BATCH);
     }
 
-    /** Fills the queue to its full depth, as far as the budget allows. */
-    public CompletableFuture<Void> deepen() {
-        return pool.growOffLoop(fullDepth - depth - pool.freeSlots()).thenRun(this::fill);
+    private int depthFor(int linkCount) {
+        int forLinks = Math.clamp(linkCount, LINKS_PER_POOL / 4, LINKS_PER_POOL) * fullDepth / LINKS_PER_POOL;
+        return Math.min(fullDepth, Math.max(FIRST_LINK_DEPTH, forLinks));
+    }
+
+    private CompletableFuture<Void> deepen() {
+        return pool.growOffLoop(wantedDepth - depth - pool.freeSlots()).thenRun(this::fill);
+    }
+
+    private void share() {
+        int posted = depth - batch();
+        int share = Math.max(
+                posted / Math.max(1, links.size()), Math.clamp(posted / 8, MIN_SHARE, LEAST_SHARE_OF_DEEP_QUEUE));
+        int before = window;
+        // The rest of a share is for the peer's reports, which need no credit.
+        window = Math.min(share - Math.max(2, share / 8), FrameCredit.MAX_WINDOW);
+        if (window < before) {
+            links.forEach(NicLink::reportSoon);
+        }
     }
 
     private void add(int slot) {

@@ -49,6 +49,9 @@ final class RcLink extends NicLink<SentFrame> {
     /** A probe fills packets of the largest MTU, so that a path which carries less fails before it has a stream. */
     private static final int PROBE_BYTES = 8192;
 
+    /** Frames of this size are each signalled, so that their completions show the path's rate. */
+    private static final int SIGNALLED_BYTES = 16 * 1024;
+
     private record PeerProcess(Gid gid, int process) {}
 
     final SendQueue sendQueue;
@@ -236,11 +239,7 @@ final class RcLink extends NicLink<SentFrame> {
 
     @Override
     protected void sendHeader(long header) {
-        // Only the stream that builds a trunk has id 0.
-        if (Frame.type(header) == Frame.PROBE
-                && Frame.stream(header) == 0
-                && !isPeerOfFirstRelease()
-                && sendFullProbe(header)) {
+        if (provesPath(header) && !isPeerOfFirstRelease() && sendFullProbe(header)) {
             return;
         }
         PinnedPages registered = queues.headers();
@@ -256,6 +255,12 @@ final class RcLink extends NicLink<SentFrame> {
                         registered == null ? 0 : registered.registration().localKey());
     }
 
+    private static boolean provesPath(long header) {
+        int type = Frame.type(header);
+        // Only the stream that builds a trunk has id 0.
+        return type == Frame.PING || type == Frame.PONG || (type == Frame.PROBE && Frame.stream(header) == 0);
+    }
+
     /** Returns false if the budget has no room for a send slot. */
     private boolean sendFullProbe(long header) {
         long slot = nic.sendSlots.claimOrGrow();
@@ -264,8 +269,7 @@ final class RcLink extends NicLink<SentFrame> {
         }
         int length = Math.min(PROBE_BYTES, maxPayloadBytes);
         Frame.write(
-                slot,
-                Frame.PROBE,
+                slot, Frame.type(header),
                 Frame.flags(header),
                 length,
                 Frame.position(header),
@@ -285,7 +289,7 @@ final class RcLink extends NicLink<SentFrame> {
     protected void send(SentFrame frame, long header) {
         boolean inline = frame.length <= inlineBytes;
         sendQueue
-                .add(frame, SendChain.SEND, inline ? SendChain.INLINE : 0)
+                .add(frame, SendChain.SEND, inline ? SendChain.INLINE : flagsOf(frame))
                 .segment(header, Frame.HEADER_BYTES + frame.length, nic.sendSlots.key(frame.slot));
         if (inline) {
             nic.counters.increment(Counter.INLINE_SENDS);
@@ -295,7 +299,7 @@ final class RcLink extends NicLink<SentFrame> {
     @Override
     protected void sendByReference(SentFrame frame, long header, int localKey) {
         frames.takeSlot(frame, header);
-        SendChain chain = sendQueue.add(frame, SendChain.SEND, 0);
+        SendChain chain = sendQueue.add(frame, SendChain.SEND, flagsOf(frame));
         chain.segment(header, Frame.HEADER_BYTES, nic.sendSlots.key(frame.slot));
         chain.segment(frame.payload, frame.length, localKey);
     }
@@ -346,6 +350,14 @@ final class RcLink extends NicLink<SentFrame> {
             });
         }
     }
+
+    private static int flagsOf(SentFrame frame) {
+        return frame.length >= SIGNALLED_BYTES ? SendChain.SIGNALED : 0;
+    }
+
+    
+
+    
 
     void onReceived(long frame, int length) {
         // Beyond what arrived, the slot holds another link's bytes.

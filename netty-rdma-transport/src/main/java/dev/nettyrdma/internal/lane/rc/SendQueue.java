@@ -1,5 +1,7 @@
 package dev.nettyrdma.internal.lane.rc;
 
+import dev.nettyrdma.internal.loop.Timer;
+
 import dev.nettyrdma.internal.lane.nic.WorkRequestOwner;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.verbs.QueuePair;
@@ -15,6 +17,8 @@ final class SendQueue {
     static final int HEADER_RESERVE = 2;
 
     private static final int MAX_SIGNAL_INTERVAL = 16;
+    /** About this long after a request, a signalled one has followed. Only a completion shows that the path works. */
+    private static final long MAX_UNSIGNALLED_NS = 2_000_000;
 
     private final RcNic nic;
     private final RcLink link;
@@ -25,11 +29,16 @@ final class SendQueue {
     // Rings, by request number.
     private final @Nullable WorkRequestOwner[] works;
     private final boolean[] inline;
+    private final boolean[] signals;
+    private final Timer tailTimer = new Timer(this::checkTail);
 
     private long added;
     private long posted;
     private long signalled;
     private long completed;
+    private long signalledAtNs;
+    /** What {@link #signalled} was when the timer started. */
+    private long signalledBefore;
     /** Someone waits for what the current chain holds, so its end must be signalled. */
     private boolean awaited;
 
@@ -41,6 +50,7 @@ final class SendQueue {
         idBase = Long.MIN_VALUE | (long) nic.newQueueId() << Integer.SIZE;
         works = new WorkRequestOwner[places(nic.sendDepth)];
         inline = new boolean[works.length];
+signals = new boolean[works.length];
     }
 
     /** Returns the length of a ring that has a place for each outstanding request. */
@@ -84,7 +94,8 @@ final class SendQueue {
         if (signal) {
             signalled = added;
         }
-        awaited |= !inline[index];
+        signals[index] = signal;
+awaited |= !inline[index];
         chain.add(idBase | (added & 0xffff_ffffL), opcode, signal ? flags | SendChain.SIGNALED : flags);
         return chain;
     }
@@ -96,9 +107,18 @@ final class SendQueue {
         }
         // An idle link holds the room of its unsignalled requests until it sends again, so leave none when room is
         // short.
-        if (awaited || nic.capacity.outstanding() >= nic.capacity.forData() / 4) {
+        long nowNs = nic.loop.selectedNs();
+        if (awaited
+                || nic.capacity.outstanding() >= nic.capacity.forData() / 4
+                || nowNs - signalledAtNs >= MAX_UNSIGNALLED_NS) {
             chain.signal();
+            signals[indexOf(added)] = true;
             signalled = added;
+        }
+        if (signalled == added) {
+            signalledAtNs = nowNs;
+        } else if (!tailTimer.isScheduled()) {
+            watchTail();
         }
         awaited = false;
         int error = chain.post(queuePair);
@@ -107,6 +127,9 @@ final class SendQueue {
             if (inline[indexOf(++posted)]) {
                 finish(posted, null);
             }
+            if (signals[indexOf(posted)]) {
+                link.onCompletionDue();
+            }
         }
         nic.activate();
         if (error != 0) {
@@ -114,8 +137,26 @@ final class SendQueue {
         }
     }
 
+    private void watchTail() {
+        signalledBefore = signalled;
+        nic.loop.schedule(tailTimer, MAX_UNSIGNALLED_NS);
+    }
+
+    private void checkTail() {
+        if (signalled == added) {
+            return;
+        }
+        if (signalled != signalledBefore) {
+            watchTail();
+        } else {
+            signalledAtNs = nic.loop.selectedNs() - MAX_UNSIGNALLED_NS;
+            link.fetchCompletion();
+        }
+    }
+
     /** The link has stopped, so the requests that the adapter has not seen are never posted. */
     void dropUnposted() {
+        tailTimer.cancel();
         if (added > posted) {
             chain.clear();
             int count = (int) (added - posted);
@@ -130,7 +171,11 @@ final class SendQueue {
         if ((id ^ idBase) >>> Integer.SIZE != 0 || count <= 0 || count > posted - completed) {
             return false;
         }
-        completed += count;
+        for (int i = 0; i < count; i++) {
+            if (signals[indexOf(++completed)]) {
+                link.onCompletion();
+            }
+        }
         finishAll(completed - count, count, null);
         return true;
     }

@@ -232,6 +232,7 @@ final class SendWindow {
     private void onAdded(boolean header) {
         count(header, 1);
         link.onRequestAdded();
+link.onCompletionDue();
     }
 
     private void onDone(boolean header) {
@@ -239,7 +240,8 @@ final class SendWindow {
         if (!refused.isEmpty()) {
             link.awaitRoom();
         }
-        link.onRequestsDone(1);
+        link.onCompletion();
+link.onRequestsDone(1);
         link.disposeIfDone();
     }
 

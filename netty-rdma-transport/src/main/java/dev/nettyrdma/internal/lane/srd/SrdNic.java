@@ -62,8 +62,7 @@ final class SrdNic extends Nic<SrdLink> {
 
     @Override
     protected CompletableFuture<LaneProvider.Prepared> prepareLink(LinkSite site, Path path, List<Gid> ports) {
-        // A sender that finds no receive gives up after three tries, so the first burst must find them all.
-        return Objects.requireNonNull(sharedReceives()).deepen().thenApply(_ -> owner -> open(owner, path, ports));
+        return CompletableFuture.completedFuture(owner -> open(owner, path, ports));
     }
 
     private SrdLink open(LinkOwner owner, Path path, List<Gid> ports) {

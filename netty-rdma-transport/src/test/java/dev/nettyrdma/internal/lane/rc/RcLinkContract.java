@@ -139,6 +139,7 @@ abstract class RcLinkContract {
 
     @Test
     void stoppedPeersStallNobodyElseAndLoseNothing() throws Exception {
+        rig.frameCredit = false;
         rig.loopSettings.parse(NicSettings.SEND_POOL_SIZE, "64k").parse(NicSettings.RECEIVE_POOL_SIZE, "32k");
         rig.loopSettings.parse(NicSettings.FRAGMENT_SIZE, "4k");
         Loop sending = rig.newLoop();

@@ -73,7 +73,7 @@ class SimulatedLinkTest extends RcLinkContract {
         assertEquals(1, SimNic.count(Count.SEND_POSTS));
         assertEquals(17, SimNic.count(Count.SEND_WRS));
         assertEquals(17, SimNic.count(Count.INLINE_SENDS));
-        assertEquals(1, SimNic.count(Count.SIGNALLED_SENDS));
+        assertEquals(2, SimNic.count(Count.SIGNALLED_SENDS), "the 16th, and the last of the first flush after a pause");
         rig.awaitDelivery(client);
     }
 
@@ -283,6 +283,7 @@ class SimulatedLinkTest extends RcLinkContract {
 
     @Test
     void aQueuePairsEventReachesItsOwnLoopWhoeverReadsIt() throws Exception {
+        rig.frameCredit = false;
         Pair bystander = rig.connect();
         Pair pair = rig.connect();
         rig.pause(pair.client().loop());
@@ -369,6 +370,7 @@ class SimulatedLinkTest extends RcLinkContract {
 
     @Test
     void manyLinksToAPausedProcessLeaveRoomForOthers() throws Exception {
+        rig.frameCredit = false;
         first.set(Property.MAX_CQE, 64);
         second.set(Property.MAX_SRQ_WR, 8);
         Loop sending = rig.newLoop();
@@ -411,12 +413,13 @@ class SimulatedLinkTest extends RcLinkContract {
         System.setProperty(PinnedBudget.PINNED_MEMORY.property(), "8MiB");
         Pair one = rig.connect();
         register(one.client(), 4 * MIB, Registrar.LOCAL_WRITE);
+        long posted = SimNic.count(Count.POSTED_RECEIVES);
+        assertTrue(posted > 2 * 8, "the first receive pools did not grow");
         for (Pair pair : List.of(one, rig.connect())) {
-            long posted = SimNic.count(Count.POSTED_RECEIVES);
             rig.transfer(pair.client(), 2 * MIB);
-            rig.idle();
-            assertTrue(SimNic.count(Count.POSTED_RECEIVES) > posted, "the receive pool did not grow");
         }
+        rig.idle();
+        assertTrue(SimNic.count(Count.POSTED_RECEIVES) - posted > 2 * 8, "the later receive pools did not grow");
         assertTrue(RdmaRuntime.get().pinnedBudget().pinnedBytes() <= 6 * MIB);
     }
 

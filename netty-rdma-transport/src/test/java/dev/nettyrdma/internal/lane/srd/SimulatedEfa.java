@@ -101,11 +101,7 @@ abstract class SimulatedEfa {
     Pair start(Loop from, Loop to) throws LaneException {
         StreamOwner server = open(to, serverDevice);
         StreamOwner client = open(from, clientDevice);
-        client.peer = server;
-        server.peer = client;
-        client.link.connect(server.link.address());
-        server.link.connect(client.link.address());
-        return new Pair(client, server);
+        return rig.join(client, server);
     }
 
     Pair connect(Loop from, Loop to) throws LaneException {

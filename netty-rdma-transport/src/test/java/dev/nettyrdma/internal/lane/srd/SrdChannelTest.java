@@ -214,10 +214,9 @@ class SrdChannelTest {
                 Channel listener = other.listen(child -> child.pipeline().addLast(new Echo()));
                 RdmaSocketChannel healthy = rig.connect(listener.localAddress(), echoed);
                 rig.serverGroup.submit(() -> stalled.await(Await.LIMIT_SECONDS, TimeUnit.SECONDS));
-                long resent = RdmaRuntime.get().stats().total(Lane.SRD, Counter.RESENT_BYTES);
+                long stalls = RdmaRuntime.get().stats().total(Lane.SRD, Counter.FRAME_CREDIT_STALLS);
                 traffic.write(slow.client(), 4 * MIB, MIB);
-                Await.until(
-                        "it resends", () -> RdmaRuntime.get().stats().total(Lane.SRD, Counter.RESENT_BYTES) > resent);
+                Await.until("it waits for credit", () -> RdmaRuntime.get().stats().total(Lane.SRD, Counter.FRAME_CREDIT_STALLS) > stalls);
 
                 traffic.write(healthy, 4 * MIB, MIB);
                 echoed.awaitBytes(4 * MIB);

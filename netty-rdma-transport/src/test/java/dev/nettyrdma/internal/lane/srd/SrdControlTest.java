@@ -74,6 +74,7 @@ class SrdControlTest extends SimulatedEfa {
 
     @Test
     void controlMessagesWaitForASlotAndThenGoFirst() throws LaneException {
+        rig.frameCredit = false;
         rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 4);
         Pair bulk = connect();
         // One host may hold only one of the two entries for data.
@@ -104,6 +105,7 @@ class SrdControlTest extends SimulatedEfa {
 
     @Test
     void controlMessageIsSentAgainWhenTheReceiverWasNotReady() throws LaneException {
+        rig.frameCredit = false;
         rig.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "64k");
         Pair bulk = connect();
         rig.pause(serverLoop);

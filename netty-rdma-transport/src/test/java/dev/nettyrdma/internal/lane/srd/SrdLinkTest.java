@@ -163,6 +163,7 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void packetsForADeadEndpointAreDroppedWhileItsQueuePairLives() throws LaneException {
+        rig.frameCredit = false;
         Pair old = connect();
         old.server().close();
         Pair fresh = connect();
@@ -193,6 +194,7 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void stoppedPeerHoldsNoSharedSlotAndLosesNothing() throws LaneException {
+        rig.frameCredit = false;
         rig.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "64k");
         rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 16).set(NicSettings.SEND_POOL_SIZE, 128 << 10);
         Loop stopped = rig.newLoop();
@@ -213,6 +215,7 @@ class SrdLinkTest extends SimulatedEfa {
 
     @Test
     void stoppedPeerTakesOnlyItsShareWhereTheDeviceRetriesForever() throws LaneException {
+        rig.frameCredit = false;
         rig.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "64k");
         clientDevice.set(Property.RNR_RETRY, false);
         rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 16);
@@ -263,6 +266,7 @@ class SrdLinkTest extends SimulatedEfa {
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void gatheredMemoryIsHeldUntilCompletedAndReceived(boolean receiverStops) throws IOException {
+        rig.frameCredit = false;
         rig.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "64k");
         Pair pair = connect();
         StreamOwner client = pair.client();
