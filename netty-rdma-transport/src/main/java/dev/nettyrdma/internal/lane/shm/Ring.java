@@ -1,6 +1,8 @@
 package dev.nettyrdma.internal.lane.shm;
 
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.memory.Mem;
+import java.lang.invoke.VarHandle;
 
 /**
  * The layout of one direction of a shared file. The file is a control area and then two rings, the server's first.
@@ -47,6 +49,22 @@ record Ring(long data, int bytes, long head, long sleep) {
     /** Returns the address of the index after the last frame that the reader has marked {@link Frame#REFUSED}. */
     long refusedEnd() {
         return head + Long.BYTES;
+    }
+
+    /** On the reader, before its last look. The fence pairs with that of {@link #takeWakeRequest}. */
+    void requestWake(long reasons) {
+        Mem.putLongRelease(sleep, reasons);
+        VarHandle.fullFence();
+    }
+
+    void cancelWake() {
+        Mem.putLongRelease(sleep, 0);
+    }
+
+    /** On the writer, after a store: whether to ring. If not, the reader is sure to see that store. */
+    boolean takeWakeRequest(long reason) {
+        VarHandle.fullFence();
+        return (Mem.getLongAcquire(sleep) & reason) != 0 && Mem.getAndSetLong(sleep, 0) != 0;
     }
 
     long at(long index) {

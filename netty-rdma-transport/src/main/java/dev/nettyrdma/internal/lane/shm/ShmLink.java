@@ -1,7 +1,6 @@
 package dev.nettyrdma.internal.lane.shm;
 
 import dev.nettyrdma.Lane;
-import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
@@ -15,7 +14,6 @@ import dev.nettyrdma.internal.settings.Syntax;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import java.io.IOException;
-import java.lang.invoke.VarHandle;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -156,11 +154,11 @@ final class ShmLink implements Link {
         final Doorbell doorbell;
         private final long mapping;
         private final Ring in;
-        /** The word by which the peer asks for the doorbell. */
-        private final long peerSleep;
+        private final Ring out;
+        private final RingReader reader;
 
         private final Timer trimTimer = new Timer(this::trimIfIdle);
-        private long head;
+
         private long flushedTail;
         private long blockedAtHead;
         private long tailAtLastTrim;
@@ -172,9 +170,9 @@ final class ShmLink implements Link {
             mapping = shared.mapping();
             doorbell = new Doorbell(shared.socket());
             in = Ring.writtenBy(!handshake.isServer(), mapping, handshake.ringBytes());
-            Ring out = Ring.writtenBy(handshake.isServer(), mapping, handshake.ringBytes());
+            out = Ring.writtenBy(handshake.isServer(), mapping, handshake.ringBytes());
             writer = new RingWriter(out, owner);
-            peerSleep = out.sleep();
+            reader = new RingReader(in, owner);
         }
 
         long claim(boolean withPayload) {
@@ -202,10 +200,8 @@ final class ShmLink implements Link {
             }
         }
 
-        /** The fence pairs with the one in {@link #arm}: either the peer sees our store, or we see its word. */
         private void wakePeer(long reason) {
-            VarHandle.fullFence();
-            if ((Mem.getLongAcquire(peerSleep) & reason) != 0 && Mem.getAndSetLong(peerSleep, 0) != 0) {
+            if (out.takeWakeRequest(reason)) {
                 doorbell.ring();
             }
         }
@@ -213,9 +209,9 @@ final class ShmLink implements Link {
         @Override
         protected int poll() {
             int work = 0;
-            long word = Mem.getLongAcquire(in.at(head));
+            long word = reader.nextWord();
             if (word != 0 && !stopped) {
-                Mem.prefetch(in.at(head + Ring.LINE_BYTES));
+                Mem.prefetch(in.at(reader.head() + Ring.LINE_BYTES));
                 // Hand a lone frame over without looking at the next record, which would be one more cache miss.
                 work = read(
                         MAX_BYTES_PER_POLL,
@@ -235,39 +231,18 @@ final class ShmLink implements Link {
         }
 
         private int read(int maxBytes, int maxFrames) {
-            int frames = 0;
-            long start = head;
-            long limit = head + maxBytes;
-            for (long word;
-                    head < limit && frames < maxFrames && (word = Mem.getLongAcquire(in.at(head))) != 0;
-                    frames++) {
-                if (in.isPadding(word, head)) {
-                    head += in.bytesToEnd(head);
-                } else if (in.isFrame(word, head)) {
-                    long frame = in.at(head) + Ring.FRAME_OFFSET;
-                    head += Ring.recordBytes((int) word);
-                    if (!owner.onFrame(frame, (int) word)) {
-                        refuse(frame);
-                    }
-                } else {
-                    fail("a record in shared memory claims a length of " + (int) word + " in lap "
-                            + (word >>> Integer.SIZE));
-                    return 1;
-                }
-                Mem.putLongRelease(in.head(), head);
+            long start = reader.head();
+            int frames = reader.read(maxBytes, maxFrames);
+            if (frames < 0) {
+                long word = reader.nextWord();
+                fail("a record in shared memory claims a length of " + (int) word + " in lap "
+                        + (word >>> Integer.SIZE));
+                return 1;
             }
-            if (start / ROOM_STEP_BYTES != head / ROOM_STEP_BYTES) {
+            if (start / ROOM_STEP_BYTES != reader.head() / ROOM_STEP_BYTES) {
                 wakePeer(Ring.WAKE_ON_ROOM);
             }
             return frames;
-        }
-
-        /** The head is about to pass the frame, which the writer would take for its delivery. */
-        private void refuse(long frame) {
-            if (Frame.isSequenced(Frame.type(frame))) {
-                Frame.setFlag(frame, Frame.REFUSED);
-                Mem.putLongRelease(in.refusedEnd(), head);
-            }
         }
 
         private int lookForRoom() {
@@ -286,12 +261,12 @@ final class ShmLink implements Link {
         @Override
         protected void arm() {
             doorbell.prepareToSleep();
-            Mem.getAndSetLong(in.sleep(), Ring.WAKE_ON_FRAME | (blocked ? Ring.WAKE_ON_ROOM : 0));
+            in.requestWake(Ring.WAKE_ON_FRAME | (blocked ? Ring.WAKE_ON_ROOM : 0));
         }
 
         @Override
         protected void disarm() {
-            Mem.putLongRelease(in.sleep(), 0);
+            in.cancelWake();
         }
 
         void onDoorbell() {
