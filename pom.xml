@@ -256,7 +256,7 @@
             <id>default-test</id>
             <configuration>
               <skipTests>${skipHostTests}</skipTests>
-              <excludedGroups>sim,guest,hardware,${test.heavy.tags},${test.excluded.tags}</excludedGroups>
+              <excludedGroups>sim,guest,hardware,layouts,${test.heavy.tags},${test.excluded.tags}</excludedGroups>
               <reportsDirectory>${project.build.directory}/test-reports/${test.tier}</reportsDirectory>
             </configuration>
           </execution>

@@ -8,6 +8,8 @@ EFA_PACKAGES=(gcc libc6-dev=/usr/include/stdio.h libibverbs-dev=/usr/include/inf
   ibverbs-providers=/etc/libibverbs.d/efa.driver)
 GUEST_PACKAGES=(qemu-system-x86=qemu-system-x86_64 busybox-static=busybox cpio xz-utils=xz kmod=modprobe iproute2=rdma
   procps=sysctl ibverbs-providers=/etc/libibverbs.d/rxe.driver)
+ARM64_PACKAGES=(qemu-user=qemu-aarch64 gcc-aarch64-linux-gnu=aarch64-linux-gnu-gcc make
+  libc6-dev-arm64-cross=/usr/aarch64-linux-gnu/include/stdio.h libibverbs-dev=/usr/include/infiniband/efadv.h)
 GUEST_TEST_PACKAGES=(tcpdump perftest=ib_send_bw)
 
 is_debian() {

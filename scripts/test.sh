@@ -2,6 +2,8 @@
 # Without --full, tests tagged "full" are left out, and those that read the property test.full use smaller counts.
 # prepare_TIER prints a reason and fails if the tier cannot run here; test_TIER leaves JUnit XML reports.
 
+source "$root/scripts/arm64.sh"
+
 MODULES=(netty-rdma-transport examples)
 BUILD_DIRECTORIES=({netty-rdma-transport,netty-rdma-agent,examples}/target)
 TEST_JVM_FLAGS=(-ea --enable-native-access=ALL-UNNAMED -Dio.netty.leakDetection.level=paranoid
@@ -47,6 +49,41 @@ test_hardware() {
 prepare_efa() { install_packages "${EFA_PACKAGES[@]}"; }
 test_efa() {
   stage_tests && junit efa hardware native/efa-emulator/with-efa "${rdma_core[@]}" "$JAVA_HOME/bin/java"
+}
+
+prepare_arm64() {
+  is_debian && [[ $(uname -m) == x86_64 ]] || { echo "it needs Debian on x86-64; on arm64 itself, run ./run test"; return 1; }
+  install_packages "${ARM64_PACKAGES[@]}" && unpack_arm64_root
+}
+test_arm64() {
+  local nic=$root/target/simnic-arm64 class classes=()
+  # These run in one process, because without binfmt_misc an emulated JVM cannot start another.
+  for class in internal.os.SharedMemoryTest internal.lane.shm.{RingGuardTest,SharedRingTest,ShmHandshakeTest} \
+    internal.lane.{rc.SimulatedRcStreamTest,srd.SrdStreamTest,nic.VendorTest} direct.{Shm,Rc,Srd}DirectTest; do
+    classes+=("--select-class=dev.nettyrdma.$class")
+  done
+  make -s -C native/simnic CC=aarch64-linux-gnu-gcc "OUT=$nic" 'CPPFLAGS=-idirafter /usr/include' all && stage_tests || return
+  launcher qemu-aarch64 -L "$ARM64_ROOT" -E "LD_LIBRARY_PATH=$nic" "$ARM64_ROOT/usr/lib/jvm/java-25-openjdk-arm64/bin/java" \
+    "${GUEST_JVM_FLAGS[@]}" -- execute "${classes[@]}" --exclude-tag full --reports-dir target/test-reports/arm64 \
+    --details testfeed --details-theme ascii
+}
+
+prepare_layouts() { prepare_arm64; }
+test_layouts() {
+  stage_tests && junit layouts layouts "$JAVA_HOME/bin/java" -Dtest.bindings.header=native/jextract/bindings.h \
+    "-Dtest.musl.headers=$ARM64_ROOT/usr/include/aarch64-linux-musl"
+}
+
+prepare_jcstress() { (($(nproc) > 1)) || { echo "it needs two cores"; return 1; }; }
+# jcstress writes no JUnit report, so the whole run counts as one test.
+test_jcstress() {
+  local out=$root/target/jcstress reports=target/test-reports/jcstress failure=
+  rm -rf "$out" && mkdir -p "$out" "$reports" && stage_tests || return
+  "$JAVA_HOME/bin/javac" -proc:full -d "$out" -cp "$staged_class_path" \
+    netty-rdma-transport/src/test/java/dev/nettyrdma/internal/lane/shm/RingStress.java || return
+  (cd "$out" && "$JAVA_HOME/bin/java" -cp ".:$staged_class_path" org.openjdk.jcstress.Main -t RingStress \
+    -m "${JCSTRESS_MODE:-quick}" -sc false -jvmArgsPrepend --enable-native-access=ALL-UNNAMED) || failure='<failure/>'
+  printf '<testcase name="RingStress">\n%s\n</testcase>\n' "$failure" >"$reports/TEST-jcstress.xml"
 }
 
 # Puts conda-forge's current rdma-core in front of the system's, for the tiers that load a real one.
@@ -134,10 +171,12 @@ run_tests() {
       --apps) tiers+=(apps) named=1 ;;
       --hardware) tiers+=(hardware) named=1 full=true ;;
       --efa) tiers+=(efa) named=1 full=true ;;
+      --arm64) tiers+=(layouts arm64) named=1 ;;
+      --jcstress) tiers+=(jcstress) named=1 ;;
       --conda) conda=1 ;;
       --guest-suite) suite=(guest_suite) full=true ;;
       -h | --help) usage && return ;;
-      *) die "unknown tier '$argument': expected host, sim, guest, package, --full, --apps, --efa, --conda, --guest-suite or --hardware" 2 ;;
+      *) die "unknown tier '$argument': expected host, sim, guest, package, --full, --apps, --efa, --conda, --arm64, --jcstress, --guest-suite or --hardware" 2 ;;
     esac
   done
   [[ $named ]] || tiers=(host sim guest package)

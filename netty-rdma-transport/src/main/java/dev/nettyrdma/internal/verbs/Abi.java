@@ -17,13 +17,9 @@ final class Abi {
      * Add this to the generated offset of a field that lies behind one {@code pthread_mutex_t}, as do all of {@code
      * ibv_qp_ex} after its base. The bindings describe x86-64, where a mutex has 40 bytes; on arm64 glibc's has 48, and musl's 40.
      */
-    static final long BEHIND_MUTEX = "aarch64".equals(System.getProperty("os.arch"))
-                    && Linker.nativeLinker()
-                            .defaultLookup()
-                            .find("gnu_get_libc_version")
-                            .isPresent()
-            ? 8
-            : 0;
+    static final long BEHIND_MUTEX = behindMutex(
+            System.getProperty("os.arch"),
+            Linker.nativeLinker().defaultLookup().find("gnu_get_libc_version").isPresent());
 
     private static final Logger LOG = System.getLogger(Abi.class.getName());
     private static final MethodHandle HOT = Linker.nativeLinker()
@@ -35,6 +31,10 @@ final class Abi {
                     ValueLayout.JAVA_LONG));
 
     private Abi() {}
+
+    static long behindMutex(String architecture, boolean glibc) {
+        return glibc && architecture.equals("aarch64") ? 8 : 0;
+    }
 
     /** Reads the function pointer at {@code address}. */
     static MemorySegment function(long address) {
