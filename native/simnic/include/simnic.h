@@ -68,6 +68,7 @@ enum simnic_kind { SIMNIC_ROCE, SIMNIC_INFINIBAND, SIMNIC_EFA };
     X(hold_send_completions, 0)                                                                                \
     X(hold_completions, 0)             /* receives too */                                                      \
     X(retry_timeout_us, -1)            /* until an unanswered send fails; -1: RC by its attributes, SRD 50 ms */ \
+    X(dark_udp_sport, -1)              /* RC packets from this UDP source port are lost */                     \
     X(srd_rnr_timer_us, 100)                                                                                   \
     X(reuse_qpns, 0)                   /* a new QP takes the lowest free number */                             \
     X(memlock_bytes, -1)                                                                                       \

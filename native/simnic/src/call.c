@@ -60,7 +60,7 @@ static bool is_slow(enum verb verb) {
     case V_ibv_get_device_list: case V_ibv_open_device: case V_ibv_close_device:
     case V_ibv_dereg_mr: case V_ibv_create_cq: case V_ibv_destroy_cq: case V_ibv_create_srq: case V_ibv_destroy_srq:
     case V_ibv_create_qp: case V_efadv_create_qp_ex: case V_ibv_modify_qp: case V_ibv_destroy_qp:
-    case V_ibv_create_ah: case V_ibv_destroy_ah:
+    case V_ibv_create_ah: case V_ibv_destroy_ah: case V_mlx5dv_modify_qp_udp_sport:
         return true;
     default:
         return false;

@@ -192,7 +192,9 @@ bool deliver(struct send *send) {
     struct qp *qp = send->qp;
     struct device *target = qp->srd ? send->ah->target : qp->target;
     bool fits = qp->srd || MIN(send->length, 128u << qp->attr.path_mtu) <= (uint64_t) qp->device->is.wire_mtu;
-    if (!is_on_fabric(qp->device) || !is_on_fabric(target) || qp->device->is.fabric != target->is.fabric || !fits) {
+    bool dark = !qp->srd && qp->udp_sport == sim.set.dark_udp_sport;
+    if (!is_on_fabric(qp->device) || !is_on_fabric(target) || qp->device->is.fabric != target->is.fabric || !fits
+        || dark) {
         return no_answer(send);
     }
     if (!send->arrived) {

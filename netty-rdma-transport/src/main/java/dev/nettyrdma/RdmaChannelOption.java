@@ -4,6 +4,7 @@ import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.shm.ShmLane;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ConnectionSettings;
+import dev.nettyrdma.internal.link.RailSettings;
 import dev.nettyrdma.internal.settings.Setting;
 import io.netty.channel.ChannelOption;
 import java.time.Duration;
@@ -67,6 +68,14 @@ public final class RdmaChannelOption {
 
     /** The RDMA device, such as {@code mlx5_0}; empty to have it chosen. */
     public static final ChannelOption<String> DEVICE = of("DEVICE", NicSettings.DEVICE);
+    /** The adapter ports that a connection may spread over: {@code auto}, a count, or a list of devices. */
+    public static final ChannelOption<String> RAILS = of("RAILS", NicSettings.RAILS);
+    /** The queue pairs on each of those ports. The larger of the two ends' values holds. */
+    public static final ChannelOption<Integer> QUEUE_PAIRS = of("QUEUE_PAIRS", RailSettings.QUEUE_PAIRS);
+    /** The bytes of bulk traffic within a second that call for more ports and queue pairs; 0 for any traffic. */
+    public static final ChannelOption<Integer> RAIL_THRESHOLD = of("RAIL_THRESHOLD", RailSettings.RAIL_THRESHOLD);
+    /** The shortest silence of an adapter's path that may lead to its frames being sent another way. */
+    public static final ChannelOption<Duration> LATE_AFTER = of("LATE_AFTER", RailSettings.LATE_AFTER);
     /** The device's port; -1 to have it chosen. */
     public static final ChannelOption<Integer> PORT = of("PORT", NicSettings.PORT);
     /** The index in the port's GID table; -1 to have it chosen. */

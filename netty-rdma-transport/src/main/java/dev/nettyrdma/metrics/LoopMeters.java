@@ -99,7 +99,7 @@ final class LoopMeters {
         oneSided("adapter", Counter.RDMA_BYTES);
         count("rendezvous.sends", null, "Offered payloads that the peer read", Counter.RENDEZVOUS_SENDS);
         stall("send_slots", Counter.SEND_SLOT_STALLS);
-stall("frame_credit", Counter.FRAME_CREDIT_STALLS);
+        stall("frame_credit", Counter.FRAME_CREDIT_STALLS);
         stall("buffers", Counter.BUFFER_STALLS);
         gauge("pending.depth", "Operations in pending queues", Counter.PENDING_DEPTH);
         timer("pending.wait", "Time in a pending queue", Counter.PENDING_WAITS, Counter.PENDING_WAIT_NS);
@@ -107,6 +107,26 @@ stall("frame_credit", Counter.FRAME_CREDIT_STALLS);
         count("completions", null, "Completions polled", Counter.COMPLETIONS);
         dropped("stray", Counter.STRAY_PACKETS);
         USUAL_STATUSES.forEach(this::completionErrors);
+        rails();
+    }
+
+    private void rails() {
+        with("state", "active").gauge("rails", "Links of trunks on this device", Counter.ACTIVE_RAILS);
+        with("state", "late").gauge("rails", "Links of trunks on this device", Counter.LATE_RAILS);
+        both(
+                "rail.traffic",
+                BYTES,
+                "Payload of frames and of this end's transfers",
+                Counter.RAIL_BYTES_SENT,
+                Counter.RAIL_BYTES_RECEIVED);
+        railEvent("added", Counter.RAILS_ADDED);
+        railEvent("late", Counter.RAILS_FOUND_LATE);
+        railEvent("moved", Counter.RAILS_MOVED);
+        railEvent("failed", Counter.RAILS_FAILED);
+    }
+
+    private void railEvent(String event, Counter counter) {
+        with("event", event).count("rail.events", null, "Changes to the links of trunks", counter);
     }
 
     private void rc() {

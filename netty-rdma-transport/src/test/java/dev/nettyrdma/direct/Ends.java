@@ -10,6 +10,7 @@ import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
+import dev.nettyrdma.testing.Pause;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.buffer.ByteBuf;
@@ -27,8 +28,6 @@ import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 
@@ -138,17 +137,7 @@ abstract class Ends {
 
     /** Stops a channel's loop until the result is run. */
     final Runnable stall(Channel channel) throws InterruptedException {
-        CompletableFuture<Void> stalled = new CompletableFuture<>();
-        CompletableFuture<Void> resumed =
-                new CompletableFuture<Void>().orTimeout(Await.LIMIT_SECONDS, TimeUnit.SECONDS);
-        channel.eventLoop().execute(() -> {
-            stalled.complete(null);
-            resumed.join();
-        });
-        Runnable resume = () -> resumed.complete(null);
-        own(resume::run);
-        Await.result(stalled);
-        return resume;
+        return own(new Pause(channel.eventLoop()))::close;
     }
 
     /** Returns the next bytes of the client's stream. */

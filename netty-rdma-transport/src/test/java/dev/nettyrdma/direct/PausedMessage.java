@@ -8,6 +8,7 @@ import dev.nettyrdma.testing.Await;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.ChannelFuture;
 import java.util.Arrays;
+import java.util.stream.Stream;
 
 /** A large message, pulled where the device can, whose reader has paused in the middle of it. */
 abstract class PausedMessage extends Ends {
@@ -22,10 +23,18 @@ abstract class PausedMessage extends Ends {
         super(fabric);
     }
 
+    /** The send buffer is too small for the rest, which on a lane that copies it would take after 50 ms. */
     final void pauseInMidMessage(String... settings) throws Exception {
+        pauseReader(
+                Stream.concat(Stream.of("sendBuffer=64k"), Stream.of(settings)).toArray(String[]::new));
+        assertThat(written.isDone()).isFalse();
+    }
+
+    final void pauseReader(String... settings) throws Exception {
         atServer.pausingAt(1);
         String[] all = Arrays.copyOf(settings, settings.length + 1);
         all[settings.length] = "window=" + WINDOW_BYTES;
+
         connect(all);
         message = next(readable, MESSAGE_BYTES);
         written = client.writeAndFlush(message);
@@ -35,7 +44,6 @@ abstract class PausedMessage extends Ends {
 
         assertThat(count(Counter.BYTES_RECEIVED)).isLessThanOrEqualTo(atServer.bytes() + WINDOW_BYTES);
         assertThat(count(Counter.RDMA_BYTES) > 0).isEqualTo(fabric.canRead());
-        assertThat(written.isDone()).isFalse();
     }
 
     /** Resumes, and expects the rest, and a further message after it. */

@@ -54,7 +54,7 @@ abstract class RendezvousContract extends PausedMessage {
     @ParameterizedTest(name = "close={0}")
     @ValueSource(booleans = {true, false})
     void endingTheOutputDeliversARestThatFitsTheSendBuffer(boolean close) throws Exception {
-        pauseInMidMessage();
+        pauseReader();
 
         Await.result(close ? client.close() : client.shutdownOutput());
 

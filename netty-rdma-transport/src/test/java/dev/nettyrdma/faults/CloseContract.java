@@ -69,7 +69,7 @@ abstract class CloseContract {
 
     @BeforeEach
     void start() throws Exception {
-        rig = new Rig(SwitchTest.lanesFrom(lane));
+        rig = new Rig(SwitchTest.lanesFrom(lane), LaneBaseline.ONE_RAIL);
         bystander = new Bystander(rig, lane);
         baseline = new LaneBaseline(lane);
     }

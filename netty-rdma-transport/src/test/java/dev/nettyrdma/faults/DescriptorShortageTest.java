@@ -20,10 +20,7 @@ import io.netty.channel.ChannelException;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInboundHandlerAdapter;
-import java.io.FileInputStream;
-import java.io.IOException;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -42,7 +39,6 @@ class DescriptorShortageTest {
     }
 
     static final class Starved {
-        private static final List<FileInputStream> HOARD = new ArrayList<>();
 
         private Starved() {}
 
@@ -78,11 +74,11 @@ class DescriptorShortageTest {
 
         private static void starveTheListener(Rig rig, Channel listener, List<Throwable> failedAccepts)
                 throws Exception {
-            leave(0);
+            Hoard.leave(0);
             assertThatThrownBy(RdmaSocketChannel::new)
                     .isInstanceOf(ChannelException.class)
                     .hasStackTraceContaining("Too many open files");
-            leave(1);
+            Hoard.leave(1);
             long startNs = System.nanoTime();
             ChannelFuture dialled = rig.dial(listener.localAddress());
             Await.until("the listener has tried a few times", () -> failedAccepts.size() >= 5);
@@ -92,7 +88,7 @@ class DescriptorShortageTest {
             assertThat(failedAccepts.getFirst()).hasMessageContaining("Too many open files");
             assertThat(dialled.isDone()).isFalse();
 
-            release(HOARD.size());
+            Hoard.releaseAll();
             Await.result(dialled);
             RdmaSocketChannel channel = (RdmaSocketChannel) dialled.channel();
             Await.until("it is on SHM", () -> channel.lane() == Lane.SHM);
@@ -103,7 +99,7 @@ class DescriptorShortageTest {
         private static void starveTheLane(Rig rig, Channel listener, int spare, Lane expected) throws Exception {
             Traffic traffic = new Traffic(spare);
             Checker echoed = new Checker(traffic);
-            leave(spare);
+            Hoard.leave(spare);
             RdmaSocketChannel channel = rig.connect(listener.localAddress(), echoed);
             assertThat(channel.lane()).as("the lane with %d descriptors", spare).isEqualTo(expected);
             channel.writeAndFlush(traffic.buffer(channel.alloc(), 0, 100_000));
@@ -112,7 +108,7 @@ class DescriptorShortageTest {
                 assertThat(channel.laneRefusals().get(Lane.SHM)).contains("ulimit -n");
             }
 
-            release(HOARD.size());
+            Hoard.releaseAll();
             Await.until("it is on SHM", () -> channel.lane() == Lane.SHM);
             channel.writeAndFlush(traffic.buffer(channel.alloc(), 100_000, 100_000));
             echoed.awaitBytes(200_000);
@@ -120,22 +116,6 @@ class DescriptorShortageTest {
             assertThat(echoed.switches).isEqualTo(expected == Lane.TCP ? List.of(back) : List.of());
             assertThat(channel.laneRefusals()).doesNotContainKey(Lane.SHM);
             Await.result(channel.close());
-        }
-
-        private static void leave(int spare) throws IOException {
-            try {
-                while (true) {
-                    HOARD.add(new FileInputStream("/dev/null"));
-                }
-            } catch (IOException full) {
-                release(spare);
-            }
-        }
-
-        private static void release(int count) throws IOException {
-            for (int i = 0; i < count; i++) {
-                HOARD.removeLast().close();
-            }
         }
     }
 }

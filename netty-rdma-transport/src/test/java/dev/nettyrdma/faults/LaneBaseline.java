@@ -10,6 +10,9 @@ import java.util.Map;
 
 /** A {@link Baseline} for loops that go on running. On an adapter's lane it also counts the simulated NIC's objects. */
 final class LaneBaseline {
+    /** A rail that bulk traffic adds outlives that traffic for a while, if another connection keeps the trunk. */
+    static final String ONE_RAIL = "rails=1";
+
     /** Two pools on each of two loops grow in a few steps, each one registration, however many connections come. */
     private static final int MOST_POOL_STEPS = 32;
 

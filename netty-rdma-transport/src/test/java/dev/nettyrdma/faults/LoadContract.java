@@ -40,7 +40,7 @@ abstract class LoadContract {
 
     @Test
     void aThousandConnectsAtOnce() throws Exception {
-        try (Rig rig = new Rig(SwitchTest.lanesFrom(lane))) {
+        try (Rig rig = new Rig(SwitchTest.lanesFrom(lane), LaneBaseline.ONE_RAIL)) {
             rig.client.option(ChannelOption.CONNECT_TIMEOUT_MILLIS, Await.LIMIT_SECONDS * 1000);
             Bystander bystander = new Bystander(rig, lane);
             Channel listener = rig.listen(child -> child.pipeline().addLast(new Echo()));

@@ -55,7 +55,7 @@ public final class Rig implements AutoCloseable {
     public static EventLoopGroup group(List<String> settings) {
         String limit = Await.LIMIT_SECONDS + "s";
         RdmaIoHandlerConfig config = new RdmaIoHandlerConfig();
-        for (String name : List.of("handshakeTimeout", "activationTimeout", "plainGrace", "linger")) {
+        for (String name : List.of("handshakeTimeout", "activationTimeout", "plainGrace", "linger", "lateAfter")) {
             config.set(name, limit);
         }
         for (String setting : settings) {

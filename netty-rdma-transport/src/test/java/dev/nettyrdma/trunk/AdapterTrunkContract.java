@@ -12,6 +12,7 @@ import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
+import dev.nettyrdma.testing.RailCounts;
 import dev.nettyrdma.testing.Scale;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNicDevice;
@@ -138,10 +139,15 @@ abstract class AdapterTrunkContract extends TrunkContract {
             small.client.writeAndFlush(small.up.buffer(small.client.alloc(), 0, 1));
             awaitTurn(small.client);
 
-            SimNic.allowSends(8);
-
+            RailCounts since = new RailCounts();
             try {
-                small.atServer.awaitBytes(1);
+                Await.until("the message has come", () -> {
+                    SimNic.allowSends(1);
+                    awaitTurn(small.client);
+                    awaitTurn(small.server);
+                    return small.atServer.bytes() == 1;
+                });
+                assertThat(since.of(lane, Counter.RDMA_BYTES)).isLessThanOrEqualTo(4 * MIB);
             } finally {
                 SimNic.allowAllSends();
             }

@@ -288,9 +288,25 @@ public final class Connection implements ByteStream, RouteListener {
         context.wake();
     }
 
+    @Override
+    public void onRailsChanged(boolean lost) {
+        useSink(route.counters());
+        if (lost) {
+            inbound.ackAgain();
+        } else {
+            inbound.ackIfOwed();
+        }
+        if (oneSided != null) {
+            oneSided.onRailsChanged(lost);
+        }
+        context.wake();
+    }
+
     private void useSink(Counters counters) {
-        sender.use(isReleased() ? null : route.sink(), counters);
-        context.onLinkChange(route.generation(), sender.direct());
+        sender.use(
+                isReleased() ? null : route.sink(),
+                route.isBypassing() ? context.loop().stats().of(Lane.TCP, Counters.NO_DEVICE) : counters);
+        context.onLinkChange(route.generation(), isReleased() ? null : route.direct());
         inbound.use(counters);
         meter.moveTo(counters);
     }
@@ -479,7 +495,8 @@ public final class Connection implements ByteStream, RouteListener {
         context.wake();
     }
 
-    private void send(Control message) {
+    @Override
+    public void send(Control message) {
         if (control.isHandshakeDone()) {
             control.send(message);
         }

@@ -63,6 +63,12 @@ public sealed interface Control {
     /** The sender's JVM is exiting. If the socket ends with the stream at this offset, that is a clean end. */
     record Exiting(long offset) implements Control {}
 
+    /**
+     * A message about the rails of the trunk that the connection has in this generation. Each end numbers its messages,
+     * and says which one it expects next.
+     */
+    record Rail(int generation, int sequence, int expected, RailMessage message) implements Control {}
+
     /** Why a lane is not in use. */
     record Refusal(Lane lane, Reason reason, String text) {}
 

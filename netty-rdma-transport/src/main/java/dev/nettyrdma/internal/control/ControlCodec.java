@@ -34,12 +34,13 @@ public final class ControlCodec {
     private static final int OUTCOME = 10;
     private static final int CREDIT_REQUEST = 11;
     private static final int EXITING = 12;
+    private static final int RAIL = 15;
 
     private static final int MAX_TEXT_BYTES = 1024;
     private static final UUID NO_LOOP = new UUID(0, 0);
     // A value's code is its index.
     private static final List<Lane> LANES = List.of(Lane.TCP, Lane.SHM, Lane.RC, Lane.SRD);
-    private static final List<Reason> REASONS = List.of(Reason.values());
+    static final List<Reason> REASONS = List.of(Reason.values());
     private static final List<SwitchReason> SWITCH_REASONS = List.of(SwitchReason.values());
 
     private ControlCodec() {}
@@ -76,6 +77,7 @@ public final class ControlCodec {
             case Control.CreditRequest(long offset) ->
                 out.writeByte(CREDIT_REQUEST).writeLongLE(offset);
             case Control.Exiting(long offset) -> out.writeByte(EXITING).writeLongLE(offset);
+            case Control.Rail rail -> RailCodec.write(out.writeByte(RAIL), rail);
         }
         return ByteBufUtil.getBytes(out);
     }
@@ -105,6 +107,7 @@ public final class ControlCodec {
                 case OUTCOME -> new Control.Outcome(readText(in));
                 case CREDIT_REQUEST -> new Control.CreditRequest(in.readLongLE());
                 case EXITING -> new Control.Exiting(in.readLongLE());
+                case RAIL -> RailCodec.read(in);
                 default -> null;
             };
         } catch (IndexOutOfBoundsException e) {
@@ -161,12 +164,12 @@ public final class ControlCodec {
         lanes.forEach(lane -> out.writeByte(LANES.indexOf(lane)));
     }
 
-    private static void writeText(ByteBuf out, String text) {
+    static void writeText(ByteBuf out, String text) {
         byte[] bytes = text.getBytes(StandardCharsets.US_ASCII);
         writeBlob(out, ByteBuffer.wrap(bytes, 0, Math.min(bytes.length, MAX_TEXT_BYTES)));
     }
 
-    private static void writeBlob(ByteBuf out, ByteBuffer blob) {
+    static void writeBlob(ByteBuf out, ByteBuffer blob) {
         out.writeShortLE(blob.remaining()).writeBytes(blob.duplicate());
     }
 
@@ -190,7 +193,7 @@ public final class ControlCodec {
     }
 
     /** A code from a later release reads as the first value. */
-    private static <T> T readCode(ByteBuf in, List<T> values) {
+    static <T> T readCode(ByteBuf in, List<T> values) {
         int code = in.readUnsignedByte();
         return values.get(code < values.size() ? code : 0);
     }
@@ -203,11 +206,11 @@ public final class ControlCodec {
         return refusals;
     }
 
-    private static String readText(ByteBuf in) throws ProtocolException {
+    static String readText(ByteBuf in) throws ProtocolException {
         return Text.printable(new String(readBlob(in, MAX_TEXT_BYTES), StandardCharsets.ISO_8859_1));
     }
 
-    private static ByteBuffer readAddress(ByteBuf in) throws ProtocolException {
+    static ByteBuffer readAddress(ByteBuf in) throws ProtocolException {
         return ByteBuffer.wrap(readBlob(in, Link.MAX_ADDRESS_BYTES));
     }
 

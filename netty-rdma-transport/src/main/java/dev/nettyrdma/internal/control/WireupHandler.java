@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** Exchanges hello and welcome, fires {@link HandshakeDone}, and removes itself. */
 public final class WireupHandler extends ChannelInboundHandlerAdapter {
     public static final int MIN_VERSION = 1;
-    /** Version 2 lets connections share a link. */
+    /** Version 2 has trunks: connections share links, and may have several. */
     public static final int MAX_VERSION = 2;
 
     /**
@@ -21,6 +21,7 @@ public final class WireupHandler extends ChannelInboundHandlerAdapter {
      * sameHost} and {@code clientLoop}.
      */
     public record HandshakeDone(
+            int version,
             List<Lane> peerLanes,
             boolean accepting,
             boolean sameHost,
@@ -61,12 +62,14 @@ public final class WireupHandler extends ChannelInboundHandlerAdapter {
         if (accepting != null && message instanceof Control.Hello hello) {
             int version = chooseVersion(hello.minVersion(), hello.maxVersion());
             UUID clientLoop = version > 1 ? hello.loop() : null;
-            greeted = new HandshakeDone(hello.lanes(), accepting.getAsBoolean(), host.equals(hello.host()), clientLoop);
+            greeted = new HandshakeDone(
+                    version, hello.lanes(), accepting.getAsBoolean(), host.equals(hello.host()), clientLoop);
             ctx.fireUserEventTriggered(greeted);
             ctx.writeAndFlush(new Control.Welcome(version, greeted.accepting(), lanes), ctx.voidPromise());
         } else if (accepting == null && message instanceof Control.Welcome welcome) {
             chooseVersion(welcome.version(), welcome.version());
-            ctx.fireUserEventTriggered(new HandshakeDone(welcome.lanes(), welcome.accepting(), false, null));
+            ctx.fireUserEventTriggered(
+                    new HandshakeDone(welcome.version(), welcome.lanes(), welcome.accepting(), false, null));
         } else {
             throw new ProtocolException(message.getClass().getSimpleName() + " came before the handshake");
         }

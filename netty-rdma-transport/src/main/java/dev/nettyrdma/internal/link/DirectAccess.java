@@ -5,6 +5,7 @@ import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.memory.Registrar;
 import io.netty.buffer.ByteBuf;
 import io.netty.util.ReferenceCounted;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
@@ -14,19 +15,9 @@ public interface DirectAccess {
 
     KnownMemory knownMemory();
 
-    /** Whether the application has any memory that {@link #pin} could succeed on. */
-    default boolean hasKnownMemory() {
-        return !knownMemory().isEmpty();
-    }
-
     /** Registers the start of a range with this adapter, or returns null if the memory must be copied. */
     default @Nullable Pin pin(long address, long length) {
         return knownMemory().pin(registrar(), address, length);
-    }
-
-    /** Whether the range's owner lets peers read it. */
-    default boolean isRemotelyReadable(long address, long length) {
-        return knownMemory().isRemotelyReadable(address, length);
     }
 
     /** Whether both ends' devices can do RDMA READ. */
@@ -56,16 +47,8 @@ public interface DirectAccess {
     /** Queues a transfer behind whatever the link has pending, and cuts it as the device needs. Not inside a burst. */
     void start(Transfer transfer);
 
-    /** The stream is asking for one of the peer's keys. */
-    default void onKeyQuery() {}
-
-    /**
-     * Completes when the keys that were given out through this can be withdrawn without harm to other streams. That is
-     * at once, unless the stream has left a link that goes on. Then it completes on the link's loop.
-     */
-    default CompletableFuture<Void> whenKeysUnused() {
-        return CompletableFuture.completedFuture(null);
-    }
+    /** Runs a call that may take milliseconds on another thread. The result completes on the loop. */
+    <T> CompletableFuture<T> runSlowly(Callable<T> call);
 
     /** One RDMA READ or WRITE. */
     record Transfer(
@@ -75,13 +58,7 @@ public interface DirectAccess {
             long remoteAddress,
             int remoteKey,
             long length,
-            Completion completion) {
-        /** Returns a range of this transfer, which tells {@code listener} instead. */
-        public Transfer part(long offset, long bytes, Completion listener) {
-            return new Transfer(
-                    write, localAddress + offset, localKey, remoteAddress + offset, remoteKey, bytes, listener);
-        }
-    }
+            Completion completion) {}
 
     /** Hears once, on the loop, when the adapter no longer touches a transfer's memory. It runs no user code. */
     @FunctionalInterface

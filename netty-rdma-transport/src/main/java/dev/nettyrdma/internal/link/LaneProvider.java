@@ -35,6 +35,11 @@ public interface LaneProvider {
         return false;
     }
 
+    /** Whether a port has room for another link beside the site's {@link LinkSite#siblings}. */
+    default boolean hasSparePath(LinkSite site) {
+        return false;
+    }
+
     /** Returns the settings of a channel that shape a link. Only channels that agree on them share one. */
     default List<Setting<?>> settings() {
         return List.of();

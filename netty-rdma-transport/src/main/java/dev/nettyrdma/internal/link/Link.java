@@ -33,6 +33,14 @@ public interface Link extends FrameSink {
     /** Whether frames must make a round trip before the link counts as working. */
     boolean needsProof();
 
+    /** Names this end's device and port. */
+    default String port() {
+        return Counters.NO_DEVICE;
+    }
+
+    /** The link's path is slow, lossy or dead, so the next link should take another. Call it before {@link #close}. */
+    default void onBadPath() {}
+
     /** The first stream has committed to the link or, with a cause, has given it up unproven. */
     default void onBuilt(@Nullable LaneException failure) {}
 

@@ -3,6 +3,7 @@ package dev.nettyrdma.internal.link;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.settings.Settings;
 import java.net.InetAddress;
+import org.jspecify.annotations.Nullable;
 
 /** Where a link is to be built. */
 public interface LinkSite {
@@ -16,4 +17,9 @@ public interface LinkSite {
 
     /** Returns the peer's address on the wireup socket. */
     InetAddress remoteAddress();
+
+    /** Returns null for a trunk's first link. */
+    default @Nullable Siblings siblings() {
+        return null;
+    }
 }

@@ -83,6 +83,31 @@ public final class KnownMemory {
         return region == null ? null : region.cache.pin(registrar, region, address);
     }
 
+    /** Whether {@link #pin} would have to register more than an event loop should wait for. */
+    public boolean isSlowToPin(Registrar registrar, long address) {
+        Region region = find(address, 1);
+        return region != null && region.cache.isSlowToPin(registrar, region, address);
+    }
+
+    /** Does what {@link #pin} would be slow to do, off the loop and ahead of the use. */
+    public @Nullable Pin pinAhead(Registrar registrar, long address) {
+        Pin pin = pin(registrar, address, 1);
+        if (pin != null) {
+            pin.unused = true;
+        }
+        return pin;
+    }
+
+    /** Returns another reference to {@code held}, or a pin of the same range for another device if that is quick. */
+    @SuppressWarnings("ReferenceEquality")
+    public @Nullable Pin pinAlso(Pin held, Registrar registrar, long address) {
+        if (held.table.registrar == registrar) {
+            held.retain();
+            return held;
+        }
+        return isSlowToPin(registrar, address) ? null : pin(registrar, address, 1);
+    }
+
     void count(MemoryCounter counter, long amount) {
         Objects.requireNonNull(counters.get(counter)).add(amount);
     }

@@ -9,6 +9,8 @@ public final class Pin extends AtomicRefCounted {
     /** Set by a hit, and spares the pin from one round of eviction. A lost update only makes for a worse choice. */
     boolean recentlyUsed;
 
+    /** Whether it was made ahead of its first use, which is then no hit. */
+    boolean unused;
     /** Whether the cache holds a reference. Under the cache's lock. */
     boolean cached;
 

@@ -12,6 +12,9 @@ public interface Registrar {
 
     int REMOTE_READ = 4;
 
+    /** Pinning this much takes well under a millisecond. */
+    int QUICK_BYTES = 256 << 10;
+
     String device();
 
     /**

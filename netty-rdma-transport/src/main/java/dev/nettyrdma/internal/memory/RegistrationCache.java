@@ -20,7 +20,7 @@ final class RegistrationCache {
             AtomicReferenceFieldUpdater.newUpdater(Region.class, PinTable[].class, "tables");
     private static final long SMALLEST_CHUNK_BYTES = 256 << 10;
 
-    /** Registering faults every page in, on an event loop, so a chunk must not take long. */
+    /** Registering faults every page in, and a write waits for that, so a chunk must not take long. */
     private static final long LARGEST_CHUNK_BYTES = 16 << 20;
 
     final KnownMemory known;
@@ -57,7 +57,8 @@ final class RegistrationCache {
             Pin pin = table.pins.get(table.indexOf(address));
             if (pin != null && pin.tryRetain(1)) {
                 pin.recentlyUsed = true;
-                known.count(MemoryCounter.CACHE_HITS, 1);
+                known.count(MemoryCounter.CACHE_HITS, pin.unused ? 0 : 1);
+                pin.unused = false;
                 return pin;
             }
         }
@@ -71,6 +72,18 @@ final class RegistrationCache {
         } finally {
             region.release();
         }
+    }
+
+    boolean isSlowToPin(Registrar registrar, Region region, long address) {
+        PinTable table = tableOf(region.tables, registrar);
+        if (table == null) {
+            return Math.min(region.end - region.start, region.kind == Region.Kind.KEPT ? Long.MAX_VALUE : chunkBytes)
+                    > Registrar.QUICK_BYTES;
+        }
+        int index = table.indexOf(address);
+        return table.pins.get(index) == null
+                && table.length(index) > Registrar.QUICK_BYTES
+                && !table.isPaused(nanoClock.getAsLong());
     }
 
     /** Drops the registrations of a region that has closed. Those in use go when they are released. */

@@ -1,16 +1,23 @@
 package dev.nettyrdma.internal.onesided;
 
-import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.loop.Timer;
+import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Lease;
 import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.memory.Registrar.Registration;
 import java.io.IOException;
 import java.lang.foreign.MemorySegment;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** One region that the application lets its peer use. It owns the lease, and a registration of exactly its range. */
+/** One region that the application lets its peer use. It owns the lease, and a registration of exactly its range for each device. */
 public final class Exposure {
     public static final int READ = 1;
     public static final int WRITE = 2;
@@ -21,15 +28,15 @@ public final class Exposure {
     private final Runnable onRevoked;
 
     @Nullable
-    Registration registration;
-
-    @Nullable
     Timer recallTimer;
 
     boolean revoked;
 
     private @Nullable Lease lease;
-    private @Nullable DirectAccess registeredWith;
+    /** A null result means that the device refused. */
+    private final Map<Registrar, CompletableFuture<@Nullable Registration>> registrations = new HashMap<>(0);
+
+    private @Nullable StreamAccess registeredWith;
     /** Complete unless the peer may still reach the region, by a key that could not be withdrawn at once. */
     private CompletableFuture<Void> deregistered = CompletableFuture.completedFuture(null);
 
@@ -72,32 +79,80 @@ public final class Exposure {
         return offset < 0 || length < 0 || offset > regionBytes - length ? Status.OUT_OF_RANGE : Status.OK;
     }
 
-    /** Returns null if the region must be served by messages. */
+    /** Whether the peer may have a key. */
+    boolean isRegistered() {
+        return registrations.values().stream().anyMatch(each -> each.getNow(null) != null);
+    }
+
+    /** Whether all keys that were withdrawn are dead. */
+    boolean isDeregistered() {
+        return deregistered.isDone();
+    }
+
+    /** Returns the keys by rail, or null while they are being made. With none, the region is served by messages. */
     @Nullable
-    Registration register(DirectAccess direct) {
+    Map<Integer, Integer> register(StreamAccess direct) {
         // A device refuses rights that it cannot serve.
         int flags = ((access & READ) != 0 && direct.canRead() ? Registrar.REMOTE_READ : 0)
                 | ((access & WRITE) != 0 && direct.canWrite() ? Registrar.REMOTE_WRITE | Registrar.LOCAL_WRITE : 0);
         // If the segment's arena closed before the lease was taken, the lease may be on the address's next owner.
-        boolean usable = lease != null && !revoked && segment.scope().isAlive();
-        if (registration == null && usable && flags != 0 && segment.byteSize() > 0) {
-            try {
-                registration = direct.registrar().register(segment.address(), segment.byteSize(), flags);
-                registeredWith = direct;
-            } catch (IOException e) {
-                direct.knownMemory().logFallback("An exposed region is served by messages", ": " + e.getMessage());
+        if (lease == null || revoked || !segment.scope().isAlive() || flags == 0 || segment.byteSize() == 0) {
+            return Map.of();
+        }
+        registeredWith = direct;
+        KnownMemory known = direct.knownMemory();
+        Map<Integer, Integer> keys = new HashMap<>();
+        boolean ready = true;
+        for (Map.Entry<Integer, Registrar> rail : direct.registrars().entrySet()) {
+            CompletableFuture<@Nullable Registration> made = registrations.computeIfAbsent(
+                    rail.getValue(),
+                    device -> this.<@Nullable Registration>run(direct, () -> tryRegister(device, flags, known)));
+            Registration registration = made.getNow(null);
+            ready &= made.isDone();
+            if (registration != null) {
+                keys.put(rail.getKey(), registration.remoteKey());
             }
         }
-        return revoked ? null : registration;
+        if (!ready) {
+            return null;
+        }
+        // The next query tries again.
+        registrations.values().removeIf(each -> each.isDone() && each.getNow(null) == null);
+        return keys;
+    }
+
+    private @Nullable Registration tryRegister(Registrar device, int flags, KnownMemory known) {
+        try {
+            return device.register(segment.address(), segment.byteSize(), flags);
+        } catch (IOException | RuntimeException e) {
+            known.logFallback("An exposed region is served by messages", ": " + e.getMessage());
+            return null;
+        }
+    }
+
+    private <T extends @Nullable Object> CompletableFuture<T> run(StreamAccess direct, Supplier<T> call) {
+        return segment.byteSize() > Registrar.QUICK_BYTES
+                ? direct.runSlowly(call::get)
+                : CompletableFuture.completedFuture(call.get());
     }
 
     void deregister() {
-        Registration keys = registration;
-        if (keys != null && registeredWith != null) {
-            CompletableFuture<Void> gone = registeredWith.whenKeysUnused().thenCompose(_ -> withdraw(keys));
-            deregistered = CompletableFuture.allOf(deregistered, gone);
-            registration = null;
-            registeredWith = null;
+        deregisterBut(List.of());
+    }
+
+    /** Withdraws the keys of all devices but {@code kept}. */
+    void deregisterBut(Collection<Registrar> kept) {
+        StreamAccess direct = registeredWith;
+        for (Registrar device : List.copyOf(registrations.keySet())) {
+            if (direct != null && !kept.contains(device)) {
+                CompletableFuture<Void> gone = Objects.requireNonNull(registrations.remove(device))
+                        .thenCompose(keys -> keys == null
+                                ? CompletableFuture.completedFuture(null)
+                                : direct.whenKeysUnused()
+                                        .thenCompose(_ -> run(direct, () -> withdraw(keys)))
+                                        .thenCompose(done -> done));
+                deregistered = CompletableFuture.allOf(deregistered, gone);
+            }
         }
     }
 

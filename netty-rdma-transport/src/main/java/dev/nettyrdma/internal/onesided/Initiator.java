@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.onesided;
 
-import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
@@ -20,6 +20,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +29,9 @@ import org.jspecify.annotations.Nullable;
  * The end that reads and writes its peer's regions. The adapter does what it can; everything else, including what it
  * failed at and what looks forbidden, goes by messages. So every error comes from the region's owner, alike on all
  * lanes.
+ *
+ * <p>Packets of a write that failed may still be in the network. So before anything else goes to that region, its owner
+ * withdraws the keys that they carry.
  */
 public final class Initiator {
     static final int MAX_ACTIVE = 64;
@@ -37,7 +41,7 @@ public final class Initiator {
     private static final String LOCAL_CLOSED = "the local segment's arena was closed";
 
     /** An address of 0 means that the region is served by messages. */
-    private record Key(long address, int remoteKey, long regionBytes, int access) {}
+    private record Key(long address, Map<Integer, Integer> remoteKeys, long regionBytes, int access) {}
 
     private final StreamContext context;
     private final Sender sender;
@@ -47,6 +51,9 @@ public final class Initiator {
     private final Map<Long, Key> keys = new HashMap<>(0);
     private final Set<Long> queried = new HashSet<>(0);
     private final Set<Long> recalled = new HashSet<>(0);
+    /** The regions whose keys must be withdrawn, and whether the peer has been asked to. */
+    private final Map<Long, Boolean> stale = new HashMap<>(0);
+
     private final Timer recheck = new Timer(this::requestAdvance);
     private @Nullable Request arriving;
     private long lastId;
@@ -84,7 +91,7 @@ public final class Initiator {
         for (Request request : List.copyOf(active)) {
             if (request.state == State.DETACHED) {
                 if (request.detach().isDone()) {
-                    requeue(request);
+                    requeue(request, Objects.requireNonNull(request.part).failed);
                 } else if (!recheck.isScheduled()) {
                     context.loop().schedule(recheck, RECHECK_NS);
                 }
@@ -93,23 +100,53 @@ public final class Initiator {
                 route(request);
             }
         }
+        stale.replaceAll((region, asked) -> asked || renew(region));
+    }
+
+    /** Waits for the region's other transfers, since one with a withdrawn key would fail its rail. */
+    private boolean renew(long region) {
+        if (queried.contains(region) || isInAdapter(region)) {
+            return false;
+        }
+        query(region, true);
+        return true;
+    }
+
+    private void query(long region, boolean renew) {
+        StreamAccess direct = context.direct();
+        if (direct != null) {
+            direct.onKeyQuery();
+        }
+        queried.add(region);
+        sender.op(Op.KEY_QUERY, region, context.generation(), renew ? 1 : 0, 0);
+    }
+
+    private boolean isInAdapter(long region) {
+        return active.stream().anyMatch(request -> request.isInAdapter() && request.region == region);
     }
 
     private void route(Request request) {
+        if (!stale.isEmpty() && stale.containsKey(request.region)) {
+            request.state = State.AWAITING_KEY;
+            return;
+        }
         if (!request.local.scope().isAlive()) {
             request.fail(LOCAL_CLOSED);
             finish(request);
             return;
         }
-        DirectAccess direct = context.direct();
-        if (direct != null && suitsAdapter(request, direct)) {
+        StreamAccess direct = context.direct();
+        if (direct != null && sender.hasLink() && suitsAdapter(request, direct)) {
             Key key = keys.get(request.region);
             if (key == null) {
                 request.state = State.AWAITING_KEY;
-                if (queried.add(request.region)) {
-                    direct.onKeyQuery();
-                    sender.op(Op.KEY_QUERY, request.region, context.generation(), 0, 0);
+                if (!queried.contains(request.region)) {
+                    query(request.region, false);
                 }
+                return;
+            }
+            if (admits(key, request) && !direct.prepare(request.local.address() + request.doneBytes)) {
+                advanceDue = true;
                 return;
             }
             if (admits(key, request) && startInAdapter(request, key, direct)) {
@@ -124,7 +161,7 @@ public final class Initiator {
         }
     }
 
-    private static boolean suitsAdapter(Request request, DirectAccess direct) {
+    private static boolean suitsAdapter(Request request, StreamAccess direct) {
         return !request.messagesOnly
                 && request.leftBytes() > 0
                 && (request.kind == Kind.WRITE ? direct.canWrite() : direct.canRead())
@@ -138,7 +175,7 @@ public final class Initiator {
                         == Status.OK;
     }
 
-    private boolean startInAdapter(Request request, Key key, DirectAccess direct) {
+    private boolean startInAdapter(Request request, Key key, StreamAccess direct) {
         long address = request.local.address() + request.doneBytes;
         Pin pin = direct.pin(address, request.leftBytes());
         if (pin == null) {
@@ -154,15 +191,16 @@ public final class Initiator {
         Request.Part part = new Request.Part();
         request.part = part;
         request.state = State.IN_ADAPTER;
-        direct.start(new DirectAccess.Transfer(
+        direct.start(new StreamAccess.Transfer(
                 request.kind == Kind.WRITE,
                 address,
-                pin.localKey(),
+                pin,
                 key.address + request.offset + request.doneBytes,
-                key.remoteKey,
+                key.remoteKeys,
                 length,
                 failure -> {
                     pin.release();
+                    part.failed = failure != null;
                     if (part.detached) {
                         loop.defer(new Task(() -> part.done.complete(null)));
                     } else {
@@ -173,9 +211,10 @@ public final class Initiator {
     }
 
     private void onAdapterDone(Request request, long length, @Nullable LaneException failure) {
-        requeue(request);
+        requeue(request, failure != null);
         if (failure != null) {
-            request.messagesOnly = true;
+            request.messagesOnly = request.retried || failure.reason() != LaneException.Reason.MOVED;
+            request.retried = true;
         } else {
             request.doneBytes += length;
             if (request.leftBytes() == 0) {
@@ -184,7 +223,13 @@ public final class Initiator {
         }
     }
 
-    private void requeue(Request request) {
+    private void requeue(Request request, boolean failed) {
+        if (failed) {
+            keys.remove(request.region);
+            if (request.kind == Kind.WRITE) {
+                stale.putIfAbsent(request.region, false);
+            }
+        }
         request.state = State.QUEUED;
         if (recalled.remove(request.region)) {
             onKeyRecall(request.region);
@@ -192,21 +237,22 @@ public final class Initiator {
         requestAdvance();
     }
 
-    void onKey(long region, long stampedKey, long address, long shape) {
+    void onKey(long region, int generation, Map<Integer, Integer> remoteKeys, long address, long shape) {
         if (!queried.remove(region)) {
             return;
         }
-        boolean current = (int) (stampedKey >> 32) == context.generation() && context.direct() != null;
+        stale.remove(region, true);
+        boolean current = generation == context.generation() && context.direct() != null;
         if (current) {
             if (keys.size() >= MAX_KEYS_BEFORE_SWEEP) {
                 keys.values().removeIf(key -> key.address == 0);
             }
-            keys.put(region, new Key(address, (int) stampedKey, shape >>> 8, (int) shape & 0xff));
+            keys.put(region, new Key(address, remoteKeys, shape >>> 8, (int) shape & 0xff));
         }
         for (Request request : active) {
             if (request.state == State.AWAITING_KEY && request.region == region) {
                 request.state = State.QUEUED;
-                request.messagesOnly = !current;
+                request.messagesOnly |= !current;
             }
         }
         requestAdvance();
@@ -214,7 +260,7 @@ public final class Initiator {
 
     void onKeyRecall(long region) {
         keys.remove(region);
-        if (active.stream().anyMatch(request -> request.isInAdapter() && request.region == region)) {
+        if (isInAdapter(region)) {
             recalled.add(region);
         } else {
             sender.op(Op.KEY_RETURN, region, 0, 0, 0);
@@ -318,6 +364,7 @@ public final class Initiator {
         active.clear();
         waiting.clear();
         writes.clear();
+        stale.clear();
         arriving = null;
     }
 

@@ -2,6 +2,7 @@ package dev.nettyrdma.internal.onesided;
 
 import dev.nettyrdma.internal.stream.Inbound;
 import dev.nettyrdma.internal.stream.Op;
+import dev.nettyrdma.internal.stream.RailKeys;
 import dev.nettyrdma.internal.stream.Sender;
 import dev.nettyrdma.internal.stream.StreamContext;
 import java.net.ProtocolException;
@@ -19,6 +20,7 @@ public final class OneSided {
     private final Initiator initiator;
     private final Target target;
     private final RendezvousReceiver rendezvous;
+    private final RailKeys railKeys = new RailKeys();
     private int arrivingCode;
 
     public OneSided(StreamContext context, Sender sender, Inbound inbound) {
@@ -40,10 +42,11 @@ public final class OneSided {
     public void onOp(int code, long a, long b, long c, long d, int payloadBytes) throws ProtocolException {
         arrivingCode = code;
         switch (code) {
-            case Op.PULL -> rendezvous.onOffer(a, b, c, d);
+            case Op.PULL -> rendezvous.onOffer(a, b, railKeys.take(c), d);
+            case Op.RAIL_KEY -> railKeys.onRailKey(a, b);
             case Op.PULL_CANCEL -> rendezvous.stop(false);
-            case Op.KEY_QUERY -> target.onKeyQuery(a, b);
-            case Op.KEY -> initiator.onKey(a, b, c, d);
+            case Op.KEY_QUERY -> target.onKeyQuery(a, (int) b, c != 0);
+            case Op.KEY -> initiator.onKey(a, (int) (b >> Integer.SIZE), railKeys.take(b), c, d);
             case Op.KEY_RECALL -> initiator.onKeyRecall(a);
             case Op.KEY_RETURN -> target.onKeyReturn(a);
             case Op.READ -> target.onRead(a, b, c, d);
@@ -64,6 +67,7 @@ public final class OneSided {
 
     /** Starts transfers. Not inside a poll or a burst. */
     public void advance() {
+        target.advance();
         rendezvous.advance();
         initiator.advance();
     }
@@ -79,7 +83,7 @@ public final class OneSided {
     /** Sends payloads that go by messages, inside a burst. */
     public void fill() {
         for (int i = 0; i < CHUNKS_PER_BURST && hasOutput(); i++) {
-            if (!sender.isFlowing() || sender.isResendLimitReached()) {
+            if (!sender.isFlowing() || sender.isResendLimitReached() || sender.isOpsWindowFull()) {
                 return;
             }
             if (target.hasOutput() && (i % 2 == 0 || !initiator.hasOutput())) {
@@ -99,7 +103,17 @@ public final class OneSided {
         target.onLinkChange();
     }
 
+    /** If a rail was {@code lost}, reads on it may never end. */
+    public void onRailsChanged(boolean lost) {
+        if (lost) {
+            rendezvous.onLinkChange();
+        }
+        initiator.onLinkChange();
+        target.onRailsChanged();
+    }
+
     public void onLeavingLoop() {
+        target.onLeavingLoop();
         rendezvous.onLinkChange();
         initiator.onLeavingLoop();
     }

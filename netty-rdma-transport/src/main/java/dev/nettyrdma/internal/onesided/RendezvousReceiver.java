@@ -2,6 +2,7 @@ package dev.nettyrdma.internal.onesided;
 
 import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.stream.Inbound;
@@ -9,9 +10,11 @@ import dev.nettyrdma.internal.stream.Op;
 import dev.nettyrdma.internal.stream.Sender;
 import dev.nettyrdma.internal.stream.StreamContext;
 import io.netty.buffer.ByteBuf;
+import io.netty.util.ReferenceCountUtil;
 import java.io.IOException;
 import java.net.ProtocolException;
 import java.util.ArrayDeque;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -20,6 +23,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class RendezvousReceiver {
     private static final int CHUNK_BYTES = 256 * 1024;
+    /** For each rail. */
     private static final int MAX_CHUNKS = 4;
 
     private final StreamContext context;
@@ -29,7 +33,10 @@ final class RendezvousReceiver {
     private boolean pulling;
     private int generation;
     private long address;
-    private int key;
+    private Map<Integer, Integer> keys = Map.of();
+    /** The next chunk's buffer, while its memory is being registered. */
+    private @Nullable ByteBuf spare;
+
     private long offeredBytes;
     private long askedBytes;
     private long fetchedBytes;
@@ -40,14 +47,15 @@ final class RendezvousReceiver {
         this.inbound = inbound;
     }
 
-    void onOffer(long linkGeneration, long remoteAddress, long remoteKey, long length) throws ProtocolException {
+    void onOffer(long linkGeneration, long remoteAddress, Map<Integer, Integer> remoteKeys, long length)
+            throws ProtocolException {
         if (pulling || length <= 0 || length > Integer.MAX_VALUE) {
             throw new ProtocolException("an offer of " + length + " bytes is out of place or out of range");
         }
         pulling = true;
         generation = (int) linkGeneration;
         address = remoteAddress;
-        key = (int) remoteKey;
+        keys = remoteKeys;
         offeredBytes = length;
         askedBytes = 0;
         fetchedBytes = 0;
@@ -59,12 +67,16 @@ final class RendezvousReceiver {
         if (!pulling || generation - context.generation() > 0) {
             return;
         }
-        DirectAccess direct = generation == context.generation() ? context.direct() : null;
+        StreamAccess direct = generation == context.generation() ? context.direct() : null;
         if (direct == null || !direct.canRead() || inbound.isDiscarding()) {
             stop(generation == context.generation() && direct != null);
             return;
         }
-        while (pulling && chunks.size() < MAX_CHUNKS) {
+        if (!sender.hasLink()) {
+            // Every rail is late, and the stream is on its socket.
+            stop(false);
+        }
+        while (pulling && chunks.size() < MAX_CHUNKS * keys.size()) {
             long room = inbound.credit() - (askedBytes - fetchedBytes);
             long wanted = Math.min(offeredBytes - askedBytes, CHUNK_BYTES);
             // A short read is worth it only if nothing else is under way.
@@ -72,7 +84,7 @@ final class RendezvousReceiver {
                 return;
             }
             if (!read(direct, (int) Math.min(wanted, room))) {
-                if (chunks.isEmpty()) {
+                if (chunks.isEmpty() && spare == null) {
                     stop(false);
                 }
                 return;
@@ -80,22 +92,28 @@ final class RendezvousReceiver {
         }
     }
 
-    private boolean read(DirectAccess direct, int wantedBytes) {
-        ByteBuf buffer = context.loop()
-                .local(RendezvousPool.class, RendezvousPool::new)
-                .allocate(direct.knownMemory(), wantedBytes);
+    private boolean read(StreamAccess direct, int wantedBytes) {
+        ByteBuf buffer = spare != null
+                ? spare
+                : context.loop()
+                        .local(RendezvousPool.class, RendezvousPool::new)
+                        .allocate(direct.knownMemory(), wantedBytes);
         long local = Buffers.address(buffer);
+        spare = direct.prepare(local) ? null : buffer;
+        if (spare != null) {
+            return false;
+        }
         Pin pin = direct.pin(local, wantedBytes);
         if (pin == null) {
             buffer.release();
             return false;
         }
-        int length = (int) Math.min(wantedBytes, pin.end() - local);
+        int length = (int) Math.min(Math.min(wantedBytes, buffer.capacity()), pin.end() - local);
         Chunk chunk = new Chunk(buffer.writerIndex(length), pin);
         chunks.add(chunk);
         long remote = address + askedBytes;
         askedBytes += length;
-        direct.start(new DirectAccess.Transfer(false, local, pin.localKey(), remote, key, length, chunk));
+        direct.start(new StreamAccess.Transfer(false, local, pin, remote, keys, length, chunk));
         return true;
     }
 
@@ -126,6 +144,8 @@ final class RendezvousReceiver {
             return;
         }
         pulling = false;
+        ReferenceCountUtil.release(spare);
+        spare = null;
         for (Chunk chunk = chunks.poll(); chunk != null; chunk = chunks.poll()) {
             chunk.abandon();
         }
@@ -173,7 +193,9 @@ final class RendezvousReceiver {
                 if (failure == null) {
                     deliver();
                 } else {
-                    stop(true);
+                    // The next offer may suit the rails that there are by then.
+                    stop(failure.reason() != LaneException.Reason.MOVED
+                            && failure.reason() != LaneException.Reason.SETUP);
                 }
             } catch (ProtocolException e) {
                 context.fault(e);

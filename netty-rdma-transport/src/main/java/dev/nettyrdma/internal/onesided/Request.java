@@ -34,6 +34,8 @@ public final class Request {
     long id;
     long doneBytes;
     boolean messagesOnly;
+    /** Whether an adapter has failed at it. */
+    boolean retried;
 
     /** The last part that was given to an adapter. */
     @Nullable
@@ -88,5 +90,6 @@ public final class Request {
     static final class Part {
         final CompletableFuture<Void> done = new CompletableFuture<>();
         boolean detached;
+        boolean failed;
     }
 }

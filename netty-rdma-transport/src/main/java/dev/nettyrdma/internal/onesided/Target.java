@@ -1,15 +1,18 @@
 package dev.nettyrdma.internal.onesided;
 
-import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.Mem;
-import dev.nettyrdma.internal.memory.Registrar.Registration;
+import dev.nettyrdma.internal.memory.Registrar;
 import dev.nettyrdma.internal.stream.Op;
+import dev.nettyrdma.internal.stream.RailKeys;
 import dev.nettyrdma.internal.stream.Sender;
 import dev.nettyrdma.internal.stream.StreamContext;
 import java.net.ProtocolException;
 import java.util.ArrayDeque;
+import java.util.Collection;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -19,10 +22,17 @@ public final class Target {
     /** Withdrawing a key that is in use fails an RC link, so the peer is asked first, and given this long. */
     private static final long RECALL_TIMEOUT_NS = 1_000_000_000;
 
+    private static final long RECHECK_NS = 200_000;
+
     private final StreamContext context;
     private final Sender sender;
     private final Map<Long, Exposure> regions = new HashMap<>(0);
     private final ArrayDeque<Read> reads = new ArrayDeque<>(0);
+
+    /** The queries that wait for a registration to be made or withdrawn, and the generation that each is for. */
+    private final Map<Exposure, Integer> queries = new LinkedHashMap<>(0);
+
+    private final Timer recheck = new Timer(this::wake);
 
     // The write that is arriving.
     private @Nullable Exposure writeRegion;
@@ -48,7 +58,7 @@ public final class Target {
             return;
         }
         region.revoked = true;
-        if (region.registration == null) {
+        if (!region.isRegistered()) {
             finish(region);
             return;
         }
@@ -65,17 +75,69 @@ public final class Target {
         }
     }
 
-    void onKeyQuery(long id, long generation) {
+    /** With {@code renew}, the answer also tells the peer that no earlier key works any more. */
+    void onKeyQuery(long id, int generation, boolean renew) {
         Exposure region = regions.get(id);
-        DirectAccess direct = generation == context.generation() ? context.direct() : null;
-        Registration keys = region == null || direct == null ? null : region.register(direct);
-        long stamp = (long) context.generation() << 32;
-        if (region == null || keys == null) {
-            sender.op(Op.KEY, id, stamp, 0, 0);
-        } else {
-            long key = stamp | Integer.toUnsignedLong(keys.remoteKey());
-            sender.op(Op.KEY, id, key, region.segment.address(), region.segment.byteSize() << 8 | region.access);
+        if (region == null) {
+            refuse(id, generation);
+            return;
         }
+        if (renew) {
+            region.deregister();
+        }
+        if (!answer(region, generation)) {
+            queries.put(region, generation);
+        }
+    }
+
+    /** Answers the queries that it can. */
+    void advance() {
+        if (!queries.isEmpty()) {
+            queries.entrySet().removeIf(query -> answer(query.getKey(), query.getValue()));
+        }
+        // What they wait for may complete on a loop that the connection has left, so it cannot wake the connection.
+        if (!queries.isEmpty() && !recheck.isScheduled() && context.isAttached()) {
+            context.loop().schedule(recheck, RECHECK_NS);
+        }
+    }
+
+    private void wake() {
+        context.wake();
+    }
+
+    private boolean answer(Exposure region, int generation) {
+        if (!region.isDeregistered()) {
+            return false;
+        }
+        StreamAccess direct = generation == context.generation() ? context.direct() : null;
+        Map<Integer, Integer> keys = direct == null ? Map.of() : region.register(direct);
+        if (keys == null) {
+            return false;
+        }
+        if (keys.isEmpty()) {
+            refuse(region.id, generation);
+        } else {
+            long key = (long) generation << Integer.SIZE | RailKeys.send(sender, keys);
+            sender.op(Op.KEY, region.id, key, region.segment.address(), region.segment.byteSize() << 8 | region.access);
+        }
+        return true;
+    }
+
+    /** The older generation is named, so that the peer does not take the refusal for one that lasts. */
+    private void refuse(long id, int generation) {
+        sender.op(Op.KEY, id, (long) Math.min(generation, context.generation()) << Integer.SIZE, 0, 0);
+    }
+
+    void onRailsChanged() {
+        StreamAccess direct = context.direct();
+        if (direct != null) {
+            Collection<Registrar> kept = direct.registrars().values();
+            regions.values().forEach(region -> region.deregisterBut(kept));
+        }
+    }
+
+    void onLeavingLoop() {
+        recheck.cancel();
     }
 
     void onRead(long request, long id, long offset, long length) throws ProtocolException {
@@ -158,13 +220,15 @@ public final class Target {
         reads.clear();
         for (Exposure region : List.copyOf(regions.values())) {
             region.revoked = true;
-            if (region.registration == null) {
+            if (!region.isRegistered()) {
                 finish(region);
             }
         }
     }
 
     void close() {
+        queries.clear();
+        recheck.cancel();
         reads.clear();
         List.copyOf(regions.values()).forEach(this::finish);
     }

@@ -10,6 +10,7 @@ import dev.nettyrdma.internal.lane.srd.SrdLane;
 import dev.nettyrdma.internal.lane.tcp.SocketSettings;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.link.RailSettings;
 import dev.nettyrdma.internal.loop.LoopDriver;
 import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.memory.KnownMemory;
@@ -45,6 +46,7 @@ public final class RdmaRuntime {
                     SocketSettings.ALL,
                     List.of(LoopDriver.SPIN, ShmLane.RING_SIZE, ShmLane.DIRECTORY, PinnedBudget.PINNED_MEMORY),
                     NicSettings.ALL,
+                    RailSettings.ALL,
                     MemorySettings.ALL)
             .flatMap(List::stream)
             .toList();

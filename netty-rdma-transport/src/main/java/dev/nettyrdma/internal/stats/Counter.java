@@ -47,6 +47,17 @@ public enum Counter {
     UDP_PORTS_ASSIGNED,
     UDP_PORTS_FAILED,
 
+    /** Gauge. */
+    ACTIVE_RAILS,
+    /** Gauge. */
+    LATE_RAILS,
+    RAIL_BYTES_SENT,
+    RAIL_BYTES_RECEIVED,
+    RAILS_ADDED,
+    RAILS_FOUND_LATE,
+    RAILS_MOVED,
+    RAILS_FAILED,
+
     // Kept per loop.
     SPIN_NS,
     WORK_NS,

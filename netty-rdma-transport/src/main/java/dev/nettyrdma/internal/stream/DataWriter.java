@@ -1,7 +1,7 @@
 package dev.nettyrdma.internal.stream;
 
-import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.Pin;
@@ -38,6 +38,8 @@ final class DataWriter {
     private long uncountedBytes;
 
     private long uncountedWrites;
+    /** Those of the lane and device that carried the uncounted bytes. */
+    private Counters counters;
 
     // The write in progress.
     private long doneBytes;
@@ -54,6 +56,7 @@ final class DataWriter {
         this.sender = sender;
         this.rendezvous = rendezvous;
         this.sendBuffer = sendBuffer;
+        counters = sender.counters();
     }
 
     /** Sets from what length registered memory is sent by reference, and from what length by rendezvous. */
@@ -88,19 +91,34 @@ final class DataWriter {
             Mem.copy(sendBuffer.queue.headAddress(), sender.address(), count);
             sendBuffer.queue.consume(count);
             sender.advance(Frame.DATA, count);
-            uncountedBytes += count;
+            countCopy(count);
         }
     }
 
     void endBurst() {
         sender.end();
-        Counters counters = sender.counters();
-        counters.add(Counter.COPIED_BYTES_SENT, uncountedBytes);
-        counters.add(Counter.BYTES_SENT, uncountedBytes);
-        counters.add(Counter.MESSAGES_SENT, uncountedWrites);
-        uncountedBytes = 0;
+        addCounts();
+        sender.counters().add(Counter.MESSAGES_SENT, uncountedWrites);
         uncountedWrites = 0;
         sendBuffer.updateClaim();
+    }
+
+    @SuppressWarnings("ReferenceEquality")
+    private void countCopy(int bytes) {
+        if (counters != sender.counters()) {
+            addCounts();
+            counters = sender.counters();
+        }
+        uncountedBytes += bytes;
+    }
+
+    private void addCounts() {
+        // With nothing to add, the counters may be those of a loop that the connection has left.
+        if (uncountedBytes > 0) {
+            counters.add(Counter.COPIED_BYTES_SENT, uncountedBytes);
+            counters.add(Counter.BYTES_SENT, uncountedBytes);
+            uncountedBytes = 0;
+        }
     }
 
     void release() {
@@ -110,15 +128,15 @@ final class DataWriter {
 
     /** Returns the adapter, if there is one and it might send so many bytes without a copy. */
     @Nullable
-    DirectAccess zeroCopyAccess(int bytes) {
-        DirectAccess direct = bytes >= zeroCopyBytes ? sender.direct() : null;
-        return direct != null && direct.hasKnownMemory() ? direct : null;
+    StreamAccess zeroCopyAccess(int bytes) {
+        StreamAccess direct = bytes >= zeroCopyBytes ? sender.direct() : null;
+        return direct != null && !direct.knownMemory().isEmpty() ? direct : null;
     }
 
     /** Takes more of a buffer, and returns whether all of it is taken now. */
     boolean write(ByteBuf bytes, Mode mode) {
         int total = bytes.readableBytes();
-        DirectAccess direct = zeroCopyAccess(total);
+        StreamAccess direct = zeroCopyAccess(total);
         if (direct == null || mode == Mode.CLOSING || mode == Mode.GATHERING) {
             return copy(bytes, total, mode);
         }
@@ -169,11 +187,14 @@ final class DataWriter {
         countZeroCopy(bytes);
     }
 
-    private boolean writeComponent(ByteBuf bytes, DirectAccess direct, Mode mode) {
+    private boolean writeComponent(ByteBuf bytes, StreamAccess direct, Mode mode) {
         int end = components.end();
         while (doneBytes < end && components.bytes() >= zeroCopyBytes && components.addressOf((int) doneBytes) != 0) {
             long from = components.addressOf((int) doneBytes);
             int left = end - (int) doneBytes;
+            if (!direct.prepare(from)) {
+                return false;
+            }
             Pin pin = direct.pin(from, left);
             if (pin == null) {
                 break;
@@ -195,9 +216,7 @@ final class DataWriter {
                     break;
                 }
                 int allowed = allowance(pinned);
-                int sent = allowed == 0
-                        ? 0
-                        : sender.sendByReference(direct, from, allowed, left, pin.localKey(), pin, bytes);
+                int sent = allowed == 0 ? 0 : sender.sendByReference(direct, from, allowed, left, pin, bytes);
                 if (sent == 0) {
                     return false;
                 }
@@ -226,7 +245,7 @@ final class DataWriter {
                 break;
             }
             doneBytes += sent;
-            uncountedBytes += sent;
+            countCopy(sent);
         }
         while (doneBytes < end) {
             int count = reserve(end - (int) doneBytes, mode, bytes.readableBytes());
@@ -258,7 +277,7 @@ final class DataWriter {
             sendBuffer.queue.produce(count);
         } else {
             sender.advance(Frame.DATA, count);
-            uncountedBytes += count;
+            countCopy(count);
         }
     }
 

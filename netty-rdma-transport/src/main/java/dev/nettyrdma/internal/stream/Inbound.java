@@ -2,8 +2,8 @@ package dev.nettyrdma.internal.stream;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.link.ConnectionSettings;
-import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.link.StreamLink;
 import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.memory.BufferBudget;
@@ -19,7 +19,7 @@ import java.util.ArrayDeque;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The receiving half of a connection. It drops what it already has, enforces the window, holds bytes until the
+ * The receiving half of a connection. It puts frames in order, drops what it already has, enforces the window, holds bytes until the
  * application reads them, and knows when an acknowledgement is due.
  */
 public final class Inbound {
@@ -33,6 +33,11 @@ public final class Inbound {
     /** Bytes that trickle in are acknowledged this often, so that a closing peer can tell slow from stuck. */
     private static final long ACK_INTERVAL_NS = 100_000_000;
 
+    /** Operations need no credit, so a sender that has several links keeps about this many bytes of them in flight. */
+    static final int OPS_WINDOW_BYTES = 1 << 20;
+    /** Each costs a buffer, however short it is. */
+    private static final int MAX_EARLY_RUNS = 4096;
+
     private enum State {
         OPEN,
         /** The application has shut its input down or closed. New bytes are acknowledged and dropped. */
@@ -45,6 +50,7 @@ public final class Inbound {
     private final ArrayDeque<ByteBuf> ready = new ArrayDeque<>(2);
 
     private final ByteQueue waiting = new ByteQueue();
+    private final Fragments early = new Fragments();
     private final StreamContext context;
     private final ReceiveWindow window;
     private final OpReader ops = new OpReader();
@@ -98,6 +104,10 @@ public final class Inbound {
     public void accept(
             int type, long start, long payload, int length, @Nullable StreamLink from, OpReader.Handler opHandler)
             throws ProtocolException {
+        if (start > position && start - position < Sender.MAX_CREDIT_BYTES && from != null && from.mayReorder()) {
+            hold(type, start, payload, length, from);
+            return;
+        }
         if (start < 0 || start > position) {
             throw new ProtocolException("a frame starts at position " + start + ", but " + position + " is next");
         }
@@ -111,7 +121,7 @@ public final class Inbound {
         if (type == Frame.OPS) {
             ops.read(payload + repeated, fresh, opHandler);
         } else {
-            DirectAccess direct = from == null ? null : from.direct();
+            StreamAccess direct = from == null ? null : from.direct();
             Counters lane = from != null ? from.counters() : socketCounters();
             ByteBuf taken = direct != null && repeated == 0 && takesWholeBuffer(fresh) ? direct.takePayload() : null;
             if (taken != null) {
@@ -121,6 +131,32 @@ public final class Inbound {
             }
         }
         position += fresh;
+        if (early.runs() > 0) {
+            takeEarly(opHandler);
+        }
+    }
+
+    private void hold(int type, long start, long payload, int length, StreamLink from) {
+        early.add(type, start, payload, length, from.counters());
+        if (early.bytes() > credit() + 2L * OPS_WINDOW_BYTES || early.runs() > MAX_EARLY_RUNS) {
+            early.clear();
+            from.onOverflow();
+        }
+    }
+
+    private void takeEarly(OpReader.Handler opHandler) throws ProtocolException {
+        while (early.skipTo(position)) {
+            ByteQueue next = early.first();
+            int length = next.headBytes();
+            if (next.headTag() == Frame.OPS) {
+                ops.read(next.headAddress(), length, opHandler);
+            } else {
+                append(next.headAddress(), length, early.firstCounters());
+            }
+            position += length;
+            // The frame may have asked for one, which could not cover it then.
+            ackNow = true;
+        }
     }
 
     private Counters socketCounters() {
@@ -234,6 +270,7 @@ public final class Inbound {
      */
     public void release(IOException cause) {
         failure = state == State.OPEN ? cause : null;
+        early.clear();
         window.discard();
     }
 
@@ -330,6 +367,11 @@ public final class Inbound {
     /** The lane changed, and acknowledgements may have been lost with the old one. */
     public void ackAgain() {
         ackNow |= position > 0 || window.arrivedOffset() > 0;
+    }
+
+    /** The peer may be waiting to leave the socket, which it does only once all that it sent there is acknowledged. */
+    public void ackIfOwed() {
+        ackNow |= position > ackedPosition;
     }
 
     public boolean isAckUrgent() {

@@ -16,7 +16,7 @@ public final class Op {
     public static final int PULL_CANCEL = 3;
     /** Bytes fetched; 1 if no more offers are wanted on this link. The rest comes as data. */
     public static final int PULLED = 4;
-    /** Region, generation: how can the adapter reach it? */
+    /** Region; generation; 1 if its present keys must be withdrawn first: how can the adapter reach it? */
     public static final int KEY_QUERY = 5;
     /** Region; generation above key; address, or 0 for "by messages only"; length above 8 bits of access. */
     public static final int KEY = 6;
@@ -32,6 +32,9 @@ public final class Op {
     public static final int WRITE = 11;
     /** Request, status: a read or write by messages is over. */
     public static final int DONE = 12;
+
+    /** Rail, key: for the next {@link #PULL} or {@link #KEY}. */
+    public static final int RAIL_KEY = 13;
 
     private Op() {}
 }

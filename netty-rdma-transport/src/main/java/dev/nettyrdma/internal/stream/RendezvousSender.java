@@ -1,12 +1,16 @@
 package dev.nettyrdma.internal.stream;
 
-import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.stats.Counter;
 import io.netty.buffer.ByteBuf;
 import java.net.ProtocolException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,7 +34,9 @@ final class RendezvousSender {
     private final Sender sender;
     private State state = State.IDLE;
 
-    private @Nullable Pin pin;
+    /** One for each rail that the peer may read on. */
+    private List<Pin> pins = List.of();
+
     private @Nullable ByteBuf buffer;
     private int thresholdBytes = Integer.MAX_VALUE;
     /** The generation of the link on which the peer wants no more offers. */
@@ -66,19 +72,30 @@ final class RendezvousSender {
     }
 
     /** Offers {@code length} bytes of a component of {@code componentBytes}, if a rendezvous suits it. */
-    boolean offer(DirectAccess direct, long address, int length, int componentBytes, Pin keys, ByteBuf bytes) {
+    boolean offer(StreamAccess direct, long address, int length, int componentBytes, Pin pin, ByteBuf bytes) {
         if (declinedGeneration == context.generation()
                 || componentBytes < thresholdBytes
                 || !direct.canRead()
-                || !direct.isRemotelyReadable(address, length)) {
+                || !direct.knownMemory().isRemotelyReadable(address, length)) {
             return false;
         }
-        keys.retain();
-        pin = keys;
+        List<Pin> held = new ArrayList<>();
+        Map<Integer, Integer> keys = new HashMap<>();
+        direct.registrars().forEach((rail, registrar) -> {
+            Pin own = direct.knownMemory().pinAlso(pin, registrar, address);
+            if (own != null) {
+                held.add(own);
+                keys.put(rail, own.remoteKey());
+            }
+        });
+        if (keys.isEmpty()) {
+            return false;
+        }
+        pins = held;
         buffer = bytes.retain();
         offeredBytes = length;
         state = State.OFFERED;
-        sender.op(Op.PULL, context.generation(), address, Integer.toUnsignedLong(keys.remoteKey()), length);
+        sender.op(Op.PULL, context.generation(), address, RailKeys.send(sender, keys), length);
         return true;
     }
 
@@ -114,14 +131,14 @@ final class RendezvousSender {
     }
 
     private Runnable takeRelease() {
-        Pin keys = pin;
+        List<Pin> held = pins;
         ByteBuf bytes = buffer;
-        pin = null;
+        pins = List.of();
         buffer = null;
         state = State.IDLE;
         return () -> {
-            if (keys != null && bytes != null) {
-                keys.release();
+            held.forEach(Pin::release);
+            if (bytes != null) {
                 bytes.release();
             }
         };

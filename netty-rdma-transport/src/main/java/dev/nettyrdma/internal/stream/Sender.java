@@ -2,12 +2,13 @@ package dev.nettyrdma.internal.stream;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.link.ControlSocket;
-import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.FrameSink;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.link.StreamLink;
 import dev.nettyrdma.internal.memory.ByteQueue;
 import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.memory.Pin;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.util.ReferenceCounted;
@@ -26,14 +27,16 @@ import org.jspecify.annotations.Nullable;
  *     |--- kept -----|-- in the link --|---- unsent ----|
  * </pre>
  *
+ * With several links, some of those between keptEnd and cursor may be kept too, since each link hands back its own.
  * Bytes sent on the socket are not kept, because TCP delivers them unless the connection ends.
  */
 public final class Sender {
     /** More than the largest window plus the largest rendezvous, so only a broken peer grants it. */
-    private static final long MAX_CREDIT_BYTES = 1L << 32;
+    static final long MAX_CREDIT_BYTES = 1L << 32;
 
     private final Inbound inbound;
     private final ByteQueue kept = new ByteQueue();
+    private final Fragments keptAhead = new Fragments();
     private final ByteQueue unsent = new ByteQueue();
     private final ByteBuffer opHeader = ByteBuffer.allocate(Op.HEADER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
     private Counters counters = new Counters(Lane.TCP, Counters.NO_DEVICE);
@@ -51,6 +54,12 @@ public final class Sender {
     private long socketEnd;
 
     private long ackWantedAt;
+    private long opBytes;
+    /** The bytes of operations that are known to be acknowledged, and those that are once {@link #opMark} is. */
+    private long ackedOpBytes;
+
+    private long markedOpBytes;
+    private long opMark;
     private long offset;
     /** The position after the last stream byte. */
     private long dataEnd;
@@ -89,18 +98,30 @@ public final class Sender {
         counters = laneCounters;
     }
 
-    public @Nullable DirectAccess direct() {
+    public @Nullable StreamAccess direct() {
         return link == null ? null : link.direct();
     }
 
     /** Takes back a frame from the link. */
     public void keep(int type, long start, long payload, int length) throws ProtocolException {
         long keptEnd = acked + kept.bytes();
-        if (start < 0 || start > keptEnd || length > cursor - start) {
+        if (start < 0 || (start > keptEnd && (link == null || !link.mayReorder())) || length > cursor - start) {
             throw new ProtocolException("a frame at position " + start + " was changed after it was sent");
         }
-        int had = (int) Math.min(keptEnd - start, length);
-        kept.append(type, payload + had, length - had);
+        if (start > keptEnd) {
+            keptAhead.add(type, start, payload, length, counters);
+        } else {
+            int had = (int) Math.min(keptEnd - start, length);
+            kept.append(type, payload + had, length - had);
+            joinKept();
+        }
+    }
+
+    private void joinKept() {
+        while (keptAhead.runs() > 0 && keptAhead.skipTo(acked + kept.bytes())) {
+            ByteQueue next = keptAhead.first();
+            kept.append(next.headTag(), next.headAddress(), next.headBytes());
+        }
     }
 
     /** The link has handed back what it held: all that was not acknowledged will be sent again. */
@@ -141,6 +162,7 @@ public final class Sender {
             cursor = received;
         }
         acked = received;
+        joinKept();
         if (link != null) {
             link.onPeerReceived(received);
         }
@@ -186,7 +208,19 @@ public final class Sender {
     }
 
     public boolean isResendLimitReached() {
-        return kept.bytes() + unsent.bytes() >= resendLimitBytes;
+        return kept.bytes() + keptAhead.bytes() + unsent.bytes() >= resendLimitBytes;
+    }
+
+    /** Whether more operations might come earlier than the peer can hold them. An acknowledgement then follows. */
+    public boolean isOpsWindowFull() {
+        if (acked >= opMark) {
+            ackedOpBytes = markedOpBytes;
+            markedOpBytes = opBytes;
+            opMark = position;
+        }
+        return link != null
+                && link.mayReorder()
+                && Math.min(opBytes - ackedOpBytes, position - acked) >= Inbound.OPS_WINDOW_BYTES;
     }
 
     /**
@@ -256,6 +290,8 @@ public final class Sender {
         if (type == Frame.DATA) {
             offset += count;
             dataEnd = position;
+        } else {
+            opBytes += count;
         }
     }
 
@@ -265,13 +301,7 @@ public final class Sender {
      * @param lastBytes how many bytes are left of the message, whose end is acknowledged at once
      */
     public int sendByReference(
-            DirectAccess direct,
-            long address,
-            int length,
-            int lastBytes,
-            int key,
-            ReferenceCounted pin,
-            ReferenceCounted buffer) {
+            StreamAccess direct, long address, int length, int lastBytes, Pin pin, ReferenceCounted buffer) {
         closeFrame();
         if (!openFrame(Frame.DATA)) {
             return 0;
@@ -284,7 +314,7 @@ public final class Sender {
             wantAck(position);
         }
         writeHeader(count);
-        direct.commitByReference(address, count, key, pin, buffer);
+        direct.commitByReference(address, count, pin, buffer);
         frame = 0;
         return count;
     }
@@ -379,6 +409,7 @@ public final class Sender {
         sink = null;
         link = null;
         kept.clear();
+        keptAhead.clear();
         unsent.clear();
     }
 
@@ -397,6 +428,9 @@ public final class Sender {
         if (frame == 0) {
             sinkBusy = true;
             return false;
+        }
+        if (link != null && link.mayReorder()) {
+            counters = link.counters();
         }
         frameType = type;
         frameBytes = 0;

@@ -1,6 +1,6 @@
 package dev.nettyrdma.internal.stream;
 
-import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.link.StreamListener;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
@@ -20,7 +20,7 @@ public final class StreamContext {
     private @Nullable Loop loop;
     private @Nullable Task task;
     private @Nullable StreamListener listener;
-    private @Nullable DirectAccess direct;
+    private @Nullable StreamAccess direct;
     private @Nullable IOException fault;
     private int generation;
 
@@ -64,7 +64,7 @@ public final class StreamContext {
         return listener;
     }
 
-    public void onLinkChange(int linkGeneration, @Nullable DirectAccess linkAccess) {
+    public void onLinkChange(int linkGeneration, @Nullable StreamAccess linkAccess) {
         generation = linkGeneration;
         direct = linkAccess;
     }
@@ -75,7 +75,7 @@ public final class StreamContext {
     }
 
     /** Returns the current link's adapter, if it has one. */
-    public @Nullable DirectAccess direct() {
+    public @Nullable StreamAccess direct() {
         return direct;
     }
 

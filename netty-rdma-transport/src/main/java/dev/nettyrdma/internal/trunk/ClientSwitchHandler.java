@@ -88,7 +88,7 @@ public final class ClientSwitchHandler extends SwitchHandler {
             byte[] address = bytesOf(offer.address());
             TrunkStream candidate = route.openCandidate(offer, address);
             if (candidate != null) {
-                candidate.trunk.link.connect(address);
+                candidate.trunk.link().connect(address);
             }
         } catch (LaneException e) {
             failCandidate(offer.generation(), e);
@@ -135,7 +135,8 @@ public final class ClientSwitchHandler extends SwitchHandler {
         switch (event) {
             case Route.Connected(int generation) -> {
                 answered = true;
-                send(new Control.Answer(generation, ByteBuffer.wrap(candidate.trunk.link.address())));
+                send(new Control.Answer(
+                        generation, ByteBuffer.wrap(candidate.trunk.link().address())));
             }
             case Route.Probed _ -> candidate.probe();
             case Route.Failed(int generation, LaneException cause) -> onCandidateFailed(generation, cause);

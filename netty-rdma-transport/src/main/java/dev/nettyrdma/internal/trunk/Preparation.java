@@ -6,6 +6,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** The slow steps towards one trunk's link. All connections that want that trunk wait for the same ones. */
 final class Preparation {
@@ -36,14 +37,17 @@ final class Preparation {
     /** A failure is not taken, so that every waiter gets it. */
     Prepared take() throws LaneException {
         if (result.isCompletedExceptionally()) {
-            Throwable cause = result.exceptionNow();
-            throw cause instanceof LaneException worded
-                    ? worded
-                    : new LaneException(LaneException.Reason.SETUP, "could not be set up: " + cause, cause);
+            throw worded(result.exceptionNow());
         }
         taken = true;
         onOver.run();
         return result.resultNow();
+    }
+
+    static LaneException worded(@Nullable Throwable cause) {
+        return cause instanceof LaneException worded
+                ? worded
+                : new LaneException(LaneException.Reason.SETUP, "could not be set up: " + cause, cause);
     }
 
     /** After this, {@code whenDone} is not run, so its connection may move to another loop. */

@@ -10,6 +10,7 @@ import dev.nettyrdma.internal.link.FrameSink;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.link.LinkSite;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
@@ -83,6 +84,7 @@ public final class Route implements LinkSite {
     private int generation;
     private boolean socketAllowed;
     private boolean fallenBack;
+    private boolean peerHasRails;
 
     /** {@code sender} gets back the frames that a link had not delivered. */
     public Route(
@@ -112,12 +114,24 @@ public final class Route implements LinkSite {
 
     /** Returns where payload goes: the current trunk, or else the socket if both ends allow that. */
     public @Nullable FrameSink sink() {
-        return current != null ? current : socketAllowed ? socket : null;
+        return current != null && !isBypassing() ? current : socketAllowed ? socket : null;
+    }
+
+    /** Whether payload goes on the socket for now, because every rail of the current trunk is late. */
+    public boolean isBypassing() {
+        return current != null && socketAllowed && current.isCutOff();
+    }
+
+    /** Returns the current trunk's adapters, if it has any. */
+    public @Nullable StreamAccess direct() {
+        return current == null ? null : current.direct();
     }
 
     /** Returns the loop's counters for the lane and device in use. */
     public Counters counters() {
-        return current != null ? current.trunk.link.counters() : loop().stats().of(lane, Counters.NO_DEVICE);
+        return current != null
+                ? current.trunk.link().counters()
+                : loop().stats().of(lane, Counters.NO_DEVICE);
     }
 
     /** Returns the generation last committed, whether or not its link still lives. */
@@ -130,7 +144,7 @@ public final class Route implements LinkSite {
         boolean inFlight = false;
         for (TrunkStream on : new TrunkStream[] {current, candidate}) {
             if (on != null) {
-                on.trunk.link.drain();
+                on.drain();
                 inFlight |= on.needsAcks();
             }
         }
@@ -160,6 +174,14 @@ public final class Route implements LinkSite {
                 ? Trunks.of(loop()).loopId(socket.remoteAddress(), localAddress(), linkSettings(List.of(Lane.values())))
                 : null;
         return clientLoop;
+    }
+
+    void onPeerVersion(int version) {
+        peerHasRails = version > 1;
+    }
+
+    boolean peerHasRails() {
+        return peerHasRails;
     }
 
     /** On the server: the client has named its loop. */
@@ -218,7 +240,7 @@ public final class Route implements LinkSite {
         return clientLoop == null || trunkId == 0 ? null : new Trunks.ClientKey(clientLoop, on, trunkId);
     }
 
-    private LaneProvider provider(Lane on) throws LaneException {
+    LaneProvider provider(Lane on) throws LaneException {
         LaneProvider provider = providers.get(on);
         if (provider == null) {
             throw new LaneException(LaneException.Reason.NOT_ALLOWED, "this release has no such lane");
@@ -337,12 +359,13 @@ public final class Route implements LinkSite {
         if (current != null) {
             candidate = null;
             current.trunk.open();
+            current.trunk.onCarrierChanged(current);
         }
         dropCandidate(null);
         generation = linkGeneration;
         useCurrent(label, reason);
         this.fallenBack = fallenBack;
-        if (current != null ? !current.isUnproven() : to == Lane.TCP) {
+        if (current != null ? !current.isUnproven() || isBypassing() : to == Lane.TCP) {
             stream.onCommitted(fallenBack);
         }
     }
@@ -365,15 +388,19 @@ public final class Route implements LinkSite {
     private void leaveCurrent() {
         if (current != null) {
             // The peer would send these frames again, but only once it has a loop and a lane.
-            current.trunk.link.drain();
+            current.drain();
             current.takeBack();
             current.leave(null);
             current = null;
-            try {
-                sender.rewind();
-            } catch (ProtocolException e) {
-                context.fault(e);
-            }
+            rewind();
+        }
+    }
+
+    private void rewind() {
+        try {
+            sender.rewind();
+        } catch (ProtocolException e) {
+            context.fault(e);
         }
     }
 
@@ -413,6 +440,34 @@ public final class Route implements LinkSite {
     void report(Event event) {
         events.add(event);
         context.wake();
+    }
+
+    void wake() {
+        context.wake();
+    }
+
+    void send(Control message) {
+        stream.send(message);
+    }
+
+    boolean allowsSocket() {
+        return socketAllowed;
+    }
+
+    /** With {@code resend}, all that the peer has not acknowledged goes again. */
+    void onRailsChanged(TrunkStream from, boolean resend, boolean lost) {
+        if (from != current) {
+            return;
+        }
+        if (resend) {
+            from.takeBack();
+            rewind();
+        }
+        details = from.trunk.details();
+        stream.onRailsChanged(lost);
+        if (from.isUnproven() && isBypassing()) {
+            stream.onCommitted(fallenBack);
+        }
     }
 
     /** Only now does the commit count: a channel that became active sooner could not send what it flushed. */

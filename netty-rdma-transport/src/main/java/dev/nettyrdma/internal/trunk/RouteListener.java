@@ -1,6 +1,7 @@
 package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.LaneSwitchEvent;
+import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.link.StreamLink;
 import org.jspecify.annotations.Nullable;
 
@@ -17,6 +18,11 @@ public interface RouteListener {
 
     /** {@link Route#sink} has changed. {@code event} is null unless the lane did too. */
     void onSinkChanged(@Nullable LaneSwitchEvent event);
+
+    /** The trunk's rails have changed, and perhaps {@link Route#sink}. If one was {@code lost}, so may frames be. */
+    void onRailsChanged(boolean lost);
+
+    void send(Control message);
 
     /** The server has chosen a lane. {@code fallenBack} says that it is TCP although the client prefers another. */
     void onCommitted(boolean fallenBack);

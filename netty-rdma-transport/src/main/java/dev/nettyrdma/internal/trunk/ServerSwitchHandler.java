@@ -145,7 +145,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         if (candidate != null && state == State.OFFERED) {
             state = State.CONNECTING;
             try {
-                candidate.trunk.link.connect(bytesOf(answer.address()));
+                candidate.trunk.link().connect(bytesOf(answer.address()));
             } catch (LaneException e) {
                 giveUp(candidate, e);
             }
@@ -157,7 +157,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         switch (event) {
             case Route.Failed failed -> giveUp(candidate, failed.cause());
             case Route.Connected _
-            when state == State.CONNECTING && candidate.trunk.link.needsProof() -> {
+            when state == State.CONNECTING && candidate.trunk.link().needsProof() -> {
                 state = State.PROVING;
                 candidate.probe();
             }
@@ -290,7 +290,8 @@ public final class ServerSwitchHandler extends SwitchHandler {
             } else {
                 state = State.OFFERED;
                 route.loop().schedule(attemptTimer, route.settings().nanos(ConnectionSettings.HANDSHAKE_TIMEOUT));
-                send(new Control.Offer(generation, lane, ByteBuffer.wrap(trunk.link.address()), trunk.id));
+                send(new Control.Offer(
+                        generation, lane, ByteBuffer.wrap(trunk.link().address()), trunk.id));
             }
             return true;
         } catch (LaneException e) {

@@ -89,6 +89,13 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
 
     @Override
     public void channelRead(ChannelHandlerContext ctx, Object message) throws IOException {
+        if (message instanceof Control.Rail rail) {
+            TrunkStream current = route.current(rail.generation());
+            if (current != null) {
+                current.onMessage(rail);
+            }
+            return;
+        }
         if (!(message instanceof Control.Down(int generation, Reason reason, String text))) {
             onControl((Control) message);
             return;
@@ -113,6 +120,7 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     @Override
     public void userEventTriggered(ChannelHandlerContext ctx, Object event) throws IOException {
         if (event instanceof HandshakeDone greeted) {
+            route.onPeerVersion(greeted.version());
             usePeerLanes(greeted.peerLanes());
             onHandshakeDone(greeted);
             ctx.fireUserEventTriggered(event);

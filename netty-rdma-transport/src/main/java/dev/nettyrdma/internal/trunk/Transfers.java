@@ -1,47 +1,52 @@
 package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.internal.link.DirectAccess;
-import dev.nettyrdma.internal.link.DirectAccess.Transfer;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
+import dev.nettyrdma.internal.memory.Pin;
+import dev.nettyrdma.internal.stats.Counter;
 import java.util.ArrayDeque;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
-import java.util.Map;
+import java.util.Objects;
 import java.util.SequencedMap;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a link the RDMA transfers of a trunk's streams, in parts and in turns. What the link has been given cannot be
+ * Gives the rails the RDMA transfers of a trunk's streams, in parts and in turns. What a link has been given cannot be
  * overtaken or taken back, so it gets only enough to keep the adapter busy.
  */
 final class Transfers {
-    private static final int PART_BYTES = 512 * 1024;
-
-    /** What a 400 Gb/s path carries in 40 microseconds. */
+    static final int MIN_PART_BYTES = 64 * 1024;
+    private static final int MAX_PART_BYTES = 512 * 1024;
+    /** A part is short enough that its completion comes well before a rail is taken for silent. */
+    private static final long PART_NS = 500_000;
+    /** For each rail: what a 400 Gb/s path carries in 40 microseconds. */
     private static final int MAX_STARTED_BYTES = 2 * 1024 * 1024;
 
     private final Loop loop;
-    private final DirectAccess link;
-
+    private final Rails rails;
     /** By stream id. The first stream has the next turn. */
     private final SequencedMap<Integer, ArrayDeque<Progress>> waiting = new LinkedHashMap<>(0);
 
     private final Task startParts = new Task(this::startParts);
-    private long startedBytes;
 
-    Transfers(Loop loop, DirectAccess link) {
+    Transfers(Loop loop, Rails rails) {
         this.loop = loop;
-        this.link = link;
+        this.rails = rails;
     }
 
-    void add(int stream, Transfer transfer) {
-        waiting.computeIfAbsent(stream, _ -> new ArrayDeque<>(2)).add(new Progress(transfer));
+    /** {@code completion} hears in place of the transfer's own. */
+    void add(int stream, StreamAccess.Transfer transfer, DirectAccess.Completion completion) {
+        waiting.computeIfAbsent(stream, _ -> new ArrayDeque<>(2)).add(new Progress(transfer, completion));
         startParts();
     }
 
-    /** Fails a stream's transfers that have parts left. Each completes when the link is done with its other parts. */
+    /** Fails a stream's transfers that have parts left. Each completes when the links are done with its other parts. */
     void cancel(int stream) {
         ArrayDeque<Progress> queue = waiting.remove(stream);
         if (queue != null) {
@@ -50,39 +55,50 @@ final class Transfers {
         }
     }
 
-    private void startParts() {
-        while (startedBytes < MAX_STARTED_BYTES && !waiting.isEmpty()) {
-            Map.Entry<Integer, ArrayDeque<Progress>> turn = waiting.pollFirstEntry();
-            ArrayDeque<Progress> queue = turn.getValue();
+    /** Not inside a poll or a burst. */
+    void startParts() {
+        while (!waiting.isEmpty()) {
+            ArrayDeque<Progress> queue = waiting.firstEntry().getValue();
             Progress progress = queue.element();
-            Transfer part = progress.nextPart();
-            boolean last = !progress.hasPartsLeft();
+            Rail rail = progress.hasPartsLeft() ? progress.soonestRail() : null;
+            if (rail != null && rail.transferBytes + progress.partBytes(rail.backlog) > MAX_STARTED_BYTES) {
+                return;
+            }
+            int stream = waiting.pollFirstEntry().getKey();
+            if (rail != null) {
+                progress.startPart(rail);
+            }
+            boolean last = rail == null || !progress.hasPartsLeft();
             if (last) {
                 queue.remove();
             }
             if (!queue.isEmpty()) {
-                waiting.put(turn.getKey(), queue);
-            }
-            if (part != null) {
-                link.start(part);
+                waiting.put(stream, queue);
             }
             if (last) {
-                progress.onDone(null);
+                progress.onDone(
+                        progress.hasPartsLeft()
+                                ? new LaneException(Reason.SETUP, "no rail has keys for the transfer")
+                                : null);
             }
         }
     }
 
     private final class Progress {
-        private final Transfer whole;
-        private long offset;
+        private final StreamAccess.Transfer whole;
+        private final DirectAccess.Completion completion;
+        /** The rails whose device would not register the local memory. */
+        private final Set<Rail> unfit = new HashSet<>(0);
 
-        /** The parts that the link has, and one more while this waits. */
+        private long offset;
+        /** The parts that the links have, and one more while this waits. */
         private int outstanding = 1;
 
         private @Nullable LaneException failure;
 
-        Progress(Transfer whole) {
+        Progress(StreamAccess.Transfer whole, DirectAccess.Completion completion) {
             this.whole = whole;
+            this.completion = completion;
         }
 
         boolean hasPartsLeft() {
@@ -90,23 +106,64 @@ final class Transfers {
         }
 
         @Nullable
-        Transfer nextPart() {
-            if (!hasPartsLeft()) {
-                return null;
-            }
-            long bytes = Math.min(whole.length() - offset, PART_BYTES);
-            Transfer part = whole.part(offset, bytes, cause -> {
-                startedBytes -= bytes;
-                if (!waiting.isEmpty()) {
-                    // A completion may not start a transfer.
-                    loop.defer(startParts);
+        Rail soonestRail() {
+            Rail best = null;
+            for (Rail rail : rails.all()) {
+                DirectAccess link = Objects.requireNonNull(rail.link.direct());
+                if (rails.isUsable(rail)
+                        && whole.remoteKeys().containsKey(rail.id)
+                        && (whole.write() ? link.canWrite() : link.canRead())
+                        && !unfit.contains(rail)
+                        && (best == null || rails.delayNs(rail) < rails.delayNs(best))) {
+                    best = rail;
                 }
-                onDone(cause);
-            });
+            }
+            return best;
+        }
+
+        void startPart(Rail rail) {
+            DirectAccess link = Objects.requireNonNull(rail.link.direct());
+            long local = whole.localAddress() + offset;
+            long remote = whole.remoteAddress() + offset;
+            Pin pin = link.knownMemory().pinAlso(whole.pin(), link.registrar(), local);
+            if (pin == null) {
+                unfit.add(rail);
+                return;
+            }
+            int bytes = (int) Math.min(whole.length() - offset, partBytes(rail.backlog));
             offset += bytes;
-            startedBytes += bytes;
             outstanding++;
-            return part;
+            rail.transferBytes += bytes;
+            rail.backlog.add(bytes);
+            int remoteKey = Objects.requireNonNull(whole.remoteKeys().get(rail.id));
+            link.start(
+                    new DirectAccess.Transfer(whole.write(), local, pin.localKey(), remote, remoteKey, bytes, cause -> {
+                        pin.release();
+                        onPartDone(rail, bytes, cause);
+                    }));
+        }
+
+        /** Among several rails, small parts keep a slow one from finishing long after the others. */
+        int partBytes(Backlog backlog) {
+            return whole.remoteKeys().size() > 1 || !backlog.isMeasured()
+                    ? MIN_PART_BYTES
+                    : Math.clamp((long) (PART_NS / backlog.nsPerByte()), MIN_PART_BYTES, MAX_PART_BYTES);
+        }
+
+        private void onPartDone(Rail rail, int bytes, @Nullable LaneException cause) {
+            rail.transferBytes -= bytes;
+            rail.backlog.remove(bytes);
+            if (!waiting.isEmpty()) {
+                // A completion may not start a transfer.
+                loop.defer(startParts);
+            }
+            if (cause == null) {
+                rail.onTraffic(whole.write() ? Counter.RAIL_BYTES_SENT : Counter.RAIL_BYTES_RECEIVED, bytes);
+            }
+            onDone(
+                    cause == null || rail.isAlive()
+                            ? cause
+                            : new LaneException(Reason.MOVED, cause.getMessage(), cause));
         }
 
         void onDone(@Nullable LaneException cause) {
@@ -114,7 +171,7 @@ final class Transfers {
                 failure = cause;
             }
             if (--outstanding == 0) {
-                whole.completion().onComplete(failure);
+                completion.onComplete(failure);
             }
         }
     }

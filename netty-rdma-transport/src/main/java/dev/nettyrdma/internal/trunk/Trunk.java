@@ -1,34 +1,34 @@
 package dev.nettyrdma.internal.trunk;
 
+import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.Control.Refusal;
-import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
-import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.link.Link;
-import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.link.LinkSite;
+import dev.nettyrdma.internal.link.RailSettings;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.settings.Settings;
 import java.net.InetAddress;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Collections;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Joins two event loops by one link, which it owns and which their connections share. Each connection is a {@link
+ * Joins two event loops by one or more links, its {@link Rails}, which it owns and which their connections share. Each connection is a {@link
  * TrunkStream} with an id that its frames carry. The connection that builds the trunk has id 0. In wire version 1 that
  * is the only one.
  *
  * <p>An id is used once, so a late frame can never be taken for another connection's.
  */
-final class Trunk implements LinkOwner {
+final class Trunk implements LinkSite {
     /** The server ends an empty trunk first, so that it does not name one that the client has ended. */
     private static final long SERVER_IDLE_NS = 1_000_000_000;
 
@@ -43,7 +43,9 @@ final class Trunk implements LinkOwner {
         CLOSED
     }
 
-    final Link link;
+    final Rails rails;
+    final Transfers transfers;
+    final SlowPins slowPins;
     final Turns turns;
     final Departures departures;
     /** Null if the trunk is not shared. */
@@ -56,6 +58,8 @@ final class Trunk implements LinkOwner {
     private final InetAddress localAddress;
     private final InetAddress remoteAddress;
     private final boolean server;
+    /** Null on a lane without adapters, and with a peer of wire version 1. */
+    private final @Nullable RailMonitor monitor;
     /** Tells the loop's trunks apart for people, since {@link #id} is a secret. */
     private final long number;
 
@@ -63,7 +67,7 @@ final class Trunk implements LinkOwner {
     private final Timer idleTimer = new Timer(this::close);
     private @Nullable TrunkStream[] streams = new TrunkStream[1];
     private @Nullable Map<String, String> details;
-    private @Nullable Transfers transfers;
+
     private int streamCount;
     private State state = State.BUILDING;
 
@@ -79,9 +83,30 @@ final class Trunk implements LinkOwner {
         remoteAddress = first.remoteAddress();
         this.server = server;
         number = table.nextNumber();
-        link = prepared.open(this);
-        turns = new Turns(table.loop, link);
+        Duration lateAfter = settings.get(RailSettings.LATE_AFTER);
+        boolean watched = first.peerHasRails() && !lateAfter.equals(RailSettings.NEVER);
+        rails = new Rails(this, prepared, watched ? lateAfter.toNanos() : 0);
+        Link link = link();
+        monitor = first.peerHasRails() && link.needsAcks()
+                ? new RailMonitor(this, rails, first.provider(link.lane()), server)
+                : null;
+        transfers = new Transfers(table.loop, rails);
+        slowPins = new SlowPins(table.loop, rails);
+        turns = new Turns(table.loop, rails);
         departures = new Departures(table.loop);
+    }
+
+    /** Returns the link that a trunk is built with, and later that of its primary rail. */
+    Link link() {
+        return rails.primary().link;
+    }
+
+    boolean hasRails() {
+        return monitor != null;
+    }
+
+    RailMonitor monitor() {
+        return Objects.requireNonNull(monitor);
     }
 
     boolean isOpen() {
@@ -95,19 +120,11 @@ final class Trunk implements LinkOwner {
     /** Returns facts about the link for people. */
     Map<String, String> details() {
         if (details == null) {
-            Map<String, String> facts = new LinkedHashMap<>(link.details());
+            Map<String, String> facts = rails.details();
             facts.put("trunk", Long.toString(number));
             details = Collections.unmodifiableMap(facts);
         }
         return details;
-    }
-
-    /** Returns the queue for the transfers of {@code direct}, which is the link's. */
-    Transfers transfers(DirectAccess direct) {
-        if (transfers == null) {
-            transfers = new Transfers(loop(), direct);
-        }
-        return transfers;
     }
 
     int nextStreamId() {
@@ -135,7 +152,8 @@ final class Trunk implements LinkOwner {
     void open() {
         if (state == State.BUILDING) {
             state = State.OPEN;
-            link.onBuilt(null);
+            link().onBuilt(null);
+            rails.open();
             streams().stream().filter(stream -> stream.id != 0).forEach(TrunkStream::onTrunkOpen);
         }
     }
@@ -144,9 +162,10 @@ final class Trunk implements LinkOwner {
     void remove(TrunkStream stream, @Nullable Refusal refusal) {
         streams[stream.id] = null;
         streamCount--;
+        onCarrierChanged(stream);
         if (state == State.BUILDING && stream.id == 0) {
             if (refusal != null) {
-                link.onBuilt(new LaneException(refusal.reason(), refusal.text()));
+                link().onBuilt(new LaneException(refusal.reason(), refusal.text()));
             }
             streams().forEach(waiting -> waiting.onTrunkAbandoned(refusal));
             retire();
@@ -178,7 +197,10 @@ final class Trunk implements LinkOwner {
             idleTimer.cancel();
             table.remove(this);
             turns.close();
-            link.close();
+            rails.close();
+            if (monitor != null) {
+                monitor.close();
+            }
             departures.close();
         }
     }
@@ -191,7 +213,38 @@ final class Trunk implements LinkOwner {
         return Arrays.stream(streams).filter(Objects::nonNull).toList();
     }
 
-    // The link's calls
+    /** Returns the stream whose socket is to carry the trunk's messages after that of {@code last}. */
+    @Nullable
+    TrunkStream nextCarrier(@Nullable TrunkStream last) {
+        int from = last == null ? 0 : last.id + 1;
+        for (int i = 0; i < streams.length; i++) {
+            TrunkStream stream = streams[(from + i) % streams.length];
+            if (stream != null && stream.canCarry()) {
+                return stream;
+            }
+        }
+        return null;
+    }
+
+    /** A stream has left, or can now carry the trunk's messages. */
+    void onCarrierChanged(TrunkStream stream) {
+        if (monitor != null) {
+            monitor.control.onStreamChanged(stream);
+        }
+    }
+
+    void onMessage(TrunkStream from, Control.Rail message) {
+        if (monitor != null && !rails.hasEnded()) {
+            monitor.onMessage(from, message);
+        }
+    }
+
+    /** Whether every stream may send on its socket. */
+    boolean allowsSockets() {
+        return streams().stream().allMatch(TrunkStream::allowsSocket);
+    }
+
+    // The rails' calls
 
     @Override
     public Loop loop() {
@@ -213,30 +266,28 @@ final class Trunk implements LinkOwner {
         return remoteAddress;
     }
 
-    @Override
-    public boolean isInUse() {
+    boolean isInUse() {
         return streamCount > 0;
     }
 
-    @Override
-    public boolean isShared() {
+    boolean isShared() {
         return streamCount > 1;
     }
 
-    @Override
-    public void onConnected() {
+    void onConnected() {
         TrunkStream first = stream(0);
         if (first != null) {
             first.onConnected();
         }
     }
 
-    @Override
-    public boolean onFrame(long frame, int length) {
-        if (length < Frame.HEADER_BYTES) {
-            onFailed(new LaneException(Reason.PROTOCOL, "a frame of " + length + " bytes has no room for its header"));
-            return false;
+    void onTraffic(int bytes) {
+        if (monitor != null && state != State.BUILDING) {
+            monitor.onTraffic(bytes);
         }
+    }
+
+    boolean onFrame(long frame, int length) {
         int streamId = Frame.stream(frame);
         TrunkStream stream = stream(streamId);
         if (stream != null) {
@@ -248,13 +299,22 @@ final class Trunk implements LinkOwner {
         return false;
     }
 
-    @Override
-    public void onWritable() {
+    /** The failed rails are still open, so that the streams can take their frames back. */
+    void onRailsChanged(boolean lost) {
+        details = null;
+        streams().forEach(stream -> stream.onRailsChanged(lost));
+    }
+
+    /** What waited for a rail may have another now. */
+    void resume() {
+        transfers.startParts();
         turns.serve();
     }
 
-    @Override
-    public void onFailed(LaneException cause) {
+    void onFailed(LaneException cause) {
+        if (monitor != null) {
+            monitor.close();
+        }
         stopSharing();
         streams().forEach(stream -> stream.onFailed(cause));
         if (streamCount == 0 && state != State.CLOSED) {
@@ -262,8 +322,7 @@ final class Trunk implements LinkOwner {
         }
     }
 
-    @Override
-    public void keep(int streamId, int type, long position, long payload, int length) {
+    void keep(int streamId, int type, long position, long payload, int length) {
         TrunkStream stream = stream(streamId);
         if (stream != null) {
             stream.keep(type, position, payload, length);

@@ -1,12 +1,14 @@
 package dev.nettyrdma.internal.trunk;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.control.Control;
 import dev.nettyrdma.internal.control.Control.Refusal;
-import dev.nettyrdma.internal.link.DirectAccess;
+import dev.nettyrdma.internal.control.RailMessage;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
-import dev.nettyrdma.internal.link.Link;
+import dev.nettyrdma.internal.link.StreamAccess;
 import dev.nettyrdma.internal.link.StreamLink;
+import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.stats.Counters;
 import org.jspecify.annotations.Nullable;
 
@@ -37,18 +39,26 @@ final class TrunkStream implements StreamLink {
     boolean waitingForHeader;
 
     private final Route route;
-    private final Link link;
+    private final Rails rails;
+    private final Lane lane;
+    private final boolean needsAcks;
     private final Turns turns;
-    private final @Nullable StreamAccess access;
+    private final @Nullable TrunkAccess access;
     private State state;
     /** The type of a frame without payload that must go before any other, or 0. */
     private int owed;
+
+    /** On a client that has joined, until the server is heard: the rail of its probe, which nothing may overtake. */
+    private @Nullable Rail probeRail;
 
     private long claimed;
     private long sentPosition;
     private long receivedPosition;
     private boolean handedBack;
     private boolean probed;
+    /** On the server: the client has found the rail of its probe late. */
+    private boolean probeLate;
+
     private boolean failed;
 
     @SuppressWarnings("NullAway") // The access only stores this.
@@ -58,16 +68,17 @@ final class TrunkStream implements StreamLink {
         this.id = id;
         this.generation = generation;
         this.nonce = nonce;
-        link = trunk.link;
+        rails = trunk.rails;
+        lane = trunk.link().lane();
+        needsAcks = trunk.link().needsAcks();
         turns = trunk.turns;
         state = awaitsProof ? State.UNPROVEN : State.JOINED;
-        DirectAccess direct = link.direct();
-        access = direct == null ? null : new StreamAccess(trunk, this, direct);
+        access = trunk.link().direct() == null ? null : new TrunkAccess(trunk, this);
         trunk.add(this);
     }
 
     Lane lane() {
-        return link.lane();
+        return lane;
     }
 
     boolean isUnproven() {
@@ -80,6 +91,7 @@ final class TrunkStream implements StreamLink {
 
     /** Sends a probe, now or when the link has room. */
     void probe() {
+        probeRail = id == 0 ? null : rails.primary();
         owed = Frame.PROBE;
         sendOwed();
     }
@@ -108,8 +120,18 @@ final class TrunkStream implements StreamLink {
 
     /** Has the link hand back the frames that the peer may lack. Call it before {@link #leave}. */
     void takeBack() {
-        if (sentPosition > receivedPosition && link.handBack(id) && !link.needsAcks() && !handedBack) {
-            route.onPeerReceived(this, sentPosition);
+        for (Rail rail : rails.all()) {
+            if (sentPosition > receivedPosition && rail.link.handBack(id) && !needsAcks && !handedBack) {
+                route.onPeerReceived(this, sentPosition);
+            }
+            rail.forget(id);
+        }
+    }
+
+    /** Hands over the frames that have arrived, as far as the links can. */
+    void drain() {
+        for (Rail rail : rails.all()) {
+            rail.link.drain();
         }
     }
 
@@ -118,8 +140,11 @@ final class TrunkStream implements StreamLink {
         state = State.LEFT;
         owed = 0;
         // What was reported as written must be on its way before the peer hears that the socket has closed.
-        link.flush();
-        link.forget(id);
+        rails.flush();
+        for (Rail rail : rails.all()) {
+            rail.forget(id);
+        }
+        probeRail = null;
         turns.remove(this);
         trunk.remove(this, refusal);
         if (access != null) {
@@ -127,7 +152,44 @@ final class TrunkStream implements StreamLink {
         }
     }
 
+    // The trunk's own messages
+
+    boolean canCarry() {
+        return state == State.JOINED && route.current() == this;
+    }
+
+    void send(int sequence, int expected, RailMessage message) {
+        route.send(new Control.Rail(generation, sequence, expected, message));
+    }
+
+    /** A stream that is not proven has no say in the trunk. It learns that this end is running, and may use its socket. */
+    void onMessage(Control.Rail envelope) {
+        if (state != State.UNPROVEN) {
+            trunk.onMessage(this, envelope);
+        } else if (trunk.hasRails() && !(envelope.message() instanceof RailMessage.Ack)) {
+            send(0, RailControl.acknowledgingNothing(envelope), new RailMessage.Ack());
+            if (envelope.message() instanceof RailMessage.Late && !probeLate) {
+                probeLate = true;
+                route.onRailsChanged(this, false, false);
+            }
+        }
+    }
+
+    /** Whether no rail can take the stream's frames for now. */
+    boolean isCutOff() {
+        return !rails.isFlowing() || probeLate;
+    }
+
+    boolean allowsSocket() {
+        return route.allowsSocket();
+    }
+
     // Sending
+
+    @Nullable
+    Rail onlyRail() {
+        return probeRail;
+    }
 
     @Override
     public long claim() {
@@ -137,7 +199,7 @@ final class TrunkStream implements StreamLink {
 
     @Override
     public int claimedPayloadBytes() {
-        return link.claimedPayloadBytes();
+        return rails.inUse().link.claimedPayloadBytes();
     }
 
     @Override
@@ -149,12 +211,18 @@ final class TrunkStream implements StreamLink {
     @Override
     public void commit(int payloadBytes) {
         beforeCommit(payloadBytes);
-        link.commit(payloadBytes);
+        rails.inUse().link.commit(payloadBytes);
+    }
+
+    void commitCopy(long payload, int payloadBytes) {
+        Mem.copy(payload, claimed + Frame.HEADER_BYTES, payloadBytes);
+        commit(payloadBytes);
     }
 
     void beforeCommit(int payloadBytes) {
         if (payloadBytes > 0) {
             sentPosition = Frame.position(claimed) + payloadBytes;
+            rails.inUse().onCommit(id, sentPosition, payloadBytes);
         }
         Frame.stream(claimed, id);
         turns.onCommit(payloadBytes);
@@ -168,17 +236,29 @@ final class TrunkStream implements StreamLink {
     @Override
     public void onPeerReceived(long position) {
         receivedPosition = position;
-        link.onPeerReceived(id, position);
+        for (Rail rail : rails.all()) {
+            rail.link.onPeerReceived(id, position);
+        }
     }
 
     @Override
     public boolean needsAcks() {
-        return link.needsAcks();
+        return needsAcks;
+    }
+
+    @Override
+    public boolean mayReorder() {
+        return rails.hadSeveral();
+    }
+
+    @Override
+    public void onOverflow() {
+        onFailed(new LaneException(LaneException.Reason.OTHER, "too many frames came out of order"));
     }
 
     @Override
     public Counters counters() {
-        return link.counters();
+        return rails.inUse().link.counters();
     }
 
     @Override
@@ -187,7 +267,7 @@ final class TrunkStream implements StreamLink {
     }
 
     @Override
-    public @Nullable DirectAccess direct() {
+    public @Nullable StreamAccess direct() {
         return access;
     }
 
@@ -195,6 +275,32 @@ final class TrunkStream implements StreamLink {
 
     void onConnected() {
         route.report(new Route.Connected(generation));
+    }
+
+    void wake() {
+        if (state != State.LEFT) {
+            route.wake();
+        }
+    }
+
+    /** Sends again, by another way, what a rail that is late or has failed may hold. */
+    void onRailsChanged(boolean lost) {
+        boolean resend = !rails.isFlowing() && allowsSocket();
+        for (Rail rail : rails.all()) {
+            resend |= isToBeLeft(rail) && rail.holds(id, receivedPosition);
+        }
+        if (probeRail != null && isToBeLeft(probeRail)) {
+            probeRail = rails.primary();
+            owed = Frame.PROBE;
+        }
+        route.onRailsChanged(this, resend, lost);
+        if (owed != 0) {
+            sendOwed();
+        }
+    }
+
+    private boolean isToBeLeft(Rail rail) {
+        return rail.state() == Rail.State.FAILED || (rail.state() == Rail.State.LATE && rails.isFlowing());
     }
 
     void onTrunkOpen() {
@@ -220,7 +326,15 @@ final class TrunkStream implements StreamLink {
                 return false;
             }
             state = State.JOINED;
+            if (probeLate) {
+                probeLate = false;
+                route.onRailsChanged(this, false, false);
+            }
             route.onProven(this);
+            trunk.onCarrierChanged(this);
+        }
+        if (probeRail != null) {
+            probeRail = null;
         }
         if (type == Frame.LEAVE && access != null && trunk.key != null) {
             access.onPeerLeft();
@@ -244,7 +358,7 @@ final class TrunkStream implements StreamLink {
     }
 
     void keep(int type, long position, long payload, int length) {
-        if (!handedBack && !link.needsAcks()) {
+        if (!handedBack && !needsAcks) {
             // Such a link hands back only from the first frame that the peer did not take.
             route.onPeerReceived(this, position);
         }

@@ -1,6 +1,5 @@
 package dev.nettyrdma.internal.trunk;
 
-import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
@@ -9,8 +8,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Shares a link's room among the streams of a trunk. While the link takes every frame, streams send as they come. Once
- * it has refused one, they queue, and each sends one quantum in its turn.
+ * Shares the rails' room among the streams of a trunk. While they take every frame, streams send as they come. Once
+ * they have refused one, they queue, and each sends one quantum in its turn.
  */
 @SuppressWarnings("ReferenceEquality")
 final class Turns {
@@ -21,7 +20,7 @@ final class Turns {
     private static final long STALL_NS = 50_000_000;
 
     private final Loop loop;
-    private final Link link;
+    private final Rails rails;
     /** While this is not empty, either the link or {@link #nextRound} is going to call {@link #serve}. */
     private final ArrayDeque<TrunkStream> waiting = new ArrayDeque<>(2);
 
@@ -37,15 +36,15 @@ final class Turns {
     private boolean refused;
     private boolean serving;
 
-    Turns(Loop loop, Link link) {
+    Turns(Loop loop, Rails rails) {
         this.loop = loop;
-        this.link = link;
+        this.rails = rails;
     }
 
     long claim(TrunkStream stream) {
         boolean othersWait = waiting.size() > (stream.waiting ? 1 : 0);
         if (!othersWait || (stream == turn && sentBytes - turnStartBytes < QUANTUM_BYTES)) {
-            long frame = link.claim();
+            long frame = rails.claim(false, stream.onlyRail());
             if (frame != 0) {
                 return frame;
             }
@@ -72,7 +71,7 @@ final class Turns {
 
     /** Headers are small and free memory at the peer, so they wait for no turn. */
     long claimHeader(TrunkStream stream) {
-        long frame = link.claimHeader();
+        long frame = rails.claim(true, stream.onlyRail());
         if (frame == 0 && !stream.waitingForHeader) {
             stream.waitingForHeader = true;
             waitingForHeader.add(stream);
@@ -92,12 +91,12 @@ final class Turns {
         if (shared && loop.isDense()) {
             loop.defer(flush);
         } else {
-            link.flush();
+            rails.flush();
         }
     }
 
     private void flushNow() {
-        link.flush();
+        rails.flush();
     }
 
     /** The link may have room again. */
@@ -109,7 +108,7 @@ final class Turns {
         } finally {
             turn = null;
             serving = false;
-            link.flush();
+            rails.flush();
         }
     }
 

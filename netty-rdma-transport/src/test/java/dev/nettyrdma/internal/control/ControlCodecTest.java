@@ -22,6 +22,34 @@ import org.junit.jupiter.params.provider.FieldSource;
 
 /** The golden bytes are wire version 1. They never change. */
 class ControlCodecTest {
+    @Test
+    void messagesAboutRailsComeBackWholeAndDamageIsFound() throws ProtocolException {
+        ByteBuffer address = ByteBuffer.wrap(new byte[] {1, 2, 3});
+        for (RailMessage message : List.of(
+                new RailMessage.Ack(),
+                new RailMessage.Ping(),
+                new RailMessage.Demand(4, true),
+                new RailMessage.Offer(2, -1, address),
+                new RailMessage.Answer(2, address),
+                new RailMessage.Late(1),
+                new RailMessage.Replace(1),
+                new RailMessage.Down(1, Reason.TIMEOUT, "why"))) {
+            Control.Rail rail = new Control.Rail(1, 2, 3, message);
+            byte[] bytes = ControlCodec.encode(rail);
+            assertThat(ControlCodec.decode(bytes)).isEqualTo(rail);
+            for (int i = 1; i < bytes.length; i++) {
+                byte[] damaged = bytes.clone();
+                damaged[i] ^= 1;
+                assertThatThrownBy(() -> ControlCodec.decode(damaged)).hasMessageContaining("checksum");
+            }
+        }
+        assertThat(HexFormat.of()
+                        .formatHex(
+                                ControlCodec.encode(new Control.Rail(1, 2, 3, new RailMessage.Offer(4, -1, address)))))
+                .matches("0f.{8}" + "01000000" + "02000000" + "03000000" + "03" + "04000000" + "ffffffff"
+                        + "0300010203");
+    }
+
     record Golden(Control message, String hex) {
         byte[] bytes() {
             return parse(hex);

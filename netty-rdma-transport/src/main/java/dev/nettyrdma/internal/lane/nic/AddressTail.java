@@ -1,8 +1,8 @@
 package dev.nettyrdma.internal.lane.nic;
 
-import java.util.ArrayList;
-import java.nio.ByteBuffer;
 import dev.nettyrdma.internal.verbs.Gid;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.List;
 
 /**
@@ -17,10 +17,13 @@ record AddressTail(List<Gid> ports, int window) {
     static AddressTail parse(byte[] untrusted, int from) {
         ByteBuffer in = ByteBuffer.wrap(untrusted).position(from);
         List<Gid> ports = new ArrayList<>();
-        for (int left = in.hasRemaining() ? Byte.toUnsignedInt(in.get()) : 0; left > 0 && in.remaining() >= Gid.BYTES; left--) {
+        for (int left = in.hasRemaining() ? Byte.toUnsignedInt(in.get()) : 0;
+                left > 0 && in.remaining() >= Gid.BYTES;
+                left--) {
             ports.add(Gid.read(in));
         }
-        return new AddressTail(List.copyOf(ports), in.remaining() >= Short.BYTES ? Short.toUnsignedInt(in.getShort()) : 0);
+        return new AddressTail(
+                List.copyOf(ports), in.remaining() >= Short.BYTES ? Short.toUnsignedInt(in.getShort()) : 0);
     }
 
     byte[] appendTo(byte[] address) {

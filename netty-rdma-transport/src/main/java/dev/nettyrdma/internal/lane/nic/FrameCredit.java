@@ -19,6 +19,8 @@ final class FrameCredit {
     private int window;
     /** The frames taken that the peer has not heard of. */
     private int taken;
+    /** Until a frame has come, the peer may not have joined its end to this one. */
+    private boolean heard;
 
     /** Returns the window for this end's address. It stays the same if the address is asked for again. */
     int firstWindow(int wanted) {
@@ -60,6 +62,7 @@ final class FrameCredit {
         if (!isOn()) {
             return false;
         }
+        heard = true;
         boolean report = Frame.type(frame) == Frame.CREDIT;
         sent -= Math.clamp(report ? Frame.received(frame) : Frame.taken(frame), 0, sent);
         if (report) {
@@ -70,13 +73,18 @@ final class FrameCredit {
         return report;
     }
 
-    /** {@code wanted} is the window that the receive queue can give now. */
+    /** {@code wanted} is the window that the receive queue can give now. A larger one can wait until the peer sends. */
     boolean isReportDue(int wanted) {
-        return isOn() && (wanted != window || taken >= Math.clamp(window / 2, 1, REPORT_FRAMES));
+        return heard && (isPeerShort() || (maySend() && (wanted < window || (wanted > window && taken > 0))));
     }
 
-    /** A report that is {@code counted} uses credit like any other frame. */
-    void writeReport(long header, int wanted, boolean counted) {
+    private boolean isPeerShort() {
+        return taken >= Math.clamp(window / 2, 1, REPORT_FRAMES);
+    }
+
+    /** Only a report that the peer needs to go on is free. Any other uses credit, or a paused peer could get too many. */
+    void writeReport(long header, int wanted) {
+        boolean counted = !isPeerShort();
         window = wanted;
         Frame.write(header, Frame.CREDIT, counted ? Frame.COUNTED : 0, 0, window, taken, 0);
         taken = 0;

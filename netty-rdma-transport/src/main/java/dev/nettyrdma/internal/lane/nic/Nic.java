@@ -275,7 +275,8 @@ public abstract class Nic<L extends NicLink<?>> {
     final CompletableFuture<LaneProvider.Prepared> prepare(LinkSite site, Path path, List<Gid> ports) {
         retain();
         // The first window that a link grants is its share of the receives that are posted by then.
-        CompletableFuture<Void> room = sharedReceives == null ? CompletableFuture.completedFuture(null) : sharedReceives.makeRoom();
+        CompletableFuture<Void> room =
+                sharedReceives == null ? CompletableFuture.completedFuture(null) : sharedReceives.makeRoom();
         return room.thenCompose(_ -> prepareLink(site, path, ports))
                 .<LaneProvider.Prepared>thenApply(Reserved::new)
                 .whenComplete((_, cause) -> {

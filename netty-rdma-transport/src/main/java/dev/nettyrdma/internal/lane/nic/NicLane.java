@@ -7,6 +7,7 @@ import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.link.LaneProvider.Prepared;
 import dev.nettyrdma.internal.link.LinkSite;
+import dev.nettyrdma.internal.link.Siblings;
 import dev.nettyrdma.internal.memory.PinnedBudget;
 import dev.nettyrdma.internal.os.Shortage;
 import dev.nettyrdma.internal.settings.Setting;
@@ -51,8 +52,17 @@ public abstract class NicLane implements LaneProvider {
         LoopNics nics = nicsOf(site);
         return nics.inventory().thenCompose(inventory -> {
             try {
-                List<Path> paths = rank(site, offer, inventory);
-                return prepare(site, paths, 0, null);
+                PathChoice choice = choiceFor(site, offer);
+                List<Path> ranked = choice.rank(inventory);
+                List<Path> paths = spare(site, choice, ranked);
+                if (paths.isEmpty()) {
+                    throw new LaneException(Reason.NO_DEVICE, "no port has room for another link");
+                }
+                return prepare(
+                        site,
+                        paths,
+                        ranked.stream().map(each -> each.gid().gid()).toList(),
+                        null);
             } catch (LaneException e) {
                 if (e.reason().retryable()) {
                     resources.inventory.expireSoon();
@@ -62,15 +72,14 @@ public abstract class NicLane implements LaneProvider {
         });
     }
 
-    /** Tries the paths in turn, from {@code index} on. */
+    /** Tries the paths in turn. {@code ports} are all that this end has. */
     private CompletableFuture<Prepared> prepare(
-            LinkSite site, List<Path> paths, int index, @Nullable LaneException before) {
-        if (index == paths.size()) {
+            LinkSite site, List<Path> paths, List<Gid> ports, @Nullable LaneException before) {
+        if (paths.isEmpty()) {
             return CompletableFuture.failedFuture(Objects.requireNonNull(before));
         }
         LoopNics nics = nicsOf(site);
-        Path path = paths.get(index);
-        List<Gid> ports = paths.stream().map(each -> each.gid().gid()).toList();
+        Path path = paths.getFirst();
         return nics.get(path.device().name(), this)
                 .thenCompose(nic -> nic.prepare(site, path, ports))
                 .exceptionallyCompose(failure -> {
@@ -78,8 +87,8 @@ public abstract class NicLane implements LaneProvider {
                     nics.noteSetupFailure(path.device().name(), one);
                     return prepare(
                             site,
-                            paths,
-                            index + 1,
+                            paths.subList(1, paths.size()),
+                            ports,
                             before == null
                                     ? one
                                     : new LaneException(
@@ -87,8 +96,37 @@ public abstract class NicLane implements LaneProvider {
                 });
     }
 
-    /** Returns the paths for the next link, the best first. Those that lately failed, with this peer or any, come last. */
-    private List<Path> rank(LinkSite site, byte @Nullable [] offer, Inventory inventory) throws LaneException {
+    private static List<Path> spare(LinkSite site, PathChoice choice, List<Path> ranked) {
+        Siblings siblings = site.siblings();
+        return siblings == null ? ranked : RailChoice.spare(ranked, choice, RailList.of(site.settings()), siblings);
+    }
+
+    /** It goes by the last scan, and starts the next if that is due. */
+    @Override
+    public final boolean hasSparePath(LinkSite site) {
+        if (Objects.requireNonNull(site.siblings()).lostLately()) {
+            resources.inventory.expireSoon();
+        }
+        nicsOf(site).inventory();
+        Inventory inventory = resources.inventory.last();
+        try {
+            PathChoice choice = choiceFor(site, null);
+            List<Path> ranked = inventory == null ? List.of() : choice.rank(inventory);
+            RailList rails = RailList.of(site.settings());
+            if (!ranked.isEmpty() && ranked.size() < rails.expected()) {
+                resources.warnOnce(
+                        NicSettings.RAILS.property() + " is " + rails + ", but lane " + lane.label() + " can use only "
+                                + ranked.stream().map(Path::name).sorted().toList()
+                                + "; see './run info' or Rdma.report() for the other ports");
+            }
+            return !spare(site, choice, ranked).isEmpty();
+        } catch (LaneException none) {
+            return false;
+        }
+    }
+
+    /** Paths that lately failed, with this peer or any, come last. */
+    private PathChoice choiceFor(LinkSite site, byte @Nullable [] offer) throws LaneException {
         LoopNics nics = nicsOf(site);
         InetAddress peer = site.remoteAddress();
         PathChoice choice = new PathChoice(site.settings(), this::whyUnusable)
@@ -97,8 +135,7 @@ public abstract class NicLane implements LaneProvider {
                 .spreading(nics.number, nics.numaNode);
         Gid server = offer == null ? null : limitTo(offer, choice);
         return choice.avoiding(
-                        path -> Math.min(nics.sinceFailureNs(path.device().name()), sinceFailureNs(site, path, server)))
-                .rank(inventory);
+                path -> Math.min(nics.sinceFailureNs(path.device().name()), sinceFailureNs(site, path, server)));
     }
 
     @Override

@@ -22,6 +22,8 @@ import dev.nettyrdma.internal.verbs.Gid;
 import io.netty.buffer.ByteBuf;
 import io.netty.util.ReferenceCounted;
 import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -154,6 +156,16 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     }
 
     @Override
+    public final String port() {
+        return path.name();
+    }
+
+    @Override
+    public final <T> CompletableFuture<T> runSlowly(Callable<T> call) {
+        return nic.slow.anyTime(call);
+    }
+
+    @Override
     public final boolean needsProof() {
         return true;
     }
@@ -214,7 +226,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
         long header = takeClaim();
 
         credit.onSend(header);
-F frame = frames.add(header, address, length);
+        F frame = frames.add(header, address, length);
         frame.pin = pin.retain();
         frame.buffer = buffer.retain();
         sendByReference(frame, header, key);
@@ -481,14 +493,14 @@ F frame = frames.add(header, address, length);
     /** Sends a frame that only serves to fetch a completion, unless the peer is known to have all earlier ones. */
     public final void fetchCompletion() {
         if (!credit.isAllTaken() && hasCredit()) {
-            report(true);
+            report();
         }
     }
 
-    private void report(boolean counted) {
+    private void report() {
         if (maySendHeader()) {
             long header = nic.sendSlots.scratch() + prefixBytes;
-            credit.writeReport(header, receives.window(), counted);
+            credit.writeReport(header, receives.window());
             sendHeader(header);
         }
         flush();
@@ -536,7 +548,7 @@ F frame = frames.add(header, address, length);
         awaitingRoom = false;
         resend();
         if (credit.isReportDue(receives.window())) {
-            report(false);
+            report();
         }
         if (headerWanted && hasCredit() && maySendHeader()) {
             headerWanted = false;

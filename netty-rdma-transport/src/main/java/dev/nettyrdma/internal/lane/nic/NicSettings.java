@@ -2,6 +2,7 @@ package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
+import dev.nettyrdma.internal.link.RailSettings;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
@@ -27,11 +28,15 @@ public final class NicSettings {
     public static final Setting<String> DEVICE = Setting.of(
             "device",
             new Syntax<>(
-                    "auto, or a name with or without a port, such as mlx5_0 or mlx5_0:1; a list of devices and an"
-                            + " exclusion with ^ are not supported, so name the one device to use",
+                    "auto, or a name with or without a port, such as mlx5_0 or mlx5_0:1; a list of devices goes in"
+                            + " netty.rdma.rails, and an exclusion with ^ is not supported",
                     NicSettings::parseDevice,
                     device -> device.isEmpty() ? "auto" : device),
             "auto");
+
+    /** A {@link RailList}, as text. */
+    public static final Setting<String> RAILS = Setting.of(
+            "rails", new Syntax<>(RailList.FORMS, text -> RailList.parse(text).toString(), text -> text), "auto");
 
     public static final Setting<Integer> PORT =
             Setting.of("port", Syntax.integer(1, 255).orAuto(Syntax.AUTO), "auto");
@@ -91,6 +96,10 @@ public final class NicSettings {
 
     /** Those that are read from the channel's settings. */
     static final List<Setting<?>> OF_LINK = List.of(
+            RailSettings.QUEUE_PAIRS,
+            RailSettings.RAIL_THRESHOLD,
+            RailSettings.LATE_AFTER,
+            RAILS,
             DEVICE,
             PORT,
             GID_INDEX,
@@ -107,6 +116,7 @@ public final class NicSettings {
 
     public static final List<Setting<?>> ALL = List.of(
             DEVICE,
+            RAILS,
             PORT,
             GID_INDEX,
             PKEY,

@@ -21,6 +21,7 @@ import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -34,6 +35,11 @@ public final class PathChoice {
 
     /** One way out of this machine, and why it ranks where it does. */
     public record Path(DeviceInfo device, PortInfo port, GidEntry gid, String why) {
+        /** Names the device and its port, as the settings do. */
+        public String name() {
+            return device.name() + ":" + port.number();
+        }
+
         @Override
         public String toString() {
             return device.name() + " port " + port.number() + " GID " + gid.index() + " (" + gid.gid() + ", "
@@ -42,6 +48,7 @@ public final class PathChoice {
     }
 
     private final Settings settings;
+    private final RailList rails;
     private final Function<DeviceInfo, @Nullable String> whyUnusable;
     private @Nullable Gid local;
     private @Nullable GidEntry peer;
@@ -53,6 +60,7 @@ public final class PathChoice {
     /** {@code whyUnusable} says why the lane cannot use a device, or returns null. */
     public PathChoice(Settings settings, Function<DeviceInfo, @Nullable String> whyUnusable) {
         this.settings = settings;
+        rails = RailList.of(settings);
         this.whyUnusable = whyUnusable;
     }
 
@@ -100,13 +108,20 @@ public final class PathChoice {
         Refusals refusals = new Refusals();
         List<Path> paths = new ArrayList<>();
         String wanted = NicSettings.deviceName(settings);
+        if (!wanted.isEmpty() && !rails.names().isEmpty()) {
+            throw new LaneException(
+                    Reason.NO_DEVICE,
+                    origin(NicSettings.DEVICE) + " and " + origin(NicSettings.RAILS)
+                            + " both name devices; set only one of them");
+        }
+        Predicate<String> named = name -> wanted.isEmpty() ? rails.allows(name) : wanted.equalsIgnoreCase(name);
         inventory.unusable().forEach((name, why) -> {
-            if (wanted.isEmpty() || wanted.equalsIgnoreCase(name)) {
+            if (named.test(name)) {
                 refusals.add(Reason.SETUP, name + ": " + why);
             }
         });
         for (DeviceInfo device : inventory.devices()) {
-            if (wanted.isEmpty() || wanted.equalsIgnoreCase(device.name())) {
+            if (named.test(device.name())) {
                 collect(device, paths, refusals);
             }
         }
@@ -119,14 +134,16 @@ public final class PathChoice {
                 // It may be back: a device leaves the list while it is reset.
                 refusals.add(
                         Reason.PORT_DOWN,
-                        "no device is named " + wanted + change(NicSettings.DEVICE) + " to one of " + names);
+                        "no device is named " + (wanted.isEmpty() ? rails : wanted)
+                                + change(wanted.isEmpty() ? NicSettings.RAILS : NicSettings.DEVICE) + " to one of "
+                                + names);
             }
             throw new LaneException(refusals.reason, String.join("; ", refusals.texts));
         }
         Comparator<Path> bestFirst = bestFirst();
         paths.sort(bestFirst);
         Set<String> seen = new HashSet<>();
-        paths.removeIf(path -> !seen.add(path.device.name() + ":" + path.port.number()));
+        paths.removeIf(path -> !seen.add(path.name()));
         Path best = paths.getFirst();
         int equal = (int) paths.stream()
                 .takeWhile(path -> bestFirst.compare(path, best) == 0)
@@ -144,8 +161,14 @@ public final class PathChoice {
         int wanted = NicSettings.port(settings);
         List<PortInfo> ports = device.ports().stream()
                 .filter(port -> wanted == Syntax.AUTO || wanted == port.number())
+                .filter(port -> rails.allows(device.name(), port.number()))
                 .toList();
-        if (ports.isEmpty()) {
+        if (ports.isEmpty() && !rails.names().isEmpty()) {
+            refusals.add(
+                    Reason.NO_DEVICE,
+                    device.name() + " has no such port as " + origin(NicSettings.RAILS) + " names"
+                            + change(NicSettings.RAILS));
+        } else if (ports.isEmpty()) {
             Setting<?> source = settings.get(NicSettings.PORT) == wanted ? NicSettings.PORT : NicSettings.DEVICE;
             refusals.add(Reason.NO_DEVICE, device.name() + " has no port " + wanted + change(source));
         }
@@ -221,7 +244,7 @@ public final class PathChoice {
     }
 
     /** The bits that name a host within its subnet do not count, or they would keep the loops from spreading. */
-    private int nearness(Path path) {
+    int nearness(Path path) {
         int subnetBits = path.gid.gid().isIpv4() ? IPV4_SUBNET_BITS : Long.SIZE;
         return peerPorts.stream()
                 .mapToInt(gid -> Math.min(subnetBits, path.gid.gid().commonPrefixBits(gid)))
@@ -239,6 +262,14 @@ public final class PathChoice {
         return settings.get(NicSettings.DEVICE).isEmpty()
                 ? "it is the best active port"
                 : "it is the best active port of the device that " + NicSettings.DEVICE.property() + " names";
+    }
+
+    boolean hasFailed(Path path) {
+        return sinceFailureNs.applyAsLong(path) != Long.MAX_VALUE;
+    }
+
+    private String origin(Setting<?> setting) {
+        return setting.property() + "=" + settings.print(setting) + " (from " + settings.source(setting) + ")";
     }
 
     private static String change(Setting<?> setting) {

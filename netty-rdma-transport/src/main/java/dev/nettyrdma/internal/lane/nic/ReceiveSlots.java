@@ -1,14 +1,14 @@
 package dev.nettyrdma.internal.lane.nic;
 
-import io.netty.buffer.ByteBuf;
-import java.util.concurrent.CompletableFuture;
-import java.util.HashSet;
-import java.util.function.IntConsumer;
-import dev.nettyrdma.internal.memory.Mem;
-import org.jspecify.annotations.Nullable;
-import dev.nettyrdma.internal.verbs.ReceiveChain;
-import java.util.Set;
 import dev.nettyrdma.internal.lane.nic.SlotPool.Need;
+import dev.nettyrdma.internal.memory.Mem;
+import dev.nettyrdma.internal.verbs.ReceiveChain;
+import io.netty.buffer.ByteBuf;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.IntConsumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps one receive queue full, and shares it among its links. A work request's id is its slot's number, so ids of

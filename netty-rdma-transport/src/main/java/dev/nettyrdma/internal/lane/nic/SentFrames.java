@@ -176,7 +176,7 @@ public final class SentFrames<F extends SentFrame> {
 
     void onAdapterDone(SentFrame frame) {
         frame.inAdapter = false;
-link.owner.onFrameDone(frame.length);
+        link.owner.onFrameDone(frame.length);
         Stream stream = frame.retainedIn;
         if (stream == null) {
             recycle(frame);

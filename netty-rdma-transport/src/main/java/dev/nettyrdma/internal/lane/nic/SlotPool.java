@@ -28,9 +28,6 @@ final class SlotPool implements AutoCloseable {
     private static final Logger LOG = System.getLogger(SlotPool.class.getName());
     private static final long RETRY_GROWTH_NS = 1_000_000_000;
 
-    /** Pinning this much takes well under a millisecond. */
-    private static final int QUICK_BYTES = 256 << 10;
-
     private record Chunk(PinnedPages pages, int slots) {}
 
     /** Why a pool grows, which decides how much of the budget it may use. */
@@ -112,7 +109,7 @@ final class SlotPool implements AutoCloseable {
 
     /** Adds up to {@code slots}, but no more than is quick to pin. After a refusal it does nothing, cheaply, for a second. */
     void grow(int slots, Need need) {
-        int count = fit(Math.min(slots, Math.max(1, QUICK_BYTES / slotBytes)), need);
+        int count = fit(Math.min(slots, Math.max(1, Registrar.QUICK_BYTES / slotBytes)), need);
         if (count > 0) {
             onGrown(pin(count), need);
         }

@@ -169,6 +169,7 @@ final class RcLink extends NicLink<SentFrame> {
                 .anyTime(() -> {
                     try {
                         ReliableConnection.connect(queuePair, route, responder, requester);
+                        sourcePort.callDriver.run();
                         return Optional.<LaneException>empty();
                     } catch (ErrnoException e) {
                         return Optional.of(RcFailures.connection(path, other, e));
@@ -180,6 +181,11 @@ final class RcLink extends NicLink<SentFrame> {
     @Override
     public int claimedPayloadBytes() {
         return maxPayloadBytes;
+    }
+
+    @Override
+    public void onBadPath() {
+        sourcePort.bad = true;
     }
 
     @Override
@@ -269,7 +275,8 @@ final class RcLink extends NicLink<SentFrame> {
         }
         int length = Math.min(PROBE_BYTES, maxPayloadBytes);
         Frame.write(
-                slot, Frame.type(header),
+                slot,
+                Frame.type(header),
                 Frame.flags(header),
                 length,
                 Frame.position(header),
@@ -354,10 +361,6 @@ final class RcLink extends NicLink<SentFrame> {
     private static int flagsOf(SentFrame frame) {
         return frame.length >= SIGNALLED_BYTES ? SendChain.SIGNALED : 0;
     }
-
-    
-
-    
 
     void onReceived(long frame, int length) {
         // Beyond what arrived, the slot holds another link's bytes.

@@ -1,9 +1,8 @@
 package dev.nettyrdma.internal.lane.rc;
 
-import dev.nettyrdma.internal.loop.Timer;
-
 import dev.nettyrdma.internal.lane.nic.WorkRequestOwner;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.verbs.QueuePair;
 import dev.nettyrdma.internal.verbs.SendChain;
 import org.jspecify.annotations.Nullable;
@@ -50,7 +49,7 @@ final class SendQueue {
         idBase = Long.MIN_VALUE | (long) nic.newQueueId() << Integer.SIZE;
         works = new WorkRequestOwner[places(nic.sendDepth)];
         inline = new boolean[works.length];
-signals = new boolean[works.length];
+        signals = new boolean[works.length];
     }
 
     /** Returns the length of a ring that has a place for each outstanding request. */
@@ -95,7 +94,7 @@ signals = new boolean[works.length];
             signalled = added;
         }
         signals[index] = signal;
-awaited |= !inline[index];
+        awaited |= !inline[index];
         chain.add(idBase | (added & 0xffff_ffffL), opcode, signal ? flags | SendChain.SIGNALED : flags);
         return chain;
     }

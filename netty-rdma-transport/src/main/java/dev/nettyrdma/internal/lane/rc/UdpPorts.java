@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.lane.rc;
 
+import java.util.ArrayDeque;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -11,12 +12,17 @@ import java.util.function.Consumer;
 final class UdpPorts {
 
     private static final int MAX_PORT = 0xffff;
+    private static final int MAX_AVOIDED = 16;
 
     private final Consumer<String> log;
     private final BitSet taken = new BitSet();
     private final Map<Integer, Integer> users = new HashMap<>();
     private final Set<String> warned = new HashSet<>();
+    /** Ports whose path was bad, oldest first. They count as taken. */
+    private final ArrayDeque<Integer> avoided = new ArrayDeque<>();
+
     private int wraps;
+    private int held;
 
     UdpPorts(Consumer<String> log) {
         this.log = log;
@@ -32,10 +38,32 @@ final class UdpPorts {
         }
         taken.set(port);
         users.merge(port, 1, Integer::sum);
+        held++;
         return port;
     }
 
+    /** Keeps a port from the next links, until others have been bad or no port is in use. */
+    synchronized void releaseBad(int port) {
+        avoided.add(port);
+        if (avoided.size() > MAX_AVOIDED) {
+            free(avoided.remove());
+        }
+        forgetIfIdle();
+    }
+
     synchronized void release(int port) {
+        free(port);
+        forgetIfIdle();
+    }
+
+    private void forgetIfIdle() {
+        if (--held == 0) {
+            avoided.forEach(this::free);
+            avoided.clear();
+        }
+    }
+
+    private void free(int port) {
         if (users.computeIfPresent(port, (key, count) -> count == 1 ? null : count - 1) == null) {
             taken.clear(port);
         }

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Gives a RoCEv2 queue pair a UDP source port of its own, so that switches spread links over their paths. It
- * hears {@link Setup} before RTR and {@link Signal#READY_TO_SEND} at RTS, then removes itself. No failure here fails
+ * hears {@link Setup} before RTR and {@link Signal#READY_TO_SEND} after {@link Setup#callDriver}, then removes itself. No failure here fails
  * the link.
  */
 final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
@@ -37,6 +37,10 @@ final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
         int port;
 
         String setBy = "driver";
+        /** Set before the link closes, if the port's path was bad. */
+        boolean bad;
+        /** Asks the driver for the port. It is a slow call, for a queue pair in RTS. */
+        Runnable callDriver = () -> {};
     }
 
     private final UdpPorts ports;
@@ -59,7 +63,7 @@ final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
             setup = asked;
             choosePort(ctx, asked);
         } else if (event instanceof Signal && setup != null) {
-            applyPort(setup);
+            counters.increment(setup.port != 0 ? Counter.UDP_PORTS_ASSIGNED : Counter.UDP_PORTS_FAILED);
             ctx.pipeline().remove(this);
         } else {
             ctx.fireUserEventTriggered(event);
@@ -68,7 +72,14 @@ final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
 
     private void choosePort(ChannelHandlerContext ctx, Setup outcome) {
         port = ports.acquire(base);
-        ctx.channel().closeFuture().addListener(closed -> ports.release(port));
+        ctx.channel().closeFuture().addListener(_ -> {
+            if (outcome.bad) {
+                ports.releaseBad(port);
+            } else {
+                ports.release(port);
+            }
+        });
+        outcome.callDriver = () -> applyPort(outcome);
         if (base < FIRST_ROCE_PORT) {
             ports.warnOnce(NicSettings.UDP_SPORT_BASE.property() + "=" + base + " is below RoCEv2's range, "
                     + FIRST_ROCE_PORT + " to 65535; only mlx5 can be asked for such a port, and it may refuse");
@@ -90,6 +101,5 @@ final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
             ports.warnOnce(counters.device() + ": " + e.getMessage() + "; the UDP source port is left to the "
                     + outcome.setBy);
         }
-        counters.increment(outcome.port != 0 ? Counter.UDP_PORTS_ASSIGNED : Counter.UDP_PORTS_FAILED);
     }
 }

@@ -125,9 +125,9 @@ final class Packet {
             case Frame.OPS -> "OPS";
             case Frame.ACK -> "ACK";
             case Frame.PROBE -> "PROBE";
-case Frame.CREDIT -> "CREDIT";
-case Frame.PING -> "PING";
-case Frame.PONG -> "PONG";
+            case Frame.CREDIT -> "CREDIT";
+            case Frame.PING -> "PING";
+            case Frame.PONG -> "PONG";
             default -> "type=" + Frame.type(frame);
         };
         return type + " length=" + Frame.length(frame) + " position=" + Frame.position(frame) + " received="

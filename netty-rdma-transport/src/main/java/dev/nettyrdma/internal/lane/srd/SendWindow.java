@@ -232,7 +232,7 @@ final class SendWindow {
     private void onAdded(boolean header) {
         count(header, 1);
         link.onRequestAdded();
-link.onCompletionDue();
+        link.onCompletionDue();
     }
 
     private void onDone(boolean header) {
@@ -241,7 +241,7 @@ link.onCompletionDue();
             link.awaitRoom();
         }
         link.onCompletion();
-link.onRequestsDone(1);
+        link.onRequestsDone(1);
         link.disposeIfDone();
     }
 

@@ -16,6 +16,7 @@ import dev.nettyrdma.internal.verbs.Inventory;
 import dev.nettyrdma.internal.verbs.Inventory.DeviceInfo;
 import dev.nettyrdma.internal.verbs.Library;
 import java.io.IOException;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Builds links over AWS EFA. libefa is loaded only once such a device has been found. */
@@ -38,7 +39,9 @@ public final class SrdLane extends NicLane {
 
     @Override
     protected Gid limitTo(byte[] offer, PathChoice choice) throws LaneException {
-        return SrdAddress.parse(offer).gid();
+        Gid server = SrdAddress.parse(offer).gid();
+        choice.near(List.of(server));
+        return server;
     }
 
     @Override

@@ -19,8 +19,10 @@ import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 
-/** A link with all the freedom that the interface allows: any frame size, few slots, delay, and loss when it breaks. */
+/** A link with all the freedom that the interface allows: any frame size, few slots, delay, stalls, and loss when it breaks. */
 final class FakeLink implements Link, DirectAccess, World.Actor {
     private static final int MAX_FRAME_BYTES = Frame.HEADER_BYTES + (1 << 14) + 64;
     private static final long OUT = Arena.global().allocate(2 * MAX_FRAME_BYTES).address();
@@ -32,6 +34,8 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
             return frame.length - Frame.HEADER_BYTES;
         }
     }
+
+    final FakeDevice device;
 
     private final FakeFabric fabric;
     private final World world;
@@ -46,6 +50,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     private final ArrayDeque<Held> held = new ArrayDeque<>();
     private final List<Transfer> transfers = new ArrayList<>();
     private FakeLink peer;
+    private long stalledUntilNs;
     private boolean connecting;
     private boolean refused;
     private boolean broken;
@@ -53,7 +58,8 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     private boolean inCallback;
     boolean closed;
 
-    FakeLink(FakeFabric fabric, Lane lane, LinkOwner owner, int id) {
+    FakeLink(FakeFabric fabric, Lane lane, FakeDevice device, LinkOwner owner, int id) {
+        this.device = device;
         this.fabric = fabric;
         this.lane = lane;
         this.owner = owner;
@@ -73,14 +79,35 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
         }
     }
 
+    /** Nothing crosses until then, in this direction or in both, and no end is told. */
+    void stallUntil(long untilNs) {
+        stalledUntilNs = untilNs;
+        if (peer != null && !world.oneIn(4)) {
+            peer.stalledUntilNs = untilNs;
+        }
+        world.after(untilNs - world.nowNs, () -> {});
+    }
+
+    private boolean isStalled() {
+        return world.nowNs
+                < Math.max(stalledUntilNs, Math.max(device.darkUntilNs, peer == null ? 0 : peer.device.darkUntilNs));
+    }
+
     @Override
     public boolean hasWork() {
-        return !flying.isEmpty() || !transfers.isEmpty() || (!closed && (connecting || failurePending || refused));
+        if (closed && flying.isEmpty() && transfers.isEmpty()) {
+            return false;
+        }
+        if (isStalled()) {
+            // Closing a queue pair takes its requests back.
+            return closed && lane == Lane.RC && !transfers.isEmpty();
+        }
+        return !flying.isEmpty() || !transfers.isEmpty() || connecting || failurePending || refused;
     }
 
     @Override
     public void step() {
-        if (!transfers.isEmpty() && world.oneIn(2)) {
+        if (!transfers.isEmpty() && (isStalled() || world.oneIn(2))) {
             finish(transfers.remove(world.random.nextInt(transfers.size())));
         } else if (!flying.isEmpty() && !world.oneIn(4)) {
             deliver(flying.remove());
@@ -97,9 +124,17 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     }
 
     private void deliver(byte[] frame) {
-        if (broken || peer.closed) {
+        // An SRD device takes packets for an endpoint that has closed, and its sender hears of no fault.
+        if (broken || (peer.closed && lane == Lane.RC)) {
             broken = true;
             failurePending = true;
+            return;
+        }
+        call(() -> {
+            owner.onWaitEnded();
+            owner.onFrameDone(frame.length - Frame.HEADER_BYTES);
+        });
+        if (peer.closed) {
             return;
         }
         byte[] arriving = frame.clone();
@@ -114,9 +149,9 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
         int access = transfer.write() ? Registrar.REMOTE_WRITE : Registrar.REMOTE_READ;
         boolean intact = !closed && !broken && !peer.closed;
         boolean works =
-                intact && fabric.admits(transfer.remoteKey(), transfer.remoteAddress(), transfer.length(), access);
+                intact && peer.device.admits(transfer.remoteKey(), transfer.remoteAddress(), transfer.length(), access);
         fabric.refusedKeys += intact && !works ? 1 : 0;
-        if (!fabric.admits(transfer.localKey(), transfer.localAddress(), transfer.length(), Registrar.LOCAL_READ)) {
+        if (!device.admits(transfer.localKey(), transfer.localAddress(), transfer.length(), Registrar.LOCAL_READ)) {
             throw new AssertionError("local memory was deregistered under a transfer");
         }
         if (works && transfer.write()) {
@@ -124,7 +159,30 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
         } else if (works) {
             Mem.copy(transfer.remoteAddress(), transfer.localAddress(), transfer.length());
         }
-        call(() -> transfer.completion().onComplete(works ? null : new LaneException(Reason.COMPLETION, "flushed")));
+        if (!intact && transfer.write()) {
+            landLater(transfer);
+        }
+        call(() -> {
+            if (!intact) {
+                owner.onFailed(new LaneException(Reason.COMPLETION, "flushed"));
+            }
+            owner.onWaitEnded();
+            transfer.completion().onComplete(works ? null : new LaneException(Reason.COMPLETION, "flushed"));
+        });
+    }
+
+    /** Only a dead key stops the packets of a failed write, which may be anywhere in the network. */
+    private void landLater(Transfer transfer) {
+        byte[] packets = new byte[(int) transfer.length()];
+        Mem.copy(transfer.localAddress(), packets, 0, packets.length);
+        world.latePackets.add(() -> {
+            fabric.lateWrites++;
+            if (peer.device.admits(
+                    transfer.remoteKey(), transfer.remoteAddress(), packets.length, Registrar.REMOTE_WRITE)) {
+                Mem.copy(packets, 0, transfer.remoteAddress(), packets.length);
+            }
+        });
+        world.after(world.size(27), world.latePackets.getLast());
     }
 
     private void call(Runnable callback) {
@@ -140,7 +198,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
 
     @Override
     public Counters counters() {
-        return loop.loop.stats().of(lane, "fake");
+        return loop.loop.stats().of(lane, device.device());
     }
 
     @Override
@@ -208,6 +266,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     public void flush() {
         if (peer != null) {
             flying.addAll(committed);
+            committed.forEach(_ -> owner.onWaitBegan());
         }
         committed.clear();
     }
@@ -253,7 +312,17 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
 
     @Override
     public Registrar registrar() {
-        return fabric;
+        return device;
+    }
+
+    @Override
+    public String port() {
+        return device.device();
+    }
+
+    @Override
+    public <T> CompletableFuture<T> runSlowly(Callable<T> call) {
+        return fabric.runSlowly(loop.loop, call);
     }
 
     @Override
@@ -273,7 +342,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
 
     @Override
     public void commitByReference(long address, int length, int key, ReferenceCounted pin, ReferenceCounted buffer) {
-        if (!fabric.admits(key, address, length, Registrar.LOCAL_READ)) {
+        if (!device.admits(key, address, length, Registrar.LOCAL_READ)) {
             throw new AssertionError("a send from memory that its key does not cover");
         }
         Mem.copy(address, OUT + Frame.HEADER_BYTES, length);
@@ -287,6 +356,11 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
 
     @Override
     public void start(Transfer transfer) {
+        if (fabric.faulty && transfer.write() && world.oneIn(6)) {
+            fabric.faults++;
+            breakCable();
+        }
         transfers.add(transfer);
+        owner.onWaitBegan();
     }
 }

@@ -11,11 +11,12 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 
-/** An {@link App}'s one-sided doings. Each region is used once, so that its right contents are known at every moment. */
+/** An {@link App}'s one-sided doings. Each region has one transfer at a time, so that its right contents are known at every moment. */
 final class Remote {
     private static final byte FRESH = 1;
     private static final byte WRITTEN = 2;
     private static final byte REVOKED = 3;
+    private static final byte REWRITTEN = 4;
 
     private static final class Region {
         Exposure exposure;
@@ -24,6 +25,8 @@ final class Remote {
         boolean revoking;
         boolean revoked;
         boolean used;
+        /** What the last write has left, or 0 while that is not known. */
+        byte contents;
     }
 
     final List<String> violations = new ArrayList<>();
@@ -55,7 +58,7 @@ final class Remote {
         } else if (world.oneIn(8)) {
             oneSided.initiator().start(new Request(Request.Kind.FENCE, 0, 0, MemorySegment.NULL, app.promise()));
         } else if (theirs != null) {
-            transfer(oneSided, theirs);
+            transfer(oneSided, theirs, world.oneIn(3) ? FRESH : WRITTEN);
             expose(oneSided);
         } else {
             expose(oneSided);
@@ -66,7 +69,7 @@ final class Remote {
     private void expose(OneSided oneSided) {
         Region region = new Region();
         region.id = regions.size() + 1L;
-        region.memory = allocate(world.size(16)).fill(FRESH);
+        region.memory = allocate(world.size(19)).fill(FRESH);
         ChannelPromise revoked = app.promise();
         region.exposure = new Exposure(
                 region.id,
@@ -75,6 +78,9 @@ final class Remote {
                 RdmaRuntime.get().knownMemory().lease(region.memory.address(), region.memory.byteSize()),
                 () -> {
                     region.revoked = true;
+                    if (region.contents != 0 && !isAll(region.memory, region.contents)) {
+                        violations.add("an old write landed over a newer one");
+                    }
                     region.memory.fill(REVOKED);
                     revoked.setSuccess();
                 });
@@ -82,19 +88,31 @@ final class Remote {
         oneSided.target().expose(region.exposure);
     }
 
-    private void transfer(OneSided oneSided, Region region) {
+    /** Reads the region if {@code value} is what it holds at first. Otherwise writes that, and then another. */
+    private void transfer(OneSided oneSided, Region region, byte value) {
         region.used = true;
-        boolean write = world.oneIn(2);
-        MemorySegment local = allocate(region.memory.byteSize()).fill(WRITTEN);
+        region.contents = 0;
+        boolean write = value != FRESH;
+        MemorySegment local = allocate(region.memory.byteSize()).fill(write ? value : WRITTEN);
         ChannelPromise promise = app.promise().addListener(result -> {
             transfers += result.isSuccess() ? 1 : 0;
             if (result.isSuccess()
-                    && (write ? !region.revoked && !isAll(region.memory, WRITTEN) : !isAll(local, FRESH))) {
+                    && (write ? !region.revoked && !isAll(region.memory, value) : !isAll(local, FRESH))) {
                 violations.add("a remote " + (write ? "write" : "read") + " succeeded with wrong bytes");
             }
             String why = result.isSuccess() ? "" : String.valueOf(result.cause().getMessage());
             if (why.contains("no such region") && !region.revoking && !app.other.closing) {
                 violations.add("a region that was never revoked was refused");
+            }
+            if (result.isSuccess() && write) {
+                region.contents = value;
+                if (value == REWRITTEN) {
+                    world.latePackets.forEach(Runnable::run);
+                }
+                OneSided next = app.connection.oneSided();
+                if (value == WRITTEN && next != null) {
+                    transfer(next, region, REWRITTEN);
+                }
             }
         });
         oneSided.initiator()

@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.connection.Connection;
 import dev.nettyrdma.internal.lane.tcp.FramedSocket;
 import dev.nettyrdma.internal.link.ConnectionSettings;
 import dev.nettyrdma.internal.link.LaneProvider;
+import dev.nettyrdma.internal.link.RailSettings;
 import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.memory.BufferBudget;
 import dev.nettyrdma.internal.settings.Settings;
@@ -133,6 +134,9 @@ final class Simulation {
                 .set(ConnectionSettings.ZERO_COPY_RECEIVE, world.oneIn(2))
                 .set(ConnectionSettings.SHARE_LINKS, !world.oneIn(10))
                 .set(ConnectionSettings.ACTIVATION_TIMEOUT, Duration.ofNanos(world.size(24)))
+                .set(RailSettings.QUEUE_PAIRS, Math.min(3, world.size(2)))
+                .set(RailSettings.RAIL_THRESHOLD, world.oneIn(3) ? world.size(17) : 0)
+                .set(RailSettings.LATE_AFTER, Duration.ofNanos(100_000 + world.size(23)))
                 .set(ConnectionSettings.RETRY_BACKOFF, Duration.ofMillis(1));
     }
 
@@ -145,7 +149,7 @@ final class Simulation {
         boolean mayCut = world.oneIn(15);
         runUntilQuiet(() -> {
             if (world.oneIn(faultOneIn)) {
-                fabric.breakALink();
+                fabric.harmALink();
                 fabric.faulty &= fabric.faults < 30;
             }
             if (mayCut && world.oneIn(1000)) {
@@ -178,7 +182,9 @@ final class Simulation {
                 mischief.run();
                 continue;
             }
-            long nextNs = loops.stream().mapToLong(FakeLoop::wakeAtNs).min().orElseThrow();
+            long nextNs = Math.min(
+                    world.nextAlarmNs(),
+                    loops.stream().mapToLong(FakeLoop::wakeAtNs).min().orElseThrow());
             if (nextNs > deadlineNs) {
                 return;
             }

@@ -8,11 +8,13 @@ import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Scale;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import java.util.function.LongFunction;
 import java.util.logging.Handler;
 import java.util.logging.LogRecord;
 import java.util.logging.Logger;
+import java.util.stream.Collectors;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -54,17 +56,27 @@ class SimulationTest {
     void whatArrivesIsAPrefixOfWhatWasWrittenAndAllOfItAfterAnOrderlyClose() {
         long resent = RdmaRuntime.get().stats().total(Lane.RC, Counter.RESENT_BYTES);
         long pulls = RdmaRuntime.get().stats().total(Lane.RC, Counter.RENDEZVOUS_SENDS);
-        int[] seen = new int[4];
+        int[] seen = new int[5];
+        List<Counter> ofRails =
+                List.of(Counter.RAILS_ADDED, Counter.RAILS_FOUND_LATE, Counter.RAILS_MOVED, Counter.RAILS_FAILED);
+        Map<Counter, Long> before =
+                ofRails.stream().collect(Collectors.toMap(counter -> counter, SimulationTest::total));
 
         run(SEEDS, Simulation::new, done -> {
             Simulation.Pair first = done.pairs.getFirst();
             seen[0] += first.client.sawEnd || first.server.sawEnd ? 1 : 0;
             seen[1] += first.client.switches.size();
             seen[2] += first.client.remote.transfers;
+            seen[4] += done.fabric.lateWrites;
             seen[3] += done.fabric.sharedFrames > 0 ? 1 : 0;
         });
 
         // The seeds must reach what they are meant to test.
+
+        for (Counter counter : ofRails) {
+            assertThat(total(counter) - before.get(counter)).as("%s", counter).isGreaterThanOrEqualTo(SEEDS / 50);
+        }
+        assertThat(seen[4]).as("writes that arrived after they had failed").isGreaterThanOrEqualTo(SEEDS / 300);
         assertThat(seen[0]).as("orderly ends").isGreaterThanOrEqualTo(SEEDS / 2);
         assertThat(seen[1]).as("switches").isGreaterThanOrEqualTo(SEEDS / 2);
         assertThat(seen[3]).as("runs with shared trunks").isGreaterThanOrEqualTo(SEEDS / 2);
@@ -109,6 +121,10 @@ class SimulationTest {
         }
 
         assertThat(runs.get(1)).isEqualTo(runs.get(0));
+    }
+
+    private static long total(Counter counter) {
+        return RdmaRuntime.get().stats().total(Lane.RC, counter);
     }
 
     private void run(int seeds, LongFunction<Simulation> factory, Consumer<Simulation> observer) {

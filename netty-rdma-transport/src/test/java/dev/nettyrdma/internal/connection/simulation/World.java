@@ -1,7 +1,9 @@
 package dev.nettyrdma.internal.connection.simulation;
 
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
+import java.util.PriorityQueue;
 import java.util.SplittableRandom;
 
 /** A clock, a source of chance and the things that take turns. Nothing else decides what happens. */
@@ -15,7 +17,14 @@ final class World {
 
     final SplittableRandom random;
     final List<Actor> actors = new ArrayList<>();
+    /** The packets of writes that failed. Running one lets it arrive, which it may do more than once. */
+    final List<Runnable> latePackets = new ArrayList<>();
+
     long nowNs;
+
+    private final PriorityQueue<Alarm> alarms = new PriorityQueue<>(Comparator.comparingLong(Alarm::atNs));
+
+    private record Alarm(long atNs, Runnable action) {}
 
     World(long seed) {
         random = new SplittableRandom(seed);
@@ -30,8 +39,20 @@ final class World {
         return 1 + random.nextInt(1 << random.nextInt(maxBits + 1));
     }
 
+    void after(long delayNs, Runnable action) {
+        alarms.add(new Alarm(nowNs + delayNs, action));
+    }
+
+    long nextAlarmNs() {
+        return alarms.isEmpty() ? Long.MAX_VALUE : alarms.element().atNs;
+    }
+
     /** Lets one actor work, and returns false if none had anything to do. */
     boolean step() {
+        if (nextAlarmNs() <= nowNs) {
+            alarms.remove().action.run();
+            return true;
+        }
         int start = random.nextInt(actors.size());
         for (int i = 0; i < actors.size(); i++) {
             Actor actor = actors.get((start + i) % actors.size());

@@ -33,4 +33,35 @@ class NicSettingsTest {
         assertThatThrownBy(() -> new Settings().parse(NicSettings.DEVICE, text))
                 .hasMessageContainingAll("netty.rdma.device", text, "mlx5_0:1", "a list", "exclusion with ^");
     }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "auto|auto",
+                "ALL|auto",
+                "on|auto",
+                "off|1",
+                "2|2",
+                "+2|2",
+                "0x2|2",
+                "mlx5_0|mlx5_0",
+                "mlx5_0,mlx5_1|mlx5_0,mlx5_1",
+                "mlx5_0:1, mlx5_1:1,|mlx5_0:1,mlx5_1:1",
+                "=mlx5_0,mlx5_1|mlx5_0,mlx5_1",
+                "[mlx5_0, mlx5_1]|mlx5_0,mlx5_1",
+                "mlx5_0 mlx5_1 mlx5_0|mlx5_0,mlx5_1"
+            })
+    void railsAreReadAsPeopleTypeThem(String text, String meaning) {
+        assertThat(new Settings().parse(NicSettings.RAILS, text).get(NicSettings.RAILS))
+                .isEqualTo(meaning);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {"0", "-1", "33", "1.5", "0,1", "2 rails", "^mlx5_1", "mlx5_0,auto", "mlx5_0,2", "mlx5_0:0", ","})
+    void otherRailsAreRefusedWithTheForms(String text) {
+        assertThatThrownBy(() -> new Settings().parse(NicSettings.RAILS, text))
+                .hasMessageContainingAll("netty.rdma.rails", text, "mlx5_0,mlx5_1:1");
+    }
 }

@@ -15,6 +15,7 @@ import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.verbs.Gid;
+import dev.nettyrdma.internal.verbs.Inventory;
 import dev.nettyrdma.internal.verbs.PortInfo;
 import dev.nettyrdma.testing.LinkRig;
 import dev.nettyrdma.testing.SimNic;
@@ -24,6 +25,7 @@ import dev.nettyrdma.testing.SimNicDevice.GidType;
 import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicExtension;
 import java.net.InetAddress;
+import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -67,6 +69,23 @@ class RcPathChoiceTest {
         assertEquals("b/15", choose("127.0.0.1"));
         b.portDown();
         assertEquals("a/7", choose("198.51.100.2"));
+    }
+
+    @Test
+    void amongEqualPortsALoopTakesThatOfItsNumaNode() throws LaneException {
+        Inventory scanned = RdmaRuntime.get().devices().scan();
+        List<Inventory.DeviceInfo> placed = scanned.devices().stream()
+                .map(device -> new Inventory.DeviceInfo(
+                        device.name(), true, device.name().equals("a") ? 0 : 1, device.limits(), device.ports()))
+                .toList();
+        for (int loop = 0; loop < 4; loop++) {
+            PathChoice choice = new PathChoice(settings, _ -> null).spreading(loop, loop / 2);
+            assertEquals(
+                    loop < 2 ? "a:1" : "b:1",
+                    choice.rank(new Inventory(true, null, false, placed, Map.of()))
+                            .getFirst()
+                            .name());
+        }
     }
 
     @Test

@@ -69,6 +69,7 @@ class UdpSourcePortHandlerTest {
         Setup setup = new Setup();
         channel.pipeline().fireUserEventTriggered(setup);
         assertEquals(List.of(), asked);
+        setup.callDriver.run();
         channel.pipeline().fireUserEventTriggered(Signal.READY_TO_SEND);
         assertEquals(List.of(50000), asked);
         assertEquals("mlx5dv", setup.setBy);
@@ -121,7 +122,9 @@ class UdpSourcePortHandlerTest {
         EmbeddedChannel channel = new EmbeddedChannel(new UdpSourcePortHandler(ports, base, counters, driver));
         channels.add(channel);
         Setup setup = new Setup();
-        channel.pipeline().fireUserEventTriggered(setup).fireUserEventTriggered(Signal.READY_TO_SEND);
+        channel.pipeline().fireUserEventTriggered(setup);
+        setup.callDriver.run();
+        channel.pipeline().fireUserEventTriggered(Signal.READY_TO_SEND);
         return setup;
     }
 }

@@ -216,7 +216,9 @@ class SrdChannelTest {
                 rig.serverGroup.submit(() -> stalled.await(Await.LIMIT_SECONDS, TimeUnit.SECONDS));
                 long stalls = RdmaRuntime.get().stats().total(Lane.SRD, Counter.FRAME_CREDIT_STALLS);
                 traffic.write(slow.client(), 4 * MIB, MIB);
-                Await.until("it waits for credit", () -> RdmaRuntime.get().stats().total(Lane.SRD, Counter.FRAME_CREDIT_STALLS) > stalls);
+                Await.until(
+                        "it waits for credit",
+                        () -> RdmaRuntime.get().stats().total(Lane.SRD, Counter.FRAME_CREDIT_STALLS) > stalls);
 
                 traffic.write(healthy, 4 * MIB, MIB);
                 echoed.awaitBytes(4 * MIB);

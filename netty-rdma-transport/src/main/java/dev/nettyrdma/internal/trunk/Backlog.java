@@ -1,0 +1,86 @@
+package dev.nettyrdma.internal.trunk;
+
+import dev.nettyrdma.internal.loop.Loop;
+
+/** The bytes that one rail's adapter has yet to deliver, and the rate at which it has been doing so. */
+final class Backlog {
+    /** Smaller frames are too quick to time, and do not count as bulk. */
+    private static final int BULK_BYTES = 2048;
+
+    private static final int FRAME_BYTES = 32 * 1024;
+    /** The rate is that of about the last so many bytes. */
+    private static final int HISTORY_BYTES = 2 << 20;
+
+    private final Loop loop;
+    private int bulkBytes = BULK_BYTES;
+    private long bytes;
+    private long sinceNs;
+    private double doneBytes;
+    private double busyNs;
+
+    Backlog(Loop loop) {
+        this.loop = loop;
+        assume(1);
+    }
+
+    /** Forgets the rate. The guess counts as much as one frame. */
+    void assume(double nsPerByte) {
+        doneBytes = FRAME_BYTES;
+        busyNs = FRAME_BYTES * nsPerByte;
+        sinceNs = loop.nanoTime();
+    }
+
+    /** A full frame is bulk however small it is. Call this before the first frame. */
+    void onFrameSize(int payloadBytes) {
+        bulkBytes = Math.min(BULK_BYTES, payloadBytes);
+    }
+
+    boolean isBulk(int count) {
+        return count >= bulkBytes;
+    }
+
+    long bytes() {
+        return bytes;
+    }
+
+    void add(int count) {
+        if (isBulk(count)) {
+            sinceNs = bytes == 0 ? loop.nanoTime() : sinceNs;
+            bytes += count;
+        }
+    }
+
+    void remove(int count) {
+        if (!isBulk(count)) {
+            return;
+        }
+        long nowNs = loop.nanoTime();
+        busyNs += nowNs - sinceNs;
+        sinceNs = nowNs;
+        doneBytes += count;
+        bytes -= count;
+        if (doneBytes > HISTORY_BYTES) {
+            doneBytes /= 2;
+            busyNs /= 2;
+        }
+    }
+
+    double nsPerByte() {
+        return busyNs / doneBytes;
+    }
+
+    /** Whether the rate rests on enough bytes to judge the path by. */
+    boolean isMeasured() {
+        return doneBytes >= HISTORY_BYTES / 4.0;
+    }
+
+    /** Returns how long one more frame would take to arrive. A rate that is partly a guess is not trusted far. */
+    double delayNs() {
+        return (bytes + FRAME_BYTES) * nsPerByte() * (isMeasured() ? 1 : 1 + bytes / doneBytes);
+    }
+
+    /** Returns how long the next completion should take, if it is for bulk. */
+    long completionNs() {
+        return (long) (Math.min(bytes, Transfers.MIN_PART_BYTES) * nsPerByte());
+    }
+}
