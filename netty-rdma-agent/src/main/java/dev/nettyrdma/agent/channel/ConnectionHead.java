@@ -143,6 +143,7 @@ final class ConnectionHead extends Head implements Supplier<ConnectionInfo> {
                 facade.parent() != null,
                 delegate.lane().name(),
                 delegate.laneDetails().getOrDefault("device", Counters.NO_DEVICE),
+                delegate.laneDetails().getOrDefault("rails", ""),
                 bytesSent.getOpaque(),
                 bytesReceived.getOpaque(),
                 refusals,

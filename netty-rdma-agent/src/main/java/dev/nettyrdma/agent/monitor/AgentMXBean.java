@@ -19,6 +19,9 @@ public interface AgentMXBean {
     /** Returns the payload that each lane has received since the process started. */
     Map<String, Long> getBytesReceivedByLane();
 
+    /** Returns the rails on each adapter that the process has used. */
+    List<RailInfo> getRails();
+
     /** Returns what the agent has left alone, and why. */
     List<String> getNotices();
 }

@@ -9,6 +9,7 @@ import java.util.stream.Collectors;
  * @param id Netty's id of the channel
  * @param accepted whether this end is the server
  * @param device the adapter, or {@code none}
+ * @param rails the port of each link of its trunk, if there are several or one is late; otherwise empty
  * @param bytesSent what the application has written, on all lanes
  * @param refusals why each lane that was tried is not in use
  * @param thread the event loop's thread
@@ -20,6 +21,7 @@ public record ConnectionInfo(
         boolean accepted,
         String lane,
         String device,
+        String rails,
         long bytesSent,
         long bytesReceived,
         Map<String, String> refusals,

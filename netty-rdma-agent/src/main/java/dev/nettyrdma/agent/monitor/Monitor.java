@@ -142,6 +142,11 @@ public final class Monitor {
         }
 
         @Override
+        public List<RailInfo> getRails() {
+            return RailInfo.of(SharedState.get().stats());
+        }
+
+        @Override
         public List<String> getNotices() {
             return log.notices();
         }
