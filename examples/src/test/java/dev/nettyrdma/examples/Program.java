@@ -3,6 +3,7 @@ package dev.nettyrdma.examples;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.nettyrdma.examples.net.Guest;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -16,7 +17,7 @@ import java.util.regex.Pattern;
 
 /** An example running as a process of its own. */
 public final class Program implements AutoCloseable {
-    private static final int PATIENCE_SECONDS = 60;
+    private static final int PATIENCE_SECONDS = 60 * Guest.SLOWNESS;
 
     private final Process process;
     private final Thread reader;
@@ -26,7 +27,7 @@ public final class Program implements AutoCloseable {
         this(List.of(), args);
     }
 
-    /** {@code variables} are NAME=VALUE. */
+    /** {@code variables} are NAME=VALUE, or the words of a command that runs its arguments. */
     public Program(List<String> variables, String... args) throws IOException {
         // A test run that was started in the background would pass on an ignored SIGINT.
         List<String> command = new ArrayList<>(List.of("env", "--default-signal=INT"));

@@ -5,14 +5,12 @@ import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.examples.echo.PingHandler;
 import dev.nettyrdma.examples.echo.RoundTripTimer;
 import dev.nettyrdma.examples.echo.RoundTrips;
+import dev.nettyrdma.examples.net.Meters;
 import dev.nettyrdma.examples.net.Node;
 import dev.nettyrdma.examples.net.Progress;
 import dev.nettyrdma.examples.net.Transport;
 import dev.nettyrdma.examples.worker.Side;
 import dev.nettyrdma.examples.worker.Worker;
-import dev.nettyrdma.metrics.RdmaMetrics;
-import io.micrometer.core.instrument.MeterRegistry;
-import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
 import java.io.IOException;
 import java.io.Serializable;
 import java.net.InetSocketAddress;
@@ -42,6 +40,10 @@ final class SimulatedNic {
         Ours(Lane lane, List<String> jvmFlags) throws IOException {
             this.lane = lane;
             worker = new Worker(jvmFlags, Map.of("LD_LIBRARY_PATH", directory().toString()));
+        }
+
+        Lane lane() {
+            return lane;
         }
 
         @Override
@@ -83,8 +85,7 @@ final class SimulatedNic {
         Map<Metric, Double> registered(List<Integer> counts, Duration duration) throws IOException {
             Lane wanted = lane;
             List<Usage> usages = worker.call(side -> {
-                MeterRegistry meters = new SimpleMeterRegistry();
-                side.own(new RdmaMetrics()).bindTo(meters);
+                Meters meters = side.own(new Meters());
                 SocketAddress echo = Load.listen(open(side, wanted), ANY_PORT, false);
                 Node client = open(side, wanted);
                 // Traffic grows the pools to their bounds, whatever the number of connections.
@@ -104,8 +105,7 @@ final class SimulatedNic {
                                     ((RdmaSocketChannel) channel).laneDetails().get("queuePair"))
                             .distinct()
                             .count();
-                    readings.add(new Usage(
-                            meters.get("netty.rdma.pinned.used").gauge().value() / (1 << 20), queuePairs));
+                    readings.add(new Usage(meters.read("pinned.used") / (1 << 20), queuePairs));
                 }
                 return readings;
             });

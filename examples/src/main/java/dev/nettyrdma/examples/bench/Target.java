@@ -115,6 +115,22 @@ record Target(String text, double value, Bound bound, double limit) {
                                 1))
                         .toList();
             }
+            case RAILS ->
+                onSimulatedLanes(r, "with rails / without", RailTrials.WITH_RAILS, RailTrials.WITHOUT_RAILS, 1.05);
+            case STOPPED ->
+                onSimulatedLanes(r, "p50 beside them / alone", RailTrials.BESIDE_STOPPED, RailTrials.ALONE, 10);
+            case FAILOVER -> gaps(r, List.of(Peer.SIM_RC, Peer.SIM_SRD), 50);
+            case SOFT_ROCE_FAILOVER -> gaps(r, List.of(Peer.RDMA_RC), 250);
+            case SOFT_ROCE_RAILS -> {
+                double one = r.median(RailTrials.ONE_RAIL, Peer.RDMA_RC);
+                double slow = r.median(RailTrials.SLOW_RAIL, Peer.RDMA_RC);
+                yield List.of(
+                        atLeast("two rails / one", r.median(RailTrials.TWO_RAILS, Peer.RDMA_RC) / one, 1.8),
+                        atLeast(
+                                "uneven rails / their sum",
+                                r.median(RailTrials.UNEVEN_RAILS, Peer.RDMA_RC) / (one + slow),
+                                0.9));
+            }
             case SOFT_ROCE -> List.of(atLeast("RC / ib_send_bw", r.ratio(stream, Peer.RDMA_RC, Peer.IB_SEND_BW), 0.8));
             // These trials cannot take turns, so their medians would show how the machine changed in between.
             case IDLE -> {
@@ -129,6 +145,19 @@ record Target(String text, double value, Bound bound, double limit) {
                         atMost(resident.toString(), r.median(resident, RDMA), 64));
             }
         };
+    }
+
+    private static List<Target> onSimulatedLanes(Results r, String text, Metric over, Metric under, double limit) {
+        return Stream.of(Peer.SIM_RC, Peer.SIM_SRD)
+                .map(peer -> atMost(peer + ": " + text, r.median(over, peer) / r.median(under, peer), limit))
+                .toList();
+    }
+
+    private static List<Target> gaps(Results r, List<Peer> peers, double millis) {
+        return peers.stream()
+                .flatMap(peer -> Stream.of(RailTrials.GAP_WITH_RAIL, RailTrials.GAP_WITH_SOCKET)
+                        .map(gap -> atMost(peer + ": " + gap, r.median(gap, peer), millis)))
+                .toList();
     }
 
     private static List<Target> many(Results r, Rig.Plan plan) {

@@ -40,6 +40,7 @@ public final class SourceHandler extends ChannelInboundHandlerAdapter {
     private String lane = "";
     private long startNs;
     private boolean promises;
+    private volatile boolean stopped;
 
     /** With {@code verify}, the server checks every byte. Without, it still counts them. */
     public SourceHandler(int size, Duration duration, boolean verify) {
@@ -60,6 +61,11 @@ public final class SourceHandler extends ChannelInboundHandlerAdapter {
         SourceHandler source = new SourceHandler(size, duration, false);
         node.connect(server, source);
         return source.progress.await();
+    }
+
+    /** Ends the run before its time. Thread-safe. */
+    public void stop() {
+        stopped = true;
     }
 
     public Progress<Transfer> progress() {
@@ -89,7 +95,7 @@ public final class SourceHandler extends ChannelInboundHandlerAdapter {
             ctx.writeAndFlush(nextMessage(ctx), promises ? ctx.newPromise() : ctx.voidPromise());
             progress.advance();
         }
-        if (System.nanoTime() - startNs >= durationNs) {
+        if (stopped || System.nanoTime() - startNs >= durationNs) {
             endStream(ctx);
         } else if (ctx.channel().isWritable()) {
             ctx.executor().execute(nextBatch);

@@ -40,7 +40,9 @@ public final class DemoCommand implements Callable<Integer> {
     @Spec
     CommandSpec command;
 
-    @Option(names = "--soft-roce", description = "Run over RC, in a QEMU guest with Soft-RoCE. Needs ./run.")
+    @Option(
+            names = "--soft-roce",
+            description = "Run over RC, in a QEMU guest with Soft-RoCE, and cut one of two rails. Needs ./run.")
     boolean softRoce;
 
     @Option(
@@ -94,6 +96,7 @@ public final class DemoCommand implements Callable<Integer> {
                             rdma.transfer().bytesPerSecond() / epoll.transfer().bytesPerSecond()));
         }
         if (softRoce) {
+            RailsDemo.run(out);
             out.println("The guest's CPU and adapter are both emulated: this shows that RC works, not how fast it is.");
         }
         return 0;

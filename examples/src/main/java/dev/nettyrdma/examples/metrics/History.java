@@ -15,17 +15,19 @@ final class History {
     private static final int MAX_SAMPLES = 300;
 
     /** Each meter, and the tag by which its values are summed. */
-    private static final Map<String, String> GROUPS = Map.of(
-            "connections", "lane",
-            "payload", "lane",
-            "messages", "lane",
-            "loop.time", "state",
-            "stalls", "cause",
-            "lane.switches", "reason",
-            "fallback.connections", "",
-            "completion.errors", "",
-            "pinned.used", "",
-            "pinned.limit", "");
+    private static final Map<String, String> GROUPS = Map.ofEntries(
+            Map.entry("connections", "lane"),
+            Map.entry("payload", "lane"),
+            Map.entry("messages", "lane"),
+            Map.entry("loop.time", "state"),
+            Map.entry("stalls", "cause"),
+            Map.entry("lane.switches", "reason"),
+            Map.entry("rail.traffic", "device"),
+            Map.entry("rails", "state"),
+            Map.entry("fallback.connections", ""),
+            Map.entry("completion.errors", ""),
+            Map.entry("pinned.used", ""),
+            Map.entry("pinned.limit", ""));
 
     private final MeterRegistry registry;
     private final Deque<Map<String, Object>> samples = new ArrayDeque<>();

@@ -1,5 +1,6 @@
 package dev.nettyrdma.examples.net;
 
+import dev.nettyrdma.RdmaIoHandlerConfig;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
@@ -23,17 +24,17 @@ final class Loops {
     /** Null where shutting the group down closes them. */
     private final @Nullable ChannelGroup channels;
 
-    Loops(Transport transport, int size) {
+    Loops(Transport transport, int size, RdmaIoHandlerConfig config) {
         if (transport == Transport.IO_URING) {
             group = IO_URING_BY_SIZE.computeIfAbsent(
                     size,
                     _ -> new MultiThreadIoEventLoopGroup(
                             size,
                             new DefaultThreadFactory("io-uring", true, Thread.MAX_PRIORITY),
-                            transport.newFactory()));
+                            transport.newFactory(config)));
             channels = new DefaultChannelGroup(group.next(), true);
         } else {
-            group = new MultiThreadIoEventLoopGroup(size, transport.newFactory());
+            group = new MultiThreadIoEventLoopGroup(size, transport.newFactory(config));
             channels = null;
         }
     }

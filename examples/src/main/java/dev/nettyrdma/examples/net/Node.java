@@ -2,6 +2,7 @@ package dev.nettyrdma.examples.net;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaChannelOption;
+import dev.nettyrdma.RdmaIoHandlerConfig;
 import dev.nettyrdma.RdmaSocketChannel;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.bootstrap.ServerBootstrap;
@@ -31,13 +32,22 @@ public final class Node implements AutoCloseable {
 
     /** With no {@code lanes} given, the transport's settings choose. */
     public Node(Transport transport, List<Lane> lanes, int loops) throws IOException {
+        this(transport, lanes, loops, new RdmaIoHandlerConfig());
+    }
+
+    /** Returns one loop whose connections may spread over these devices. */
+    public static Node onRails(List<Lane> lanes, List<String> devices) throws IOException {
+        return new Node(Transport.RDMA, lanes, 1, new RdmaIoHandlerConfig().set("rails", String.join(",", devices)));
+    }
+
+    private Node(Transport transport, List<Lane> lanes, int loops, RdmaIoHandlerConfig config) throws IOException {
         Throwable cause = transport.unavailabilityCause();
         if (cause != null) {
             throw new IOException(transport + " is not available here", cause);
         }
         this.transport = transport;
         this.lanes = List.copyOf(lanes);
-        this.loops = new Loops(transport, loops);
+        this.loops = new Loops(transport, loops, config);
         shutdownHook = new Thread(this.loops::close);
         Runtime.getRuntime().addShutdownHook(shutdownHook);
     }

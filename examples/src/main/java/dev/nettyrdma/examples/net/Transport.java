@@ -2,6 +2,7 @@ package dev.nettyrdma.examples.net;
 
 import dev.nettyrdma.Rdma;
 import dev.nettyrdma.RdmaIoHandler;
+import dev.nettyrdma.RdmaIoHandlerConfig;
 import dev.nettyrdma.RdmaServerSocketChannel;
 import dev.nettyrdma.RdmaSocketChannel;
 import io.netty.channel.Channel;
@@ -52,9 +53,9 @@ public enum Transport {
         return channel;
     }
 
-    IoHandlerFactory newFactory() {
+    IoHandlerFactory newFactory(RdmaIoHandlerConfig config) {
         return switch (this) {
-            case RDMA -> RdmaIoHandler.newFactory();
+            case RDMA -> RdmaIoHandler.newFactory(config);
             case EPOLL, UNIX -> EpollIoHandler.newFactory();
             // The default completion queue overflows with thousands of busy connections.
             case IO_URING ->

@@ -48,6 +48,8 @@ const CHARTS = [
     hide: 'asleep'},
   {title: 'Stalls', note: 'Times per second that a sender waited, by cause', meter: 'stalls', read: rate, format: count},
   {title: 'Lane switches', note: 'Per second, by reason', meter: 'lane.switches', read: rate, format: count},
+  {title: 'Rail traffic', note: 'Sent and received, by adapter', meter: 'rail.traffic', read: rate, format: byteRate},
+  {title: 'Rails', note: 'Links on adapters, by state', meter: 'rails', read: level, format: count, whole: true},
 ];
 
 function add(parent, tag, text = '') {

@@ -78,7 +78,7 @@ class MetricsPortTest {
                     .contains(">Live<", ">shm<", ">tcp<", ">working<")
                     .containsPattern("Connections</dt><dd[^>]*>[1-9]")
                     .doesNotContain("CONSOLE", "NaN", "undefined");
-            assertThat(page.split("<canvas", -1)).hasSize(6 + 1);
+            assertThat(page.split("<canvas", -1)).hasSize(8 + 1);
             demo.pressCtrlC();
             assertThat(demo.awaitExit().out()).doesNotContain("Exception", "error", "leaving out");
         }
