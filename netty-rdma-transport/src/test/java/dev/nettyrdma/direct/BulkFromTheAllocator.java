@@ -20,9 +20,9 @@ abstract class BulkFromTheAllocator extends Ends {
         super(fabric);
     }
 
-    final void warmUp(boolean rendezvous, long bytes) throws Exception {
+    final void warmUp(boolean rendezvous, long bytes, int rails) throws Exception {
         pulled = rendezvous;
-        connect("zeroCopyReceive=true");
+        connect("zeroCopyReceive=true", "rails=" + rails);
         // A receive pool grows after so many frames, and a pulled message is only one.
         for (int i = 0; i < FRAMES_EACH_WAY; i++) {
             server.writeAndFlush(TRAFFIC.buffer(server.alloc(), i, 1));
@@ -43,6 +43,15 @@ abstract class BulkFromTheAllocator extends Ends {
         long registrations = RdmaRuntime.get().knownMemory().counted(MemoryCounter.REGISTRATIONS);
         long pinnedBytes = RdmaRuntime.get().pinnedBudget().pinnedBytes();
 
+        assertHardlyCopied(bytes);
+
+        assertThat(RdmaRuntime.get().knownMemory().counted(MemoryCounter.REGISTRATIONS))
+                .isEqualTo(registrations);
+        // That counter leaves out the lanes' own buffer pools.
+        assertThat(RdmaRuntime.get().pinnedBudget().pinnedBytes()).isLessThanOrEqualTo(pinnedBytes);
+    }
+
+    final void assertHardlyCopied(long bytes) throws Exception {
         bulk.send(bytes, 3);
 
         settle();
@@ -51,10 +60,6 @@ abstract class BulkFromTheAllocator extends Ends {
         assertThat(count(Counter.COPIED_BYTES_SENT) + count(Counter.COPIED_BYTES_RECEIVED))
                 .as("bytes copied, %d of them by the sender", count(Counter.COPIED_BYTES_SENT))
                 .isLessThan(bytes / 100);
-        assertThat(RdmaRuntime.get().knownMemory().counted(MemoryCounter.REGISTRATIONS))
-                .isEqualTo(registrations);
-        // That counter leaves out the lanes' own buffer pools.
-        assertThat(RdmaRuntime.get().pinnedBudget().pinnedBytes()).isLessThanOrEqualTo(pinnedBytes);
         assertStayedOnTheLane();
     }
 }

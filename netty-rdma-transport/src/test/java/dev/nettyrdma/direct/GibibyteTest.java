@@ -3,10 +3,13 @@ package dev.nettyrdma.direct;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.nettyrdma.Lane;
+import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Memlock;
+import dev.nettyrdma.testing.RailCounts;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
 import dev.nettyrdma.testing.SimNicExtension;
+import java.util.List;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedClass;
@@ -33,11 +36,28 @@ class GibibyteTest extends BulkFromTheAllocator {
             // Its receive pool is then too small to lend every packet.
             Memlock.assumeAmple();
         }
-        warmUp(pulled, 32L * MIB);
+        warmUp(pulled, 32L * MIB, 1);
         long registrations = SimNic.count(Count.REGISTRATIONS);
 
         assertHardlyCopiedAndNothingRegistered(GIB);
 
         assertThat(SimNic.count(Count.REGISTRATIONS)).isEqualTo(registrations);
+    }
+
+    /** Each adapter's pools grow with its share of the load, so no warm-up ends their growth. */
+    @ParameterizedTest(name = "rendezvous={0}")
+    @ValueSource(booleans = {false, true})
+    void onTwoRailsItIsHardlyCopiedEither(boolean pulled) throws Exception {
+        Memlock.assumeAmple();
+        warmUp(pulled, 32L * MIB, 2);
+        RailCounts counts = new RailCounts();
+
+        assertHardlyCopied(GIB);
+
+        for (String device : fabric.lane() == Lane.RC ? List.of("mlx5_0", "mlx5_1") : List.of("efa_0", "efa_1")) {
+            assertThat(counts.of(fabric.lane(), device, Counter.RAIL_BYTES_RECEIVED))
+                    .as(device)
+                    .isGreaterThan(GIB / 20);
+        }
     }
 }

@@ -34,7 +34,7 @@ class SoftRoceDirectTest extends Contracts {
         @ParameterizedTest(name = "rendezvous={0}")
         @ValueSource(booleans = {false, true})
         void fromTheAllocatorIsHardlyCopiedAndRegistersNothingAfterWarmUp(boolean pulled) throws Exception {
-            warmUp(pulled, 8L * MIB);
+            warmUp(pulled, 8L * MIB, 1);
             assertHardlyCopiedAndNothingRegistered(32L * MIB);
         }
     }

@@ -1,7 +1,9 @@
 package dev.nettyrdma.internal.stream;
 
+import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.memory.ByteQueue;
 import dev.nettyrdma.internal.stats.Counters;
+import io.netty.buffer.ByteBuf;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.List;
@@ -19,8 +21,24 @@ final class Fragments {
         @Nullable
         Counters counters;
 
+        /** The receive buffer that the bytes came in, if they were not copied. */
+        @Nullable
+        ByteBuf buffer;
+
+        long bufferAddress;
+
         long end() {
-            return start + bytes.bytes();
+            return start + (buffer == null ? bytes.bytes() : buffer.readableBytes());
+        }
+
+        void consume(long count) {
+            start += count;
+            if (buffer == null) {
+                bytes.consume(count);
+            } else {
+                buffer.skipBytes((int) count);
+                bufferAddress += count;
+            }
         }
     }
 
@@ -42,10 +60,7 @@ final class Fragments {
 
     /** Copies the bytes that are not here yet. */
     void add(int type, long start, long payload, int length, Counters counters) {
-        int next = runs.size();
-        while (next > 0 && runs.get(next - 1).start > start) {
-            next--;
-        }
+        int next = firstAfter(start);
         long end = start + length;
         for (long at = start; at < end; next++) {
             at = next == 0 ? at : Math.max(at, runs.get(next - 1).end());
@@ -61,24 +76,61 @@ final class Fragments {
         }
     }
 
+    /** Whether none of these bytes is here. */
+    boolean lacks(long start, int length) {
+        int next = firstAfter(start);
+        return (next == 0 || runs.get(next - 1).end() <= start)
+                && (next == runs.size() || start + length <= runs.get(next).start);
+    }
+
+    /** Takes over a buffer of stream bytes, which lie at {@code payload} and which this {@link #lacks}. */
+    void add(long start, long payload, ByteBuf buffer, Counters counters) {
+        Run run = newRun(start, Frame.DATA, counters);
+        run.buffer = buffer;
+        run.bufferAddress = payload;
+        runs.add(firstAfter(start), run);
+        bytes += buffer.readableBytes();
+    }
+
     /** Drops all before {@code position}, and returns whether the first byte that is left has that position. */
     boolean skipTo(long position) {
         while (!runs.isEmpty() && runs.getFirst().start < position) {
             Run first = runs.getFirst();
             long count = Math.min(position, first.end()) - first.start;
-            first.bytes.consume(count);
-            first.start += count;
+            first.consume(count);
             bytes -= count;
-            if (first.bytes.isEmpty()) {
+            if (first.start == first.end()) {
                 recycle(runs.removeFirst());
             }
         }
         return !runs.isEmpty() && runs.getFirst().start == position;
     }
 
-    /** Returns the first run's bytes, to be read and not consumed. Their tag is the frame type. */
-    ByteQueue first() {
-        return runs.getFirst().bytes;
+    int firstType() {
+        return runs.getFirst().type;
+    }
+
+    long firstAddress() {
+        Run first = runs.getFirst();
+        return first.buffer == null ? first.bytes.headAddress() : first.bufferAddress;
+    }
+
+    /** Returns how many bytes lie at {@link #firstAddress}. */
+    int firstBytes() {
+        Run first = runs.getFirst();
+        return first.buffer == null ? first.bytes.headBytes() : first.buffer.readableBytes();
+    }
+
+    /** Removes those bytes and gives their buffer away, or returns null if they are a copy. */
+    @Nullable
+    ByteBuf pollBuffer() {
+        ByteBuf buffer = runs.getFirst().buffer;
+        if (buffer != null) {
+            bytes -= buffer.readableBytes();
+            runs.getFirst().buffer = null;
+            recycle(runs.removeFirst());
+        }
+        return buffer;
     }
 
     Counters firstCounters() {
@@ -86,14 +138,22 @@ final class Fragments {
     }
 
     void clear() {
-        runs.forEach(run -> run.bytes.clear());
+        runs.forEach(this::recycle);
         runs.clear();
         bytes = 0;
     }
 
+    private int firstAfter(long position) {
+        int next = runs.size();
+        while (next > 0 && runs.get(next - 1).start > position) {
+            next--;
+        }
+        return next;
+    }
+
     @SuppressWarnings("ReferenceEquality")
     private static boolean continues(Run run, long at, int type, Counters counters) {
-        return run.end() == at && run.type == type && run.counters == counters;
+        return run.buffer == null && run.end() == at && run.type == type && run.counters == counters;
     }
 
     private Run newRun(long start, int type, Counters counters) {
@@ -105,6 +165,11 @@ final class Fragments {
     }
 
     private void recycle(Run run) {
+        run.bytes.clear();
+        if (run.buffer != null) {
+            run.buffer.release();
+            run.buffer = null;
+        }
         if (spare.size() < MAX_SPARE_RUNS) {
             spare.push(run);
         }

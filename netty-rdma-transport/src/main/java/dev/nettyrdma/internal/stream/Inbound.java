@@ -121,9 +121,8 @@ public final class Inbound {
         if (type == Frame.OPS) {
             ops.read(payload + repeated, fresh, opHandler);
         } else {
-            StreamAccess direct = from == null ? null : from.direct();
             Counters lane = from != null ? from.counters() : socketCounters();
-            ByteBuf taken = direct != null && repeated == 0 && takesWholeBuffer(fresh) ? direct.takePayload() : null;
+            ByteBuf taken = from != null && repeated == 0 ? takePayload(from, fresh) : null;
             if (taken != null) {
                 append(taken, lane);
             } else {
@@ -136,8 +135,21 @@ public final class Inbound {
         }
     }
 
+    private @Nullable ByteBuf takePayload(StreamLink from, int length) {
+        StreamAccess direct = from.direct();
+        return direct != null && takesWholeBuffer(length) ? direct.takePayload() : null;
+    }
+
     private void hold(int type, long start, long payload, int length, StreamLink from) {
-        early.add(type, start, payload, length, from.counters());
+        // Copies join their neighbours, so they are what keeps the runs few.
+        ByteBuf taken = type == Frame.DATA && early.runs() < MAX_EARLY_RUNS / 4 && early.lacks(start, length)
+                ? takePayload(from, length)
+                : null;
+        if (taken != null) {
+            early.add(start, payload, taken, from.counters());
+        } else {
+            early.add(type, start, payload, length, from.counters());
+        }
         if (early.bytes() > credit() + 2L * OPS_WINDOW_BYTES || early.runs() > MAX_EARLY_RUNS) {
             early.clear();
             from.onOverflow();
@@ -146,12 +158,15 @@ public final class Inbound {
 
     private void takeEarly(OpReader.Handler opHandler) throws ProtocolException {
         while (early.skipTo(position)) {
-            ByteQueue next = early.first();
-            int length = next.headBytes();
-            if (next.headTag() == Frame.OPS) {
-                ops.read(next.headAddress(), length, opHandler);
+            int length = early.firstBytes();
+            Counters lane = early.firstCounters();
+            ByteBuf taken = takesWholeBuffer(length) ? early.pollBuffer() : null;
+            if (taken != null) {
+                append(taken, lane);
+            } else if (early.firstType() == Frame.OPS) {
+                ops.read(early.firstAddress(), length, opHandler);
             } else {
-                append(next.headAddress(), length, early.firstCounters());
+                append(early.firstAddress(), length, lane);
             }
             position += length;
             // The frame may have asked for one, which could not cover it then.

@@ -119,8 +119,7 @@ public final class Sender {
 
     private void joinKept() {
         while (keptAhead.runs() > 0 && keptAhead.skipTo(acked + kept.bytes())) {
-            ByteQueue next = keptAhead.first();
-            kept.append(next.headTag(), next.headAddress(), next.headBytes());
+            kept.append(keptAhead.firstType(), keptAhead.firstAddress(), keptAhead.firstBytes());
         }
     }
 
