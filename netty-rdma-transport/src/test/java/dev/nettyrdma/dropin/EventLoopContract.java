@@ -15,6 +15,7 @@ import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
+import dev.nettyrdma.testing.Pause;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.bootstrap.Bootstrap;
@@ -283,7 +284,7 @@ abstract class EventLoopContract extends LaneCase {
         Recorder server = new Recorder();
         Rig.Pair pair = pair(client, server);
         Await.result(server.active);
-        CompletableFuture<Void> resume = block(pair.server().eventLoop());
+        Pause pause = new Pause(pair.server().eventLoop());
 
         // From a task, so that Netty gives the handler only one chance to prepare.
         pair.client().eventLoop().execute(() -> {
@@ -291,7 +292,7 @@ abstract class EventLoopContract extends LaneCase {
             rig.clientGroup.shutdownGracefully(0, 0, TimeUnit.SECONDS);
         });
         Thread.sleep(50);
-        resume.complete(null);
+        pause.close();
 
         Await.result(rig.clientGroup.terminationFuture());
         assertThat(client.inactive).isDone();

@@ -10,6 +10,7 @@ import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.internal.lane.tcp.Preamble;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.OrdinaryServer;
+import dev.nettyrdma.testing.Pause;
 import dev.nettyrdma.testing.Rig;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -20,7 +21,6 @@ import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.net.Socket;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Test;
@@ -189,10 +189,10 @@ class HelloTest {
             Recorder server = new Recorder();
             Channel listener = rig.listen(child -> child.pipeline().addLast(server));
             // The listener first looks when the first byte is there, unless that byte is meant to be late.
-            CompletableFuture<Void> resume = LaneCase.block(listener.eventLoop());
+            Pause pause = new Pause(listener.eventLoop());
             try (Relay relay = new Relay(listener.localAddress(), index -> {
                 if (index == 1 || serverSettings.contains("acceptPlain=false")) {
-                    resume.complete(null);
+                    pause.close();
                 }
                 pace.beforeByte(index);
             })) {

@@ -10,11 +10,9 @@ import dev.nettyrdma.testing.Rig;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandler;
-import io.netty.channel.EventLoop;
 import java.net.SocketAddress;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.AutoClose;
 
 /** A test that runs on the lane that its subclass names, with a rig that allows no other. */
@@ -58,17 +56,5 @@ abstract class LaneCase {
         recorder.awaitText("ping");
         assertThat(recorder.channel().lane()).isEqualTo(lane);
         return recorder.channel();
-    }
-
-    /** Keeps a loop in user code until the returned future is completed. */
-    static CompletableFuture<Void> block(EventLoop loop) throws InterruptedException {
-        CompletableFuture<Void> blocked = new CompletableFuture<>();
-        CompletableFuture<Void> resume = new CompletableFuture<Void>().orTimeout(Await.LIMIT_SECONDS, TimeUnit.SECONDS);
-        loop.execute(() -> {
-            blocked.complete(null);
-            resume.join();
-        });
-        Await.result(blocked);
-        return resume;
     }
 }

@@ -7,6 +7,7 @@ import dev.nettyrdma.Lane;
 import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
+import dev.nettyrdma.testing.Pause;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.buffer.ByteBuf;
@@ -240,7 +241,7 @@ abstract class SmallWriteContract extends LaneCase {
         Checker server = new Checker(TRAFFIC);
         Rig.Pair pair = pair(new Recorder(), server);
         RdmaSocketChannel client = pair.client();
-        CompletableFuture<Void> resume = itsLoopIsStuck ? block(pair.server().eventLoop()) : new CompletableFuture<>();
+        Pause pause = itsLoopIsStuck ? new Pause(pair.server().eventLoop()) : null;
 
         long written = onLoop(client, () -> {
             long offset = 0;
@@ -252,7 +253,9 @@ abstract class SmallWriteContract extends LaneCase {
 
         // The kernel doubles SO_RCVBUF. The lanes have a send buffer of 256 KiB, and then comes the high water mark.
         assertThat(written).isLessThan(lane == Lane.PLAIN ? 2 * MIB + 256 * KIB : MIB + (256 + 64) * KIB);
-        resume.complete(null);
+        if (pause != null) {
+            pause.close();
+        }
         pair.server().config().setAutoRead(true);
         server.awaitBytes(written);
     }

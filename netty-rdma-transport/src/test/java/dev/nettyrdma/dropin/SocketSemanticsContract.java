@@ -9,6 +9,7 @@ import dev.nettyrdma.RdmaSocketChannel;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
+import dev.nettyrdma.testing.Pause;
 import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.Traffic;
 import io.netty.buffer.ByteBuf;
@@ -149,11 +150,11 @@ abstract class SocketSemanticsContract extends LaneCase {
         Recorder server = new Recorder();
         Rig.Pair pair = pair(new Recorder(), server);
         Await.result(server.active);
-        CompletableFuture<Void> resume = block(pair.server().eventLoop());
+        Pause pause = new Pause(pair.server().eventLoop());
 
         pair.client().config().setSoLinger(0);
         Await.result(pair.client().close());
-        resume.complete(null);
+        pause.close();
 
         Await.result(server.inactive);
         assertThat(server.failures).singleElement().isInstanceOf(IOException.class);
@@ -163,7 +164,7 @@ abstract class SocketSemanticsContract extends LaneCase {
     @Test
     void soLingerBoundsTheWaitForAPeerThatIsStuck() throws Exception {
         Rig.Pair pair = pair(new Recorder(), new Checker(new Traffic(5)));
-        CompletableFuture<Void> resume = block(pair.server().eventLoop());
+        Pause pause = new Pause(pair.server().eventLoop());
 
         pair.client().config().setSoLinger(1);
         ChannelFuture tooMuch =
@@ -173,7 +174,7 @@ abstract class SocketSemanticsContract extends LaneCase {
         assertThat(closed.await(100)).isFalse();
         assertThat(closed.await(Await.LIMIT_SECONDS / 2, TimeUnit.SECONDS)).isTrue();
         assertThat(Await.failure(tooMuch)).isInstanceOf(ClosedChannelException.class);
-        resume.complete(null);
+        pause.close();
     }
 
     /** Netty has this case too, but ships it disabled, and it throws on any transport. */

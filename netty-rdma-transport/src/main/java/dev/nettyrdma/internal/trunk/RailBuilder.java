@@ -8,14 +8,12 @@ import dev.nettyrdma.internal.link.LaneProvider;
 import dev.nettyrdma.internal.link.LinkSite;
 import dev.nettyrdma.internal.link.RailSettings;
 import dev.nettyrdma.internal.link.Siblings;
-import dev.nettyrdma.internal.loop.Loop;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counter;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
-import java.net.InetAddress;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -65,10 +63,6 @@ final class RailBuilder {
             this.replaced = replaced;
         }
     }
-
-    private record Site(
-            Loop loop, Settings settings, InetAddress localAddress, InetAddress remoteAddress, Siblings siblings)
-            implements LinkSite {}
 
     private final Trunk trunk;
     private final Rails rails;
@@ -196,7 +190,7 @@ final class RailBuilder {
         return rails.all().length < Rails.MAX_RAILS - 1 && provider.hasSparePath(site(null));
     }
 
-    private Site site(@Nullable Rail replaced) {
+    private LinkSite site(@Nullable Rail replaced) {
         List<String> ports = Arrays.stream(rails.all())
                 .filter(rail ->
                         rail != replaced && rail.state() != Rail.State.FAILED && rail.state() != Rail.State.DRAINING)
@@ -204,7 +198,7 @@ final class RailBuilder {
                 .toList();
         boolean lostLately = trunk.loop().nanoTime() - lossKnownUntilNs < 0;
         Siblings siblings = new Siblings(ports, queuePairs, replaced == null ? null : replaced.link.port(), lostLately);
-        return new Site(trunk.loop(), trunk.settings(), trunk.localAddress(), trunk.remoteAddress(), siblings);
+        return new FixedSite(trunk.loop(), trunk.settings(), trunk.localAddress(), trunk.remoteAddress(), siblings);
     }
 
     private void prepare(Attempt next, byte @Nullable [] offer) {

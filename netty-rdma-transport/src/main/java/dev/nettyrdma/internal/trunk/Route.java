@@ -259,7 +259,8 @@ public final class Route implements LinkSite {
                 dropCandidate(null);
                 steps = trunks.prepare(
                         key,
-                        () -> provider.prepare(new Site(loop(), settings, localAddress(), remoteAddress()), offer));
+                        () -> provider.prepare(
+                                new FixedSite(loop(), settings, localAddress(), remoteAddress(), null), offer));
                 preparation = steps;
                 preparedGeneration = linkGeneration;
                 steps.join(onPrepared);
@@ -278,10 +279,6 @@ public final class Route implements LinkSite {
             throw new LaneException(LaneException.Reason.SETUP, "could not be set up: " + e, e);
         }
     }
-
-    /** It stays true if the connection leaves its loop while the link is being prepared. */
-    private record Site(Loop loop, Settings settings, InetAddress localAddress, InetAddress remoteAddress)
-            implements LinkSite {}
 
     private void reportPrepared() {
         report(new Prepared(preparedGeneration));
