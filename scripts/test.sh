@@ -13,7 +13,7 @@ prepare_host() { install_packages "${HOST_PACKAGES[@]}"; }
 test_host() { maven_test -DskipSimTests; }
 
 prepare_sim() { install_packages "${SIM_PACKAGES[@]}"; }
-test_sim() { make -s -j"$(nproc)" -C native/simnic all check && maven_test -DskipHostTests --projects examples --also-make; }
+test_sim() { make -s -j"$(nproc)" -C native/simnic all check && maven_test -DskipHostTests; }
 
 prepare_apps() { prepare_host; }
 test_apps() {

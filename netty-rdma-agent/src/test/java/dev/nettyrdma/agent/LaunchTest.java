@@ -13,6 +13,7 @@ import java.util.jar.JarFile;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -182,6 +183,26 @@ class LaunchTest {
                         .isPositive();
             });
             assertThat(new Program(new ProcessBuilder(top)).finish(1).output()).contains("another network namespace");
+            stop(program);
+        }
+    }
+
+    @Test
+    @Tag("sim")
+    void topShowsEachRail() throws Exception {
+        try (Sandbox sandbox = new Sandbox("nio,lanes=rc,rails=mlx5_0,mlx5_1,railThreshold=0")) {
+            Program program = sandbox.start(oldest, "-1").await("connection to 127.0.0.1:9000 is on RC");
+            List<String> top =
+                    List.of(Program.JAVA, "-jar", Program.AGENT_JAR, "top", "" + program.process.pid(), "-d", "0.2");
+
+            // Each end has one rail on each adapter, once the second is built.
+            sandbox.start(Stream.concat(top.stream(), Stream.of("-n", "0")).toList())
+                    .await("mlx5_0:1, mlx5_1:1")
+                    .close();
+            assertThat(sandbox.start(top).finish().output())
+                    .containsPattern("ADAPTER +LANE .* ACTIVE RAILS +LATE RAILS")
+                    .containsPattern("mlx5_0 +RC +[\\d.]+ +[\\d.]+ +2 +0")
+                    .containsPattern("mlx5_1 +RC +[\\d.]+ +[\\d.]+ +2 +0");
             stop(program);
         }
     }
