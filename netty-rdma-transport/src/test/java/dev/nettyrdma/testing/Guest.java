@@ -34,10 +34,11 @@ public final class Guest implements BeforeAllCallback, AfterEachCallback {
         return output;
     }
 
-    /** Returns a line for each object of a process; those of the kernel itself have no pid. */
+    /** Returns a line for each object of a process; those of the kernel have its name in brackets. */
     public static List<String> resources() throws IOException, InterruptedException {
         String all = run("printf 'resource show %s\\n' ctx pd cq srq qp mr | rdma -b -");
-        return all.lines().filter(line -> line.contains(" pid ")).toList();
+        // Not by pid, which an object loses when the thread that made it ends.
+        return all.lines().filter(line -> !line.contains("comm [")).toList();
     }
 
     public static void requireGuest() {
