@@ -106,8 +106,16 @@ class EchoAndBwTest {
     @Tag("guest")
     @Timeout(600)
     @Tag("full")
-    void demoRunsOverRcInTheGuest() {
-        assertThat(succeed("demo --soft-roce -d=100ms")).containsPattern("rdma +RC +[\\d.]+ us");
+    void demoRunsOverRcInTheGuest() throws Exception {
+        try {
+            assertThat(succeed("demo --soft-roce -d=100ms"))
+                    .containsPattern("rdma +RC +[\\d.]+ us")
+                    .containsPattern(" 0.0 MB/s +[1-9][\\d.]+ MB/s")
+                    .containsSubsequence("cable 0 is cut", "cable 0 is mended", "arrived, in order, on lane RC");
+        } finally {
+            // Later tests share this guest.
+            new ProcessBuilder("cable", "remove").inheritIO().start().waitFor();
+        }
     }
 
     private static void assertQuietStop(Outcome outcome) {

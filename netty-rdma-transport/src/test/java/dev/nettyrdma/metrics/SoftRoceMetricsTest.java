@@ -2,14 +2,18 @@ package dev.nettyrdma.metrics;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.nettyrdma.Lane;
 import dev.nettyrdma.Rdma;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
+import dev.nettyrdma.internal.runtime.RdmaRuntime;
 import dev.nettyrdma.testing.Await;
 import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.Echo;
 import dev.nettyrdma.testing.Guest;
+import dev.nettyrdma.testing.LinkRig;
+import dev.nettyrdma.testing.Pause;
 import dev.nettyrdma.testing.Rig;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
@@ -17,23 +21,29 @@ import org.junit.jupiter.api.Test;
 @Tag("full")
 class SoftRoceMetricsTest {
     @Test
-    void thePortsCountRetransmissionsAndAReceiverThatIsNotReady() throws Exception {
+    void thePortsCountRetransmissionsAndReceiverNotReadyOnlyWithoutFrameCredit() throws Exception {
         Guest.run("tc qdisc add dev veth0 root netem");
-        try (Rig rig = new Rig(List.of("lanes=rc", "device=rxe1", "window=1MiB"), List.of("lanes=rc", "device=rxe0"))) {
+        try (Rig rig = new Rig(List.of("lanes=rc", "device=rxe1", "window=8MiB"), List.of("lanes=rc", "device=rxe0"))) {
             Checker checker = new Checker(Readings.TRAFFIC);
             Rig.Pair pair = rig.pair(new Echo(), checker);
             try (Readings readings = new Readings()) {
-                CompletableFuture<Void> resume = new CompletableFuture<>();
-                pair.server().eventLoop().execute(resume::join);
-                try {
+                try (Pause _ = new Pause(pair.server().eventLoop())) {
                     // More frames than a new loop has posted receives for.
                     pair.client()
-                            .writeAndFlush(Readings.TRAFFIC.buffer(pair.client().alloc(), 0, 1 << 20));
-                    Await.until("RNR is counted", () -> readings.of("port.events", "kind", "rnr") > 0);
-                } finally {
-                    resume.complete(null);
+                            .writeAndFlush(Readings.TRAFFIC.buffer(pair.client().alloc(), 0, 6 << 20));
+                    Await.until("the sender waits", () -> readings.of("stalls", "cause", "frame_credit") > 0);
                 }
-                checker.awaitBytes(1 << 20);
+                checker.awaitBytes(6 << 20);
+                assertThat(readings.of("port.events", "kind", "rnr")).isZero();
+
+                try (LinkRig links = new LinkRig(RdmaRuntime.get().nicLane(Lane.RC))) {
+                    links.frameCredit = false;
+                    links.loopSettings.parse(NicSettings.RECEIVE_POOL_SIZE, "256k");
+                    LinkRig.Pair overrun = links.connect();
+                    links.pause(overrun.server().loop());
+                    overrun.client().send(1 << 20);
+                    links.await(() -> readings.of("port.events", "kind", "rnr") > 0);
+                }
 
                 double before = readings.of("port.events", "kind", "retransmit");
                 Guest.run("tc qdisc change dev veth0 root netem loss 5%");

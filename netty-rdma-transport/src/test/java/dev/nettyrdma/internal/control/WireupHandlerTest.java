@@ -30,7 +30,7 @@ class WireupHandlerTest {
 
         channel.writeInbound(new Control.Welcome(1, false, SERVER_LANES));
 
-        assertThat(events).containsExactly(new HandshakeDone(2, SERVER_LANES, false, false, null));
+        assertThat(events).containsExactly(new HandshakeDone(1, SERVER_LANES, false, false, null));
         assertThat(channel.pipeline().get(WireupHandler.class)).isNull();
     }
 
@@ -53,7 +53,7 @@ class WireupHandlerTest {
         channel.writeInbound(new Control.Hello(1, 1, HOST, CLIENT_LANES, LOOP));
 
         assertThat(channel.<Control>readOutbound()).isEqualTo(new Control.Welcome(1, true, SERVER_LANES));
-        assertThat(events).containsExactly(new HandshakeDone(2, CLIENT_LANES, true, true, null));
+        assertThat(events).containsExactly(new HandshakeDone(1, CLIENT_LANES, true, true, null));
     }
 
     @Test
@@ -61,7 +61,7 @@ class WireupHandlerTest {
         channel(WireupHandler.server(HOST, SERVER_LANES, () -> false))
                 .writeInbound(new Control.Hello(1, 1, new UUID(1, 3), CLIENT_LANES, null));
 
-        assertThat(events).containsExactly(new HandshakeDone(2, CLIENT_LANES, false, false, null));
+        assertThat(events).containsExactly(new HandshakeDone(1, CLIENT_LANES, false, false, null));
     }
 
     @Test

@@ -12,8 +12,8 @@ class NicSizesTest {
 
     @Test
     void shrinksWithTheBudgetAsDocumented() {
-        assertEquals(new NicSizes(32 << 10, 16, 128, 128, 16383), fit(1L << 40));
-        assertEquals(new NicSizes(32 << 10, 16, 128, 128, 4095), fit(64 << 20));
+        assertEquals(new NicSizes(32 << 10, 16, 128, 512, 16383), fit(1L << 40));
+        assertEquals(new NicSizes(32 << 10, 16, 128, 256, 4095), fit(64 << 20));
         assertEquals(new NicSizes(8 << 10, 8, 128, 128, 511), fit(8 << 20));
         assertEquals(new NicSizes(8 << 10, 8, 8, 8, 511), fit(0));
     }
