@@ -31,7 +31,7 @@ public final class BenchCommand implements Callable<Integer> {
             "-XX:MaxDirectMemorySize=4g",
             "-Dio.netty.leakDetection.level=disabled");
 
-    private static final List<Scenario> IN_GUEST = List.of(
+    static final List<Scenario> IN_GUEST = List.of(
             Scenario.SOFT_ROCE, Scenario.SOFT_ROCE_CONNECT, Scenario.SOFT_ROCE_RAILS, Scenario.SOFT_ROCE_FAILOVER);
 
     @Spec

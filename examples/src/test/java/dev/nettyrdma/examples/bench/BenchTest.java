@@ -97,8 +97,10 @@ class BenchTest {
                 }
             }
         }
-        for (Scenario scenario : EnumSet.complementOf(
-                EnumSet.of(Scenario.SIM, Scenario.REGISTERED, Scenario.SOFT_ROCE, Scenario.SOFT_ROCE_CONNECT))) {
+        Set<Scenario> onThisHost = EnumSet.complementOf(
+                EnumSet.of(Scenario.SIM, Scenario.REGISTERED, Scenario.RAILS, Scenario.FAILOVER, Scenario.STOPPED));
+        onThisHost.removeAll(BenchCommand.IN_GUEST);
+        for (Scenario scenario : onThisHost) {
             assertThat(measured).contains(scenario.toString());
             assertThat(out.resolve("results.md")).content().contains("### " + scenario.title());
         }
@@ -108,5 +110,33 @@ class BenchTest {
                     .parse(out.resolve(plot).toFile());
             assertThat(svg.getElementsByTagName("polyline").getLength()).isEqualTo(2);
         }
+    }
+
+    @Test
+    @Timeout(240)
+    @Tag("sim")
+    @Tag("full")
+    void theScenariosOfRailsRunAndAreReported(@TempDir Path out) {
+        // The bench looks for the simulated NIC from the project's root.
+        System.setProperty("examples.simnic", System.getenv("LD_LIBRARY_PATH"));
+        try {
+            Outcome outcome = Outcome.of(
+                    "bench",
+                    "--only=rails,failover,stopped",
+                    "--peers=sim-rc",
+                    "--rounds=1",
+                    "--duration=200ms",
+                    "--jvm-flag=-XX:TieredStopAtLevel=1",
+                    "--out=" + out);
+            assertThat(outcome.exitCode()).as("%s", outcome).isZero();
+        } finally {
+            System.clearProperty("examples.simnic");
+        }
+        assertThat(out.resolve("results.md"))
+                .content()
+                .contains(
+                        RailTrials.WITH_RAILS.name(),
+                        RailTrials.GAP_WITH_SOCKET.name(),
+                        RailTrials.BESIDE_STOPPED.name());
     }
 }
