@@ -8,6 +8,7 @@ import dev.nettyrdma.internal.link.LinkOwner;
 import dev.nettyrdma.internal.link.LinkSite;
 import dev.nettyrdma.internal.link.Siblings;
 import dev.nettyrdma.internal.loop.Loop;
+import io.netty.buffer.UnpooledByteBufAllocator;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -21,6 +22,7 @@ final class FakeFabric {
     final World world;
     final Function<Loop, FakeLoop> loops;
     final List<FakeLink> links = new ArrayList<>();
+    final UnpooledByteBufAllocator receiveSlots = new UnpooledByteBufAllocator(true);
     boolean faulty;
     int corruptOneIn;
     int faults;

@@ -7,6 +7,7 @@ import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.link.Link;
 import dev.nettyrdma.internal.link.LinkOwner;
+import dev.nettyrdma.internal.memory.Buffers;
 import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.memory.Registrar;
@@ -51,6 +52,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     private final List<Transfer> transfers = new ArrayList<>();
     private FakeLink peer;
     private long stalledUntilNs;
+    private ByteBuf lendable;
     private boolean connecting;
     private boolean refused;
     private boolean broken;
@@ -141,8 +143,11 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
         if (fabric.corruptOneIn > 0 && world.oneIn(fabric.corruptOneIn)) {
             Corruption.apply(world, arriving, 0, arriving.length);
         }
-        Mem.copy(arriving, 0, IN, arriving.length);
-        peer.call(() -> peer.owner.onFrame(IN, arriving.length));
+        ByteBuf slot = fabric.receiveSlots.directBuffer(arriving.length).writeBytes(arriving);
+        peer.lendable = slot;
+        peer.call(() -> peer.owner.onFrame(Buffers.address(slot), arriving.length));
+        peer.lendable = null;
+        slot.release();
     }
 
     private void finish(Transfer transfer) {
@@ -351,7 +356,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
 
     @Override
     public ByteBuf takePayload() {
-        return null;
+        return lendable == null || world.oneIn(8) ? null : lendable.retain().skipBytes(Frame.HEADER_BYTES);
     }
 
     @Override

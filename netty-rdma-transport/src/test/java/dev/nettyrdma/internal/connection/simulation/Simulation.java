@@ -226,6 +226,9 @@ final class Simulation {
             fake.loop.close();
         }
         assertThat(budget.usedBytes()).as("the buffer budget").isZero();
+        assertThat(fabric.receiveSlots.metric().usedDirectMemory())
+                .as("lent receive buffers")
+                .isZero();
         registered.close();
         assertThat(fabric.close()).as("registrations").isZero();
     }
