@@ -23,17 +23,19 @@ class SoftRoceMetricsTest {
     @Test
     void thePortsCountRetransmissionsAndReceiverNotReadyOnlyWithoutFrameCredit() throws Exception {
         Guest.run("tc qdisc add dev veth0 root netem");
-        try (Rig rig = new Rig(List.of("lanes=rc", "device=rxe1", "window=8MiB"), List.of("lanes=rc", "device=rxe0"))) {
+        try (Rig rig = new Rig(
+                List.of("lanes=rc", "device=rxe1", "window=1MiB", "receivePoolSize=512k"),
+                List.of("lanes=rc", "device=rxe0"))) {
             Checker checker = new Checker(Readings.TRAFFIC);
             Rig.Pair pair = rig.pair(new Echo(), checker);
             try (Readings readings = new Readings()) {
                 try (Pause _ = new Pause(pair.server().eventLoop())) {
-                    // More frames than a new loop has posted receives for.
+                    // More frames than the loop has posted receives for.
                     pair.client()
-                            .writeAndFlush(Readings.TRAFFIC.buffer(pair.client().alloc(), 0, 6 << 20));
+                            .writeAndFlush(Readings.TRAFFIC.buffer(pair.client().alloc(), 0, 1 << 20));
                     Await.until("the sender waits", () -> readings.of("stalls", "cause", "frame_credit") > 0);
                 }
-                checker.awaitBytes(6 << 20);
+                checker.awaitBytes(1 << 20);
                 assertThat(readings.of("port.events", "kind", "rnr")).isZero();
 
                 try (LinkRig links = new LinkRig(RdmaRuntime.get().nicLane(Lane.RC))) {
