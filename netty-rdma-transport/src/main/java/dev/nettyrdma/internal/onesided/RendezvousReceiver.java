@@ -97,7 +97,7 @@ final class RendezvousReceiver {
                 ? spare
                 : context.loop()
                         .local(RendezvousPool.class, RendezvousPool::new)
-                        .allocate(direct.knownMemory(), wantedBytes);
+                        .allocate(direct, wantedBytes);
         long local = Buffers.address(buffer);
         spare = direct.prepare(local) ? null : buffer;
         if (spare != null) {
