@@ -196,7 +196,7 @@ public final class PathChoice {
             refusals.add(
                     Reason.PORT_DOWN,
                     name + " has no GID in this network namespace; give its network interface an IP address here");
-        } else if (NicSettings.partitionIndex(settings, port) < 0) {
+        } else if (!device.limits().isEfa() && NicSettings.partitionIndex(settings, port) < 0) {
             refusals.add(
                     Reason.SETUP,
                     name + " is not in the partition " + settings.print(NicSettings.PKEY) + change(NicSettings.PKEY)

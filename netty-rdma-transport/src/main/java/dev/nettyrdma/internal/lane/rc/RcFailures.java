@@ -18,8 +18,9 @@ import dev.nettyrdma.internal.verbs.WorkCompletion;
 final class RcFailures {
     private static final String CHECK_PATH =
             "; check that the peer is alive, the link is up, the path carries the ports' MTU (or set "
-                    + NicSettings.MTU.property() + ") and, on"
-                    + " RoCEv2, UDP port 4791 is open; or choose another path with " + NicSettings.DEVICE.property()
+                    + NicSettings.MTU.property() + "), UDP port 4791 is open on RoCEv2, and both ends have the same "
+                    + NicSettings.PKEY.property() + " on InfiniBand; or choose another path with "
+                    + NicSettings.DEVICE.property()
                     + " and "
                     + NicSettings.GID_INDEX.property();
 

@@ -98,7 +98,17 @@ class FabricTest {
             Pair pair = echo(rig, lane);
             if (clientKey.equals("0x13")) {
                 assertThat(pair.client().laneRefusals().get(Lane.RC)).contains("netty.rdma.pkey", "0x8012");
+            } else if (lane == Lane.TCP) {
+                assertThat(pair.client().laneRefusals().get(Lane.RC)).contains("the same netty.rdma.pkey");
             }
+        }
+    }
+
+    @Test
+    void aPartitionKeyDoesNotConcernSrd() throws Exception {
+        Vendor.EFA_NEW.add("nic0");
+        try (Rig rig = new Rig("lanes=srd,tcp", "pkey=0x8001")) {
+            echo(rig, Lane.SRD);
         }
     }
 
