@@ -41,7 +41,10 @@ final class CheckClient implements Callable<Integer> {
             description = "The server (default: ${DEFAULT-VALUE}).")
     InetSocketAddress address;
 
-    @Option(names = "--device", paramLabel = "NAME", description = "Try only this adapter.")
+    @Option(
+            names = "--device",
+            paramLabel = "NAME",
+            description = "Try only this adapter, or one port of it, as in mlx5_0:1.")
     String device = "";
 
     @Option(names = "--duration", paramLabel = "TIME", description = "Of each measurement (default: 1s).")
@@ -55,11 +58,7 @@ final class CheckClient implements Callable<Integer> {
         PrintWriter out = command.commandLine().getOut();
         InetSocketAddress server = Addresses.resolve(address);
         Host host = new Host();
-        List<Host.Port> ports = Host.ports(host.report, device);
-        if (ports.isEmpty() && !device.isEmpty()) {
-            throw new IOException(
-                    "no adapter named '" + device + "' has an active port; these do: " + Host.ports(host.report, ""));
-        }
+        List<Host.Port> ports = host.ports(device);
         CheckServer.Reply reply;
         Speed tcp;
         try (Node node = new Node(Transport.EPOLL, List.of(), 1);

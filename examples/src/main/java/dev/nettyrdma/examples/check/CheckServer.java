@@ -36,9 +36,9 @@ final class CheckServer implements Callable<Integer> {
 
     /**
      * @param port the server's port for this connection's lane
-     * @param perftestGid the GID index at which to run perftest until the connection closes
+     * @param perftest where to run perftest until the connection closes
      */
-    record Request(Host.@Nullable Port port, @Nullable Integer perftestGid) {}
+    record Request(Host.@Nullable Port port, Perftest.@Nullable Route perftest) {}
 
     /** {@code perftestPort} is 0 unless perftest was started. */
     record Reply(JsonNode report, List<Host.Port> ports, Map<String, Long> events, int perftestPort) {}
@@ -54,13 +54,13 @@ final class CheckServer implements Callable<Integer> {
             description = "Where to listen (default: ${DEFAULT-VALUE}). 0.0.0.0 serves other machines.")
     InetSocketAddress address;
 
-    @Option(names = "--device", paramLabel = "NAME", description = "Offer only this adapter.")
+    @Option(names = "--device", paramLabel = "NAME", description = "Offer only this adapter, or one port of it.")
     String device = "";
 
     @Override
     public Integer call() throws IOException, InterruptedException {
         Host host = new Host();
-        List<Host.Port> ports = Host.ports(host.report, device);
+        List<Host.Port> ports = host.ports(device);
         PrintWriter out = command.commandLine().getOut();
         try (Node node = new Node(Transport.RDMA, List.of(Lane.TCP, Lane.RC, Lane.SRD), 1)) {
             Channel listener = node.listen(
@@ -90,8 +90,9 @@ final class CheckServer implements Callable<Integer> {
                     throw new IOException("it asked for " + request.port + ", which is not on offer");
                 }
                 ctx.channel().config().setOption(RdmaChannelOption.DEVICE, request.port.toString());
-                if (request.perftestGid != null) {
-                    perftestPort = Perftest.serve(ctx.channel(), request.port, request.perftestGid);
+                ctx.channel().config().setOption(RdmaChannelOption.RAILS, "1");
+                if (request.perftest != null) {
+                    perftestPort = Perftest.serve(ctx.channel(), host, request.port, request.perftest);
                 }
             }
             Reply reply = new Reply(

@@ -8,6 +8,7 @@ import dev.nettyrdma.metrics.RdmaMetrics;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.MeterRegistry;
 import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -34,13 +35,43 @@ final class Host {
         new RdmaMetrics().bindTo(meters);
     }
 
-    /** Returns the active ports in a report, or if {@code device} is not empty, those of that device. */
-    static List<Port> ports(JsonNode report, String device) {
+    /** Returns the active ports that {@code option} or else the setting {@code device} names; all if neither is given. */
+    List<Port> ports(String option) throws IOException {
+        List<Port> all = activePorts();
+        boolean fromSetting =
+                option.isEmpty() && !settingOf("device").path("source").asText().equals("default");
+        String wanted = fromSetting ? setting("device") : option.strip();
+        if (wanted.isEmpty() || wanted.equalsIgnoreCase("auto")) {
+            return all;
+        }
+        List<Port> named = all.stream()
+                .filter(port -> wanted.equalsIgnoreCase(port.device) || wanted.equalsIgnoreCase(port.toString()))
+                .toList();
+        if (named.isEmpty()) {
+            throw new IOException((fromSetting ? "netty.rdma.device" : "--device") + " is '" + wanted
+                    + "', which has no active port; the active ports are " + all);
+        }
+        return named;
+    }
+
+    String setting(String name) {
+        return settingOf(name).path("value").asText();
+    }
+
+    private JsonNode settingOf(String name) {
+        return report.path("settings")
+                .valueStream()
+                .filter(setting -> setting.path("name").asText().equals(name))
+                .findFirst()
+                .orElseThrow();
+    }
+
+    private List<Port> activePorts() {
         List<Port> ports = new ArrayList<>();
         for (JsonNode each : report.path("devices")) {
             String name = each.path("name").asText();
             for (JsonNode port : each.path("ports")) {
-                if (port.path("state").asText().startsWith("active") && (device.isEmpty() || device.equals(name))) {
+                if (port.path("state").asText().startsWith("active")) {
                     ports.add(new Port(name, port.path("port").asInt()));
                 }
             }

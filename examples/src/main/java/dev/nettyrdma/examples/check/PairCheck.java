@@ -12,8 +12,10 @@ import io.netty.channel.ChannelFuture;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** Tries one of the client's ports with one of the server's. */
@@ -38,6 +40,7 @@ final class PairCheck {
      * @param problem null if the pair works as it is set up
      * @param speed null if the pair carried no data
      * @param events what both ends' drivers counted under load
+     * @param remarks what is amiss although the pair works
      */
     record Result(
             Host.Port client,
@@ -46,7 +49,8 @@ final class PairCheck {
             Map<String, String> details,
             @Nullable Speed speed,
             @Nullable Double perftestGigabitsPerSecond,
-            Map<String, Long> events) {}
+            Map<String, Long> events,
+            List<String> remarks) {}
 
     private final Node node;
     private final Host host;
@@ -54,6 +58,7 @@ final class PairCheck {
     private final Host.Port client;
     private final Host.Port server;
     private final Lane lane;
+    private final List<String> remarks = new ArrayList<>();
 
     PairCheck(Node node, Host host, InetSocketAddress address, Host.Port client, Host.Port server) {
         this.node = node;
@@ -65,11 +70,20 @@ final class PairCheck {
     }
 
     Result run(Duration duration) throws InterruptedException {
+        return run(duration, null);
+    }
+
+    /** A refusal counts only if it is repeated, or one that passes by itself would be taken for a small MTU. */
+    private Result run(Duration duration, @Nullable String earlierRefusal) throws InterruptedException {
         try (Conversation conversation = connect(null)) {
             RdmaSocketChannel channel = (RdmaSocketChannel) conversation.channel;
             ChannelFuture moved = channel.switchLane(lane).await();
             if (!moved.isSuccess()) {
-                return failed(diagnose(Errors.describe(moved.cause())));
+                String refusal = Errors.describe(moved.cause());
+                return earlierRefusal == null ? run(duration, refusal) : failed(diagnose(earlierRefusal));
+            }
+            if (earlierRefusal != null) {
+                remarks.add("it worked only at the second try. The first: " + earlierRefusal);
             }
             Map<String, String> details = channel.laneDetails();
             Map<String, Long> before = events();
@@ -86,14 +100,21 @@ final class PairCheck {
             Map<String, Long> events = events();
             before.forEach((kind, count) -> events.merge(kind, -count, Long::sum));
             return new Result(
-                    client, server, null, details, speed, perftest(details, conversation.reply.report()), events);
+                    client,
+                    server,
+                    null,
+                    details,
+                    speed,
+                    perftest(details, conversation.reply.report()),
+                    events,
+                    remarks);
         } catch (IOException e) {
             return failed(Errors.describe(e));
         }
     }
 
     private Result failed(String problem) {
-        return new Result(client, server, problem, Map.of(), null, null, Map.of());
+        return new Result(client, server, problem, Map.of(), null, null, Map.of(), List.of());
     }
 
     /** The transport cannot tell a path that loses all packets from one that loses large ones. Smaller packets can. */
@@ -131,6 +152,7 @@ final class PairCheck {
                 .option(RdmaChannelOption.BYPASS_PROXY, true)
                 .option(RdmaChannelOption.SHARE_LINKS, false)
                 .option(RdmaChannelOption.DEVICE, client.toString())
+                .option(RdmaChannelOption.RAILS, "1")
                 .option(RdmaChannelOption.MTU, mtu);
         return new Conversation(node, bootstrap, address, new Request(server, null));
     }
@@ -159,10 +181,19 @@ final class PairCheck {
                 .mapToInt(gid -> gid.path("index").asInt())
                 .findFirst()
                 .orElse(0);
-        try (Conversation conversation = ask(new Request(server, serverGid))) {
+        int mtu = Integer.parseInt(Objects.requireNonNull(details.get("mtu")));
+        try (Conversation conversation = ask(new Request(server, new Perftest.Route(serverGid, mtu)))) {
             int tcpPort = conversation.reply.perftestPort();
+            if (tcpPort == 0) {
+                return null;
+            }
             int gid = Integer.parseInt(details.getOrDefault("gidIndex", "0"));
-            return tcpPort == 0 ? null : Perftest.measure(address.getAddress(), tcpPort, client, gid);
+            Double rate = Perftest.measure(address.getAddress(), tcpPort, host, client, new Perftest.Route(gid, mtu));
+            if (rate == null) {
+                remarks.add("ib_send_bw gave no figure. It needs TCP port " + tcpPort
+                        + " on the server, one version on both hosts, and the ports' first partition");
+            }
+            return rate;
         }
     }
 }

@@ -24,6 +24,9 @@ final class Perftest {
 
     private static final int CONNECT_ATTEMPTS = 10;
 
+    /** What one end must give it, to send as the transport did. */
+    record Route(int gidIndex, int mtuBytes) {}
+
     private Perftest() {}
 
     static boolean isInstalled() {
@@ -32,14 +35,14 @@ final class Perftest {
     }
 
     /** Runs its server for as long as the channel is open. Returns its TCP port, or 0 if it does not run. */
-    static int serve(Channel channel, Host.Port port, int gidIndex) throws IOException {
+    static int serve(Channel channel, Host host, Host.Port port, Route route) throws IOException {
         InetSocketAddress listener = (InetSocketAddress) channel.parent().localAddress();
         // It listens on every address, which a server on loopback has not been told to do.
         if (listener.getAddress().isLoopbackAddress() || !isInstalled()) {
             return 0;
         }
         int tcpPort = listener.getPort() + 1;
-        Process process = command(port, gidIndex, tcpPort)
+        Process process = command(host, port, route, tcpPort)
                 .redirectOutput(ProcessBuilder.Redirect.DISCARD)
                 .start();
         channel.closeFuture().addListener(_ -> process.destroyForcibly());
@@ -47,12 +50,12 @@ final class Perftest {
     }
 
     /** Returns Gbit/s in one direction, or null if perftest failed. */
-    static @Nullable Double measure(InetAddress server, int tcpPort, Host.Port port, int gidIndex)
+    static @Nullable Double measure(InetAddress server, int tcpPort, Host host, Host.Port port, Route route)
             throws IOException, InterruptedException {
         // Its server says nothing when it is ready.
         for (int attempt = 0; attempt < CONNECT_ATTEMPTS; attempt++) {
             Thread.sleep(200);
-            ProcessBuilder builder = command(port, gidIndex, tcpPort);
+            ProcessBuilder builder = command(host, port, route, tcpPort);
             builder.command().add(server.getHostAddress());
             Process process = builder.start();
             try {
@@ -71,11 +74,18 @@ final class Perftest {
         return null;
     }
 
-    private static ProcessBuilder command(Host.Port port, int gidIndex, int tcpPort) {
+    private static ProcessBuilder command(Host host, Host.Port port, Route route, int tcpPort) {
         ProcessBuilder builder = new ProcessBuilder(PROGRAM, "-F", "--report_gbits", "-s", "65536", "-n", "500");
         builder.command()
                 .addAll(List.of(
-                        "-d", port.device(), "-i", "" + port.number(), "-x", "" + gidIndex, "-p", "" + tcpPort));
+                        "-d", port.device(), "-i", "" + port.number(), "-x", "" + route.gidIndex, "-p", "" + tcpPort));
+        builder.command()
+                .addAll(List.of(
+                        "-m",
+                        "" + route.mtuBytes,
+                        "-S",
+                        host.setting("serviceLevel"),
+                        "--tclass=" + host.setting("trafficClass")));
         return builder.redirectErrorStream(true);
     }
 }

@@ -20,6 +20,7 @@ record Verdict(long workingPairs, List<String> remedies) {
             if (result.problem() != null) {
                 remedies.add(pair + result.problem());
             }
+            result.remarks().forEach(remark -> remedies.add(pair + remark));
             if (result.speed() != null && result.speed().gigabitsPerSecond() < tcp.gigabitsPerSecond()) {
                 remedies.add(
                         pair + "TCP was faster. Soft-RoCE always is slower; on an adapter, see docs/guide/tune.md");

@@ -43,7 +43,10 @@ class SoftRoceCheckTest {
     @Test
     void aWorkingPairIsMeasured() {
         Outcome outcome = Outcome.of(check());
-        assertThat(outcome.out()).contains("works on 1 of 1 pairs").containsPattern("rxe0:1 to rxe1:1 +yes");
+        assertThat(outcome.out())
+                .contains("works on 1 of 1 pairs")
+                // The round trip, the echo, perftest, retransmissions and RNR.
+                .containsPattern("rxe0:1 to rxe1:1 +yes +[\\d.]+ us +[\\d.]+ +[\\d.]+ +\\d+ +0\n");
         assertThat(outcome.exitCode()).isZero();
     }
 
