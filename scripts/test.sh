@@ -93,6 +93,7 @@ use_conda_rdma_core() {
   [[ -e $prefix/lib/libibverbs.so.1 ]] ||
     micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge rdma-core ||
     die "micromamba could not install rdma-core"
+  echo "Using conda-forge's $(basename "$prefix"/conda-meta/rdma-core-*.json .json)"
   rdma_core=(env "LD_LIBRARY_PATH=$prefix/lib")
 }
 
