@@ -2,6 +2,7 @@ package dev.nettyrdma.internal.link;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.settings.Setting;
+import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Syntax;
 import java.time.Duration;
 import java.util.List;
@@ -56,6 +57,11 @@ public final class ConnectionSettings {
             SHARE_LINKS);
 
     private ConnectionSettings() {}
+
+    /** Returns the wait before the next try, given the last wait or 0. */
+    public static long nextBackoffNs(Settings settings, long lastNs) {
+        return Math.min(settings.nanos(MAX_RETRY_BACKOFF), Math.max(2 * lastNs, settings.nanos(RETRY_BACKOFF)));
+    }
 
     private static String printLanes(List<Lane> lanes) {
         return lanes.stream().map(Lane::label).collect(Collectors.joining(","));

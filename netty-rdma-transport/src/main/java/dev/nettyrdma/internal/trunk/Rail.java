@@ -1,5 +1,6 @@
 package dev.nettyrdma.internal.trunk;
 
+import dev.nettyrdma.internal.link.DirectAccess;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
@@ -82,6 +83,11 @@ final class Rail implements LinkOwner {
     /** Whether it carries frames, or may do so again. */
     boolean isAlive() {
         return state != State.BUILDING && state != State.FAILED;
+    }
+
+    /** Only on a lane with adapters. */
+    DirectAccess direct() {
+        return Objects.requireNonNull(link.direct());
     }
 
     LaneException failure() {

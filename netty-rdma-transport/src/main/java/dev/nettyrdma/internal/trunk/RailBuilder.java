@@ -10,7 +10,6 @@ import dev.nettyrdma.internal.link.RailSettings;
 import dev.nettyrdma.internal.link.Siblings;
 import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.loop.Timer;
-import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.stats.Counter;
 import java.lang.System.Logger;
 import java.lang.System.Logger.Level;
@@ -357,10 +356,7 @@ final class RailBuilder {
         if (server) {
             // One that works again may stay.
             bad.removeIf(rail -> rail == failed.replaced && rail.isActive());
-            Settings settings = trunk.settings();
-            backoffNs = Math.min(
-                    settings.nanos(ConnectionSettings.MAX_RETRY_BACKOFF),
-                    Math.max(2 * backoffNs, settings.nanos(ConnectionSettings.RETRY_BACKOFF)));
+            backoffNs = ConnectionSettings.nextBackoffNs(trunk.settings(), backoffNs);
             trunk.loop().schedule(backoff, backoffNs);
         }
     }

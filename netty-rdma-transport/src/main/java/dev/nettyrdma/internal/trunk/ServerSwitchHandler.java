@@ -342,9 +342,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
         }
         // A lane that was asked for stays until it fails.
         if (!(committed && motive == SwitchReason.REQUEST) && isBetterLanePossible()) {
-            long maxNs = route.settings().nanos(ConnectionSettings.MAX_RETRY_BACKOFF);
-            backoffNs =
-                    Math.min(maxNs, Math.max(2 * backoffNs, route.settings().nanos(ConnectionSettings.RETRY_BACKOFF)));
+            backoffNs = ConnectionSettings.nextBackoffNs(route.settings(), backoffNs);
             route.loop().schedule(retryTimer, backoffNs);
         }
         startRound();

@@ -28,12 +28,12 @@ final class SlowPins {
         KnownMemory known = link.knownMemory();
         boolean slow = false;
         for (Rail rail : rails.all()) {
-            slow |= rails.isUsable(rail) && known.isSlowToPin(registrarOf(rail), address);
+            slow |= rails.isUsable(rail) && known.isSlowToPin(rail.direct().registrar(), address);
         }
         if (slow && waiting.add(stream) && waiting.size() == 1) {
             List<Registrar> devices = Arrays.stream(rails.all())
                     .filter(rails::isUsable)
-                    .map(SlowPins::registrarOf)
+                    .map(rail -> rail.direct().registrar())
                     .toList();
             // All are held together, or with a small cache each would evict the other.
             link.runSlowly(() -> devices.stream()
@@ -43,10 +43,6 @@ final class SlowPins {
                     .whenComplete((pins, _) -> onPinned(pins == null ? List.of() : pins));
         }
         return !slow;
-    }
-
-    static Registrar registrarOf(Rail rail) {
-        return Objects.requireNonNull(rail.link.direct()).registrar();
     }
 
     private void onPinned(List<Pin> pins) {

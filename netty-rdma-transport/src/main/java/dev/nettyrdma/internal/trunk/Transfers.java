@@ -109,7 +109,7 @@ final class Transfers {
         Rail soonestRail() {
             Rail best = null;
             for (Rail rail : rails.all()) {
-                DirectAccess link = Objects.requireNonNull(rail.link.direct());
+                DirectAccess link = rail.direct();
                 if (rails.isUsable(rail)
                         && whole.remoteKeys().containsKey(rail.id)
                         && (whole.write() ? link.canWrite() : link.canRead())
@@ -122,7 +122,7 @@ final class Transfers {
         }
 
         void startPart(Rail rail) {
-            DirectAccess link = Objects.requireNonNull(rail.link.direct());
+            DirectAccess link = rail.direct();
             long local = whole.localAddress() + offset;
             long remote = whole.remoteAddress() + offset;
             Pin pin = link.knownMemory().pinAlso(whole.pin(), link.registrar(), local);

@@ -11,7 +11,6 @@ import io.netty.buffer.ByteBuf;
 import io.netty.util.ReferenceCounted;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
@@ -20,7 +19,6 @@ import org.jspecify.annotations.Nullable;
 final class TrunkAccess implements StreamAccess {
     private final Trunk trunk;
     private final TrunkStream stream;
-    private final Transfers shared;
 
     private int transfers;
     private boolean hasKeys;
@@ -29,15 +27,10 @@ final class TrunkAccess implements StreamAccess {
     TrunkAccess(Trunk trunk, TrunkStream stream) {
         this.trunk = trunk;
         this.stream = stream;
-        shared = trunk.transfers;
-    }
-
-    private static DirectAccess of(Rail rail) {
-        return Objects.requireNonNull(rail.link.direct());
     }
 
     private DirectAccess primary() {
-        return of(trunk.rails.primary());
+        return trunk.rails.primary().direct();
     }
 
     @Override
@@ -61,7 +54,7 @@ final class TrunkAccess implements StreamAccess {
         for (Rail rail : trunk.rails.all()) {
             // The peer may be using one that this end is still proving.
             if (rail.state() != Rail.State.FAILED) {
-                byRail.put(rail.id, of(rail).registrar());
+                byRail.put(rail.id, rail.direct().registrar());
             }
         }
         return byRail;
@@ -79,7 +72,7 @@ final class TrunkAccess implements StreamAccess {
 
     @Override
     public void commitByReference(long address, int length, Pin pin, ReferenceCounted buffer) {
-        DirectAccess link = of(trunk.rails.inUse());
+        DirectAccess link = trunk.rails.inUse().direct();
         Pin own = knownMemory().pinAlso(pin, link.registrar(), address);
         if (own == null) {
             stream.commitCopy(address, length);
@@ -95,13 +88,13 @@ final class TrunkAccess implements StreamAccess {
 
     @Override
     public @Nullable ByteBuf takePayload() {
-        return of(trunk.rails.inUse()).takePayload();
+        return trunk.rails.inUse().direct().takePayload();
     }
 
     @Override
     public void start(Transfer transfer) {
         transfers++;
-        shared.add(stream.id, transfer, failure -> {
+        trunk.transfers.add(stream.id, transfer, failure -> {
             transfer.completion().onComplete(failure);
             transfers--;
             returnKeysIfDone();
@@ -130,7 +123,7 @@ final class TrunkAccess implements StreamAccess {
     }
 
     void onLeft() {
-        shared.cancel(stream.id);
+        trunk.transfers.cancel(stream.id);
         returnKeysIfDone();
     }
 

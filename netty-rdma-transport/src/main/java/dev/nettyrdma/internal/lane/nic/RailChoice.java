@@ -28,13 +28,14 @@ final class RailChoice {
                         .max()
                         .orElse(0);
         Set<Path> failed = ranked.stream().filter(choice::hasFailed).collect(Collectors.toSet());
+        Comparator<Path> byMerit = byMerit(choice, siblings);
         return ranked.stream()
                 .filter(path -> used.contains(path.name())
                         ? Collections.frequency(used, path.name()) < siblings.queuePairs()
                         : mayAddPort && path.port().megabitsPerSecond() >= leastSpeed)
                 .sorted((one, other) -> failed.contains(one) || failed.contains(other)
                         ? Boolean.compare(failed.contains(one), failed.contains(other))
-                        : byMerit(choice, siblings).compare(one, other))
+                        : byMerit.compare(one, other))
                 .toList();
     }
 
