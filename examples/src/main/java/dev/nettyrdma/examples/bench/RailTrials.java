@@ -209,9 +209,6 @@ final class RailTrials {
     }
 
     private static <R> R inWorker(Contender contender, Worker.Call<R> trial) throws IOException {
-        Worker worker = contender.workers().getFirst();
-        R result = worker.call(trial);
-        worker.reset();
-        return result;
+        return contender.workers().getFirst().callAndReset(trial);
     }
 }

@@ -49,12 +49,11 @@ final class SimulatedNic {
         @Override
         public Map<Metric, Double> roundTrips(Duration duration) throws IOException {
             Lane wanted = lane;
-            RoundTrips trips = worker.call(side -> {
+            RoundTrips trips = worker.callAndReset(side -> {
                 SocketAddress echo = Load.listen(open(side, wanted), ANY_PORT, false);
                 RoundTripTimer timer = RoundTripTimer.withLeadIn(duration);
                 return PingHandler.run(open(side, wanted), echo, PING_BYTES, timer);
             });
-            worker.reset();
             Contender.requireLane(lane, trips.lane());
             return Map.of(Metric.P50, trips.micros(50));
         }
@@ -62,7 +61,7 @@ final class SimulatedNic {
         @Override
         public double garbagePerMessage(Load load, Duration window) throws IOException {
             Lane wanted = lane;
-            double bytes = worker.call(side -> {
+            double bytes = worker.callAndReset(side -> {
                 Node server = open(side, wanted);
                 Node client = open(side, wanted);
                 Duration margin = window.dividedBy(4);
@@ -77,14 +76,13 @@ final class SimulatedNic {
                 Contender.requireLane(wanted, Load.awaitLane(run));
                 return total;
             });
-            worker.reset();
             return bytes;
         }
 
         /** Returns the memory that both ends have registered, and the queue pairs, at each number of busy connections. */
         Map<Metric, Double> registered(List<Integer> counts, Duration duration) throws IOException {
             Lane wanted = lane;
-            List<Usage> usages = worker.call(side -> {
+            List<Usage> usages = worker.callAndReset(side -> {
                 Meters meters = side.own(new Meters());
                 SocketAddress echo = Load.listen(open(side, wanted), ANY_PORT, false);
                 Node client = open(side, wanted);
@@ -109,7 +107,6 @@ final class SimulatedNic {
                 }
                 return readings;
             });
-            worker.reset();
             Map<Metric, Double> values = new LinkedHashMap<>();
             for (int i = 0; i < counts.size(); i++) {
                 values.put(Metric.registeredWith(counts.get(i)), usages.get(i).mebibytes());

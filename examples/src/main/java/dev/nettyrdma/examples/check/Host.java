@@ -38,8 +38,7 @@ final class Host {
     /** Returns the active ports that {@code option} or else the setting {@code device} names; all if neither is given. */
     List<Port> ports(String option) throws IOException {
         List<Port> all = activePorts();
-        boolean fromSetting =
-                option.isEmpty() && !settingOf("device").path("source").asText().equals("default");
+        boolean fromSetting = option.isEmpty();
         String wanted = fromSetting ? setting("device") : option.strip();
         if (wanted.isEmpty() || wanted.equalsIgnoreCase("auto")) {
             return all;
@@ -55,15 +54,14 @@ final class Host {
     }
 
     String setting(String name) {
-        return settingOf(name).path("value").asText();
-    }
 
-    private JsonNode settingOf(String name) {
         return report.path("settings")
                 .valueStream()
                 .filter(setting -> setting.path("name").asText().equals(name))
                 .findFirst()
-                .orElseThrow();
+                .orElseThrow()
+                .path("value")
+                .asText();
     }
 
     private List<Port> activePorts() {

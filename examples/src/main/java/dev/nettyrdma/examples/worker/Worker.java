@@ -97,6 +97,13 @@ public final class Worker implements AutoCloseable {
         run(Side::close);
     }
 
+    /** Makes a call, and then a {@link #reset}. */
+    public <R> R callAndReset(Call<R> call) throws IOException {
+        R result = call(call);
+        reset();
+        return result;
+    }
+
     @Override
     public void close() {
         try {
