@@ -284,7 +284,7 @@ class WireVersionOneOperationsTest {
                         ourKeys.localKey(),
                         address,
                         Integer.reverseBytes(HexFormat.fromHexDigits(key)),
-                        sink.byteSize(),
+                        (int) sink.byteSize(),
                         failure -> done.complete(Optional.ofNullable(failure))));
         links.await(done::isDone);
         assertThat(done.join()).isEmpty();

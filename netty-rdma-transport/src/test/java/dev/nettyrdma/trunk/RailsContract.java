@@ -25,10 +25,13 @@ import dev.nettyrdma.testing.SimNicExtension;
 import dev.nettyrdma.testing.Traffic;
 import dev.nettyrdma.testing.Vendor;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
 import java.lang.foreign.MemorySegment;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Random;
+import java.util.concurrent.Future;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
@@ -150,6 +153,51 @@ abstract class RailsContract {
             Await.result(client.readRemote(remote, 0, local));
             assertThat(region.mismatch(local)).isEqualTo(-1);
             assertEachDid(since, "a read");
+            rig.endLoops();
+        }
+    }
+
+    @Test
+    void aTransferIsCutToTheDevicesLimit() throws Exception {
+        Property limit = lane == Lane.SRD ? Property.MAX_RDMA_SIZE : Property.MAX_MSG_SIZE;
+        first.set(limit, 10_000).set(Property.MAX_RDMA_SIZE, 10_000);
+        SimNic.reorder(2, 50, 50);
+        connect("device=nic0");
+        try (RdmaArena arena = new RdmaArena()) {
+            MemorySegment expected = MemorySegment.ofArray(new byte[700_001]);
+            new Random(1).nextBytes((byte[]) expected.heapBase().orElseThrow());
+            MemorySegment region = arena.allocate(expected.byteSize());
+            MemorySegment local = arena.allocate(expected.byteSize()).copyFrom(expected);
+            RegionToken remote = expose(region);
+            Await.result(client.writeRemote(remote, 0, local));
+            assertThat(region.mismatch(expected)).isEqualTo(-1);
+            Await.result(client.readRemote(remote, 0, local.fill((byte) 0)));
+            assertThat(local.mismatch(expected)).isEqualTo(-1);
+            assertThat(List.of(SimNic.count(Count.RDMA_WRITES), SimNic.count(Count.RDMA_READS)))
+                    .containsOnly(71L);
+            rig.endLoops();
+        }
+    }
+
+    @Test
+    void aTransferThatAnAdapterRefusesGoesOnTheOther() throws Exception {
+        connectWithRails();
+        try (RdmaArena arena = new RdmaArena()) {
+            MemorySegment region = arena.allocate(MIB).fill((byte) 1);
+            MemorySegment local = arena.allocate(MIB);
+            RegionToken remote = expose(region);
+            Await.result(client.readRemote(remote, 0, local));
+            region.fill((byte) 2);
+            RailCounts since = new RailCounts();
+            Future<ChannelFuture> started = client.eventLoop().submit(() -> {
+                SimNic.failCall(lane == Lane.SRD ? "ibv_wr_complete" : "ibv_post_send", 2, SimNic.EINVAL);
+                return client.readRemote(remote, 0, local);
+            });
+            Await.result(started.get());
+            assertThat(local.mismatch(region)).isEqualTo(-1);
+            assertThat(SimNic.count(Count.INJECTED_FAILURES)).isOne();
+            assertThat(since.of(lane, Counter.RDMA_BYTES)).isGreaterThanOrEqualTo(MIB);
+            assertStayed();
             rig.endLoops();
         }
     }

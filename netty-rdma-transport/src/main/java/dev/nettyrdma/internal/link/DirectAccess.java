@@ -44,7 +44,10 @@ public interface DirectAccess {
     @Nullable
     ByteBuf takePayload();
 
-    /** Queues a transfer behind whatever the link has pending, and cuts it as the device needs. Not inside a burst. */
+    /** Returns the most that one transfer may move. */
+    long maxTransferBytes();
+
+    /** Queues a transfer behind whatever the link has pending. Not inside a burst. */
     void start(Transfer transfer);
 
     /** Runs a call that may take milliseconds on another thread. The result completes on the loop. */
@@ -57,7 +60,7 @@ public interface DirectAccess {
             int localKey,
             long remoteAddress,
             int remoteKey,
-            long length,
+            int length,
             Completion completion) {}
 
     /** Hears once, on the loop, when the adapter no longer touches a transfer's memory. It runs no user code. */

@@ -61,7 +61,7 @@ final class Transfers {
             ArrayDeque<Progress> queue = waiting.firstEntry().getValue();
             Progress progress = queue.element();
             Rail rail = progress.hasPartsLeft() ? progress.soonestRail() : null;
-            if (rail != null && rail.transferBytes + progress.partBytes(rail.backlog) > MAX_STARTED_BYTES) {
+            if (rail != null && rail.transferBytes + progress.partBytes(rail) > MAX_STARTED_BYTES) {
                 return;
             }
             int stream = waiting.pollFirstEntry().getKey();
@@ -130,7 +130,7 @@ final class Transfers {
                 unfit.add(rail);
                 return;
             }
-            int bytes = (int) Math.min(whole.length() - offset, partBytes(rail.backlog));
+            int bytes = (int) Math.min(whole.length() - offset, partBytes(rail));
             offset += bytes;
             outstanding++;
             rail.transferBytes += bytes;
@@ -144,10 +144,12 @@ final class Transfers {
         }
 
         /** Among several rails, small parts keep a slow one from finishing long after the others. */
-        int partBytes(Backlog backlog) {
-            return whole.remoteKeys().size() > 1 || !backlog.isMeasured()
+        int partBytes(Rail rail) {
+            Backlog backlog = rail.backlog;
+            int bytes = whole.remoteKeys().size() > 1 || !backlog.isMeasured()
                     ? MIN_PART_BYTES
                     : Math.clamp((long) (PART_NS / backlog.nsPerByte()), MIN_PART_BYTES, MAX_PART_BYTES);
+            return (int) Math.min(bytes, rail.direct().maxTransferBytes());
         }
 
         private void onPartDone(Rail rail, int bytes, @Nullable LaneException cause) {

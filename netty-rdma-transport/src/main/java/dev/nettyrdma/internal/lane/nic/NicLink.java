@@ -122,8 +122,7 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
     /** Queues a frame whose header is in the claimed slot, and whose payload is the application's. */
     protected abstract void sendByReference(F frame, long header, int localKey);
 
-    /** Posts the part of a transfer that starts at {@code offset}, and returns its length. */
-    protected abstract int postPart(TransferOperation operation, long offset);
+    protected abstract void post(TransferOperation operation);
 
     /** The link has failed or closed, and adds no more requests. Called once. */
     protected abstract void onStopped(@Nullable LaneException cause);
@@ -294,11 +293,12 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
         if (isWorking()) {
             state = State.FAILED;
             failure = cause;
-            onStopped(cause);
             if (cause.reason() != Reason.PROTOCOL && owner.isInUse()) {
                 rememberFailure(cause);
             }
+            // First, so that the owner knows why when the requests that were never posted fail.
             owner.onFailed(cause);
+            onStopped(cause);
         }
     }
 

@@ -8,15 +8,10 @@ import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.stats.Counter;
 import org.jspecify.annotations.Nullable;
 
-/** One RDMA READ or WRITE: pending until all its parts are posted, and complete when all have come back. */
+/** One RDMA READ or WRITE, from its wait for room until its completion. */
 public final class TransferOperation implements PendingOperation, WorkRequestOwner {
     public final Transfer transfer;
     private final NicLink<?> link;
-    private long offset;
-    /** The parts in flight, and one more while this is pending. */
-    private int outstanding = 1;
-
-    private @Nullable LaneException failure;
 
     TransferOperation(NicLink<?> link, Transfer transfer) {
         this.link = link;
@@ -25,19 +20,12 @@ public final class TransferOperation implements PendingOperation, WorkRequestOwn
 
     @Override
     public Result dispatch(Quota quota) {
-        if (hasPartsLeft()) {
-            Result lack = link.reserveRequest(NicLink.Kind.TRANSFER);
-            if (lack != null) {
-                return lack;
-            }
-            outstanding++;
-            offset += link.postPart(this, offset);
-            quota.spend();
+        Result lack = link.reserveRequest(NicLink.Kind.TRANSFER);
+        if (lack != null) {
+            return lack;
         }
-        if (hasPartsLeft()) {
-            return Result.AGAIN;
-        }
-        onAdapterDone(null);
+        link.post(this);
+        quota.spend();
         return Result.DONE;
     }
 
@@ -47,21 +35,12 @@ public final class TransferOperation implements PendingOperation, WorkRequestOwn
     }
 
     @Override
-    public void onAdapterDone(@Nullable LaneException cause) {
-        if (failure == null) {
-            failure = cause;
+    public void onAdapterDone(@Nullable LaneException failure) {
+        link.counters().add(Counter.RDMA_BYTES, failure == null ? transfer.length() : 0);
+        try {
+            transfer.completion().onComplete(failure);
+        } catch (RuntimeException | Error e) {
+            link.onException(e);
         }
-        if (--outstanding == 0) {
-            link.counters().add(Counter.RDMA_BYTES, failure == null ? transfer.length() : 0);
-            try {
-                transfer.completion().onComplete(failure);
-            } catch (RuntimeException | Error e) {
-                link.onException(e);
-            }
-        }
-    }
-
-    private boolean hasPartsLeft() {
-        return failure == null && offset < transfer.length();
     }
 }

@@ -52,6 +52,16 @@ final class RcLink extends NicLink<SentFrame> {
     /** Frames of this size are each signalled, so that their completions show the path's rate. */
     private static final int SIGNALLED_BYTES = 16 * 1024;
 
+    /** What another thread is doing to the queue pair. */
+    private enum Step {
+        NONE,
+        CONNECTING,
+        /** The move to the error state is waiting among the slow calls, or running. */
+        STOPPING,
+        DESTROYING,
+        DESTROYED
+    }
+
     private record PeerProcess(Gid gid, int process) {}
 
     final SendQueue sendQueue;
@@ -65,14 +75,7 @@ final class RcLink extends NicLink<SentFrame> {
     private final int inlineBytes;
 
     private @Nullable RcAddress peer;
-    /** Set while another thread connects the queue pair. */
-    private boolean connecting;
-
-    /** Set until the move to the error state has had its turn among the slow calls. */
-    private boolean stopping;
-
-    private boolean destroying;
-    private boolean destroyed;
+    private Step step = Step.NONE;
 
     private int maxPayloadBytes;
     private boolean lastWqeReached;
@@ -164,7 +167,7 @@ final class RcLink extends NicLink<SentFrame> {
         int slotBytes = Math.min(other.slotBytes(), address.slotBytes());
         maxPayloadBytes = (int) Math.min(slotBytes, path.port().maxMessageBytes()) - Frame.HEADER_BYTES;
         joinDestination(new PeerProcess(other.gid(), other.process()));
-        connecting = true;
+        step = Step.CONNECTING;
         nic.slow
                 .anyTime(() -> {
                     try {
@@ -201,6 +204,11 @@ final class RcLink extends NicLink<SentFrame> {
     @Override
     public boolean canWrite() {
         return true;
+    }
+
+    @Override
+    public long maxTransferBytes() {
+        return path.port().maxMessageBytes();
     }
 
     @Override
@@ -312,15 +320,14 @@ final class RcLink extends NicLink<SentFrame> {
     }
 
     @Override
-    protected int postPart(TransferOperation operation, long offset) {
+    protected void post(TransferOperation operation) {
         Transfer transfer = operation.transfer;
-        int length = (int) Math.min(transfer.length() - offset, path.port().maxMessageBytes());
+
         int opcode = transfer.write() ? SendChain.RDMA_WRITE : SendChain.RDMA_READ;
         SendChain chain = sendQueue.add(operation, opcode, SendChain.SIGNALED);
-        chain.segment(transfer.localAddress() + offset, length, transfer.localKey());
-        chain.remoteMemory(transfer.remoteAddress() + offset, transfer.remoteKey());
+        chain.segment(transfer.localAddress(), transfer.length(), transfer.localKey());
+        chain.remoteMemory(transfer.remoteAddress(), transfer.remoteKey());
         sendQueue.post();
-        return length;
     }
 
     @Override
@@ -335,7 +342,7 @@ final class RcLink extends NicLink<SentFrame> {
         }
         // A queue pair that was never ready to receive, or has receives of its own, holds none of the shared ones.
         lastWqeReached |= peer == null || queues.ownReceives() != null;
-        if (!connecting) {
+        if (step != Step.CONNECTING) {
             stopQueuePair();
         }
     }
@@ -349,7 +356,7 @@ final class RcLink extends NicLink<SentFrame> {
             more = nic.device.events().drain();
         }
         // The kernel bounds these calls, whose end restarts the timer.
-        if (!connecting && !stopping) {
+        if (step == Step.NONE) {
             nic.execute(() -> {
                 if (!lastWqeReached) {
                     abandon("no last-WQE event for queue pair " + queuePair.number());
@@ -382,15 +389,15 @@ final class RcLink extends NicLink<SentFrame> {
     /** The queue pair takes no more receives; or the device has failed, and will never say so. */
     void onLastWqe() {
         lastWqeReached = true;
-        if (isClosed() && !connecting) {
+        if (isClosed() && step != Step.CONNECTING) {
             nic.loop.defer(finishTeardown);
         }
     }
 
     /** Destroys the queue pair of a closed link here and now, unless that has been done. */
     void destroy() {
-        if (!destroyed) {
-            destroyed = true;
+        if (step != Step.DESTROYED) {
+            step = Step.DESTROYED;
             finishTeardown.cancel();
             queuePair.close();
             sendQueue.onDestroyed();
@@ -400,7 +407,9 @@ final class RcLink extends NicLink<SentFrame> {
     }
 
     private void onConnectDone(@Nullable LaneException failure) {
-        connecting = false;
+        if (!finishStep(Step.CONNECTING)) {
+            return;
+        }
         if (isClosed()) {
             restartDrainTimer();
             stopQueuePair();
@@ -428,20 +437,31 @@ final class RcLink extends NicLink<SentFrame> {
             onLastWqe();
             return;
         }
-        stopping = true;
+        step = Step.STOPPING;
         nic.runSlowly(
                 () -> {
                     queuePair.toError();
                     return true;
                 },
                 (_, failure) -> {
-                    stopping = false;
+                    if (!finishStep(Step.STOPPING)) {
+                        return;
+                    }
                     if (failure != null) {
                         abandon(String.valueOf(failure.getMessage()));
                     } else if (!lastWqeReached) {
                         restartDrainTimer();
                     }
                 });
+    }
+
+    /** Returns false if the teardown has got past that step meanwhile. */
+    private boolean finishStep(Step done) {
+        boolean current = step == done;
+        if (current) {
+            step = Step.NONE;
+        }
+        return current;
     }
 
     /** Goes on without the last-WQE event. A receive buffer may be lost, so later links get a new receive queue. */
@@ -452,8 +472,8 @@ final class RcLink extends NicLink<SentFrame> {
     }
 
     private void finishTeardown() {
-        if (!destroying) {
-            destroying = true;
+        if (step != Step.DESTROYING && step != Step.DESTROYED) {
+            step = Step.DESTROYING;
             nic.drain();
             nic.runSlowly(Executors.callable(queuePair::close), (_, _) -> {
                 // Other drivers leave the last completions behind, and the queue pair's number may be used again.

@@ -74,15 +74,15 @@ final class SendQueue implements AutoCloseable {
         return buffer;
     }
 
-    /** Takes an entry and posts a part of a transfer. */
-    void transfer(SendWindow sender, TransferOperation operation, long offset, int length) {
+    /** Takes an entry and posts a transfer. */
+    void transfer(SendWindow sender, TransferOperation operation) {
         int entry = take(sender, operation);
         Transfer transfer = operation.transfer;
         SrdLink.Peer to = sender.peer();
-        queuePair.beginRdma(~entry, transfer.write(), transfer.remoteAddress() + offset, transfer.remoteKey());
+        queuePair.beginRdma(~entry, transfer.write(), transfer.remoteAddress(), transfer.remoteKey());
         int error = queuePair.finishRdma(
-                transfer.localAddress() + offset,
-                length,
+                transfer.localAddress(),
+                transfer.length(),
                 transfer.localKey(),
                 to.handle(),
                 to.address().qpn(),

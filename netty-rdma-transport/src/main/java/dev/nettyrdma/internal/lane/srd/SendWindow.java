@@ -101,9 +101,9 @@ final class SendWindow {
         queue.flush();
     }
 
-    void transfer(TransferOperation operation, long offset, int length) {
+    void transfer(TransferOperation operation) {
         onAdded(false);
-        queue.transfer(this, operation, offset, length);
+        queue.transfer(this, operation);
     }
 
     /** Sends again what the receiver was not ready for, as far as the back-off and the resources allow. */
@@ -225,8 +225,12 @@ final class SendWindow {
                 acknowledged[oldestSequence++ & (PACKETS - 1)] = false;
             }
         }
-        work.onAdapterDone(failure);
-        onDone(header);
+        try {
+            work.onAdapterDone(failure);
+        } finally {
+            // The link cannot be disposed of while a request is counted.
+            onDone(header);
+        }
     }
 
     private void onAdded(boolean header) {

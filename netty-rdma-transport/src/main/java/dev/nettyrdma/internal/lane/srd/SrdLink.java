@@ -125,6 +125,11 @@ final class SrdLink extends NicLink<SentPacket> {
     }
 
     @Override
+    public long maxTransferBytes() {
+        return nic.limits.maxRdmaBytes();
+    }
+
+    @Override
     protected SentPacket newFrame() {
         return new SentPacket(frames);
     }
@@ -158,10 +163,8 @@ final class SrdLink extends NicLink<SentPacket> {
     }
 
     @Override
-    protected int postPart(TransferOperation operation, long offset) {
-        int length = (int) Math.min(operation.transfer.length() - offset, nic.limits.maxRdmaBytes());
-        window.transfer(operation, offset, length);
-        return length;
+    protected void post(TransferOperation operation) {
+        window.transfer(operation);
     }
 
     @Override

@@ -178,7 +178,7 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
 
     /** Only a dead key stops the packets of a failed write, which may be anywhere in the network. */
     private void landLater(Transfer transfer) {
-        byte[] packets = new byte[(int) transfer.length()];
+        byte[] packets = new byte[transfer.length()];
         Mem.copy(transfer.localAddress(), packets, 0, packets.length);
         world.latePackets.add(() -> {
             fabric.lateWrites++;
@@ -357,6 +357,11 @@ final class FakeLink implements Link, DirectAccess, World.Actor {
     @Override
     public ByteBuf takePayload() {
         return lendable == null || world.oneIn(8) ? null : lendable.retain().skipBytes(Frame.HEADER_BYTES);
+    }
+
+    @Override
+    public long maxTransferBytes() {
+        return Integer.MAX_VALUE;
     }
 
     @Override

@@ -344,7 +344,7 @@ abstract class RcLinkContract {
             boolean write,
             Memory local,
             Memory remote,
-            long bytes,
+            int bytes,
             List<Optional<LaneException>> results) {
         Transfer transfer = new Transfer(
                 write,

@@ -133,7 +133,7 @@ abstract class SimulatedEfa {
             outcome.calls++;
             outcome.failure = failure;
         };
-        long length = local.memory.byteSize();
+        int length = (int) local.memory.byteSize();
         end.link
                 .direct()
                 .start(new Transfer(

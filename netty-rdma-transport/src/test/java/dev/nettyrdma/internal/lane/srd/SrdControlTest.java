@@ -3,7 +3,6 @@ package dev.nettyrdma.internal.lane.srd;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertNull;
-import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.link.LaneException;
@@ -153,25 +152,6 @@ class SrdControlTest extends SimulatedEfa {
         server.link.connect(open(clientLoop, clientDevice).link.address());
         impostor.link.connect(server.link.address());
         awaitFailure(server, Reason.PROTOCOL, "efa_1: .*different addresses.*");
-    }
-
-    @ParameterizedTest
-    @ValueSource(booleans = {false, true})
-    void longTransferIsCutToTheDevicesLimit(boolean write) throws IOException {
-        clientDevice.set(Property.MAX_RDMA_SIZE, 1000).set(Property.RDMA_WRITE, write);
-        serverDevice.set(Property.RDMA_WRITE, write);
-        SimNic.reorder(2, 50, 50);
-        Pair pair = connect();
-        int bytes = 700_001;
-        int exposure = write ? Registrar.LOCAL_WRITE | Registrar.REMOTE_WRITE : Registrar.REMOTE_READ;
-        Region remote = register(pair.server(), bytes, exposure);
-        Region local = register(pair.client(), bytes, Registrar.LOCAL_WRITE);
-        pair.client().fill(0, (write ? local : remote).address(), bytes);
-        Outcome outcome = start(pair.client(), write, local, remote);
-        rig.await(() -> outcome.calls == 1);
-        assertNull(outcome.failure);
-        assertTrue(pair.client().matches(0, (write ? remote : local).address(), bytes));
-        assertEquals(701, SimNic.count(write ? Count.RDMA_WRITES : Count.RDMA_READS));
     }
 
     @Test
