@@ -37,6 +37,7 @@ public final class StreamOwner implements LinkOwner {
     public StreamOwner peer;
     public InetAddress peerAddress = InetAddress.getLoopbackAddress();
     public IntSupplier frameBytes = () -> Integer.MAX_VALUE;
+    public Runnable onFrameDone = () -> {};
     public boolean acknowledges = true;
     public boolean takesPayloads;
 
@@ -155,6 +156,11 @@ public final class StreamOwner implements LinkOwner {
         }
         onPeerReceived(Frame.received(frame));
         return true;
+    }
+
+    @Override
+    public void onFrameDone(int payloadBytes) {
+        onFrameDone.run();
     }
 
     @Override

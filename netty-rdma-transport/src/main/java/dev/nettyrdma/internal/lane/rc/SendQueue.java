@@ -174,8 +174,9 @@ final class SendQueue {
             if (signals[indexOf(++completed)]) {
                 link.onCompletion();
             }
+            finish(completed, null);
         }
-        finishAll(completed - count, count, null);
+        link.onRequestsDone(count);
         return true;
     }
 

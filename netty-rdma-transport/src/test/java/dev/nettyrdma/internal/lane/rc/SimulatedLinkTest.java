@@ -8,6 +8,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.nettyrdma.Lane;
 import dev.nettyrdma.internal.lane.nic.NicSettings;
+import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
 import dev.nettyrdma.internal.link.LaneException.Reason;
 import dev.nettyrdma.internal.loop.Loop;
@@ -63,6 +64,30 @@ class SimulatedLinkTest extends RcLinkContract {
         System.clearProperty(PinnedBudget.PINNED_MEMORY.property());
         super.nothingStaysPinned();
         assertEquals(Map.of(), SimNic.liveObjects());
+    }
+
+    @Test
+    void anErrorWhileHandlingACompletionLosesNoTransferThatTheCompletionCovers() throws Exception {
+        Pair pair = rig.connect();
+        Memory local = register(pair.client(), 4096, Registrar.LOCAL_WRITE);
+        Memory remote = register(pair.server(), 4096, Registrar.REMOTE_READ);
+        List<Optional<LaneException>> results = new ArrayList<>();
+        SimNic.holdSendCompletions();
+        // Only the last request of a chain is signalled.
+        long frame = pair.client().link.claim();
+        pair.client().fill(0, frame + Frame.HEADER_BYTES, 1000);
+        pair.client().writeHeader(frame, 1000);
+        pair.client().link.commit(1000);
+        start(pair.client(), false, local, remote, 4096, results);
+        pair.client().onFrameDone = () -> {
+            pair.client().onFrameDone = () -> {};
+            throw new OutOfMemoryError("no room");
+        };
+        SimNic.releaseCompletions();
+        rig.await(() -> pair.client().failure != null);
+        assertMentions(pair.client().failure, "handling a completion failed", "no room");
+        rig.closeLinks();
+        rig.await(() -> results.size() == 1);
     }
 
     @Test

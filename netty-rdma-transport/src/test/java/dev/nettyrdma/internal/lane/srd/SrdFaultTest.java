@@ -63,6 +63,25 @@ class SrdFaultTest extends SimulatedEfa {
     }
 
     @Test
+    void anErrorWhileHandlingACompletionFailsTheLinksAndLosesNoOtherCompletion() throws IOException {
+        Pair pair = connect();
+        rig.transfer(pair.client(), MIB);
+        SimNic.holdSendCompletions();
+        pair.client().send(100);
+        Outcome behind = read(pair.client(), 4096);
+        pair.client().onFrameDone = () -> {
+            pair.client().onFrameDone = () -> {};
+            throw new OutOfMemoryError("no room");
+        };
+        SimNic.releaseCompletions();
+        awaitFailure(pair.client(), Reason.OTHER, "efa_0: handling a completion failed: .*no room");
+        assertEquals(1, behind.calls);
+        pair.client().close();
+        rig.await(() -> clientDevice.qps().isEmpty());
+        rig.transfer(connect().client(), MIB);
+    }
+
+    @Test
     void newLinksGetANewQueuePairWhileTheOldOneStillHasUsers() throws LaneException {
         Pair old = connect();
         clientDevice.portDown();
@@ -225,7 +244,6 @@ class SrdFaultTest extends SimulatedEfa {
     @Test
     void closeAtRandomMoments() throws IOException {
         rig.loopSettings.set(NicSettings.SRD_SEND_QUEUE_DEPTH, 32);
-        clientDevice.set(Property.MAX_RDMA_SIZE, 1000);
         SimNic.reorder(7, 8, 8);
         Pair bystander = connect();
         Random random = new Random(7);
@@ -234,7 +252,9 @@ class SrdFaultTest extends SimulatedEfa {
             pair.client().send(random.nextInt(300_000));
             pair.server().send(random.nextInt(300_000));
             bystander.client().send(10_000);
-            read(pair.client(), 20_000);
+            for (int reads = 0; reads < 20; reads++) {
+                read(pair.client(), 1000);
+            }
             List<StreamOwner> ends = List.of(pair.client(), pair.server());
             for (StreamOwner end : random.nextBoolean() ? ends : ends.reversed()) {
                 int[] turns = {random.nextInt(12)};
