@@ -54,14 +54,30 @@ public final class LaneException extends IOException {
     }
 
     private final Reason reason;
+    private final boolean namesEnd;
 
     public LaneException(Reason reason, String message) {
         this(reason, message, null);
     }
 
     public LaneException(Reason reason, String message, @Nullable Throwable cause) {
+        this(reason, message, cause, false);
+    }
+
+    private LaneException(Reason reason, String message, @Nullable Throwable cause, boolean namesEnd) {
         super(message, cause);
         this.reason = reason;
+        this.namesEnd = namesEnd;
+    }
+
+    /** Takes a message that says already on which end it happened. */
+    public static LaneException namingEnd(Reason reason, String message) {
+        return new LaneException(reason, message, null, true);
+    }
+
+    /** Adds the end on which it happened, "client" or "server", unless the message has one. */
+    public LaneException on(String end) {
+        return namesEnd ? this : namingEnd(reason, "on the " + end + ", " + getMessage());
     }
 
     public Reason reason() {

@@ -167,6 +167,11 @@ public final class ClientSwitchHandler extends SwitchHandler {
     }
 
     @Override
+    void onDownBeforeCandidate() {
+        route.dropCandidate(null);
+    }
+
+    @Override
     void onCurrentLost(Refusal refusal) {
         // The server builds the next link.
     }

@@ -166,8 +166,7 @@ final class RailBuilder {
     }
 
     private void onDown(RailMessage.Down down) {
-        LaneException cause =
-                new LaneException(down.reason(), "on the " + (server ? "client" : "server") + ", " + down.text());
+        LaneException cause = new LaneException(down.reason(), down.text()).on(server ? "client" : "server");
         Rail rail = rails.find(down.rail());
         if (attempt != null && attempt.id == down.rail()) {
             abandon(cause);

@@ -189,6 +189,11 @@ public final class ServerSwitchHandler extends SwitchHandler {
     }
 
     @Override
+    void onDownBeforeCandidate() {
+        // The client has not been offered this generation yet.
+    }
+
+    @Override
     void onCurrentLost(Refusal refusal) {
         if (refusal.reason() != Reason.MOVED) {
             boolean stable = route.loop().nanoTime() - committedNs >= STABLE_NS;
@@ -295,10 +300,7 @@ public final class ServerSwitchHandler extends SwitchHandler {
             }
             return true;
         } catch (LaneException e) {
-            record(
-                    e.getMessage().startsWith("on the ")
-                            ? new Refusal(lane, e.reason(), e.getMessage())
-                            : ownRefusal(lane, e));
+            record(ownRefusal(lane, e));
             return false;
         }
     }

@@ -69,6 +69,9 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     /** The peer has dropped the candidate. */
     abstract void onCandidateDown(Refusal refusal);
 
+    /** The peer has dropped a link whose other end is still being prepared here. */
+    abstract void onDownBeforeCandidate();
+
     /** The current link is gone, and the stream is on the socket or waiting. */
     abstract void onCurrentLost(Refusal refusal);
 
@@ -103,17 +106,17 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
         TrunkStream candidate = route.candidate(generation);
         TrunkStream current = route.current(generation);
         if (candidate != null) {
-            Refusal refusal = new Refusal(candidate.lane(), reason, "on the " + peer + ", " + text);
+            Refusal refusal = refusal(candidate.lane(), new LaneException(reason, text), peer);
             dropCandidate(refusal);
             onCandidateDown(refusal);
-        } else if (route.isPreparing(generation) && this instanceof ClientSwitchHandler) {
-            route.dropCandidate(null);
+        } else if (route.isPreparing(generation)) {
+            onDownBeforeCandidate();
         } else if (current != null) {
             if (reason != Reason.MOVED || current.isUnproven()) {
                 // The peer's end of the trunk has failed or is gone. Each other stream hears so on its own socket.
                 current.trunk.retire();
             }
-            loseCurrent(new Refusal(current.lane(), reason, "on the " + peer + ", " + text));
+            loseCurrent(refusal(current.lane(), new LaneException(reason, text), peer));
         }
     }
 
@@ -166,7 +169,11 @@ public abstract sealed class SwitchHandler extends ChannelInboundHandlerAdapter
     }
 
     final Refusal ownRefusal(Lane lane, LaneException cause) {
-        return new Refusal(lane, cause.reason(), "on the " + self + ", " + cause.getMessage());
+        return refusal(lane, cause, self);
+    }
+
+    private static Refusal refusal(Lane lane, LaneException cause, String end) {
+        return new Refusal(lane, cause.reason(), cause.on(end).getMessage());
     }
 
     final void record(Refusal refusal) {

@@ -165,7 +165,7 @@ final class Trunk implements LinkSite {
         onCarrierChanged(stream);
         if (state == State.BUILDING && stream.id == 0) {
             if (refusal != null) {
-                link().onBuilt(new LaneException(refusal.reason(), refusal.text()));
+                link().onBuilt(LaneException.namingEnd(refusal.reason(), refusal.text()));
             }
             streams().forEach(waiting -> waiting.onTrunkAbandoned(refusal));
             retire();
