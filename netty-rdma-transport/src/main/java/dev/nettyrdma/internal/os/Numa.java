@@ -6,15 +6,18 @@ import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Tells which NUMA node a thread or a device is on. */
+/** Tells which NUMA node a CPU or a device is on. */
 public final class Numa {
     public static final int UNKNOWN = -1;
 
     private Numa() {}
 
-    /** Returns the node that the calling thread runs on now. */
-    public static int ofThread() {
-        int cpu = CFunction.call(LibC.sched_getcpu$address()).intValue();
+    /** Returns the CPU that the calling thread runs on now. */
+    public static int currentCpu() {
+        return CFunction.call(LibC.sched_getcpu$address()).intValue();
+    }
+
+    public static int ofCpu(int cpu) {
         try (DirectoryStream<Path> nodes =
                 Files.newDirectoryStream(Path.of("/sys/devices/system/cpu/cpu" + cpu), "node[0-9]*")) {
             return Integer.parseInt(

@@ -20,19 +20,17 @@ import dev.nettyrdma.internal.netty.NettyInternals;
 import dev.nettyrdma.internal.settings.Setting;
 import dev.nettyrdma.internal.settings.Settings;
 import dev.nettyrdma.internal.settings.Sources;
+import dev.nettyrdma.internal.settings.Warnings;
 import dev.nettyrdma.internal.stats.StatsRegistry;
 import dev.nettyrdma.internal.verbs.Devices;
 import java.io.IOException;
-import java.lang.System.Logger.Level;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
 import java.util.UUID;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -59,7 +57,7 @@ public final class RdmaRuntime {
     private final NicResources nics = new NicResources(devices, pinnedBudget, knownMemory);
     private final Map<Lane, LaneProvider> lanes =
             Map.of(Lane.SHM, new ShmLane(this::hostId), Lane.RC, new RcLane(nics), Lane.SRD, new SrdLane(nics));
-    private final Set<String> warned = ConcurrentHashMap.newKeySet();
+    private final Warnings warnings = Warnings.toLogger("dev.nettyrdma.Rdma");
 
     private @Nullable UUID hostId;
     private UUID kernelId = new UUID(0, 0);
@@ -81,9 +79,7 @@ public final class RdmaRuntime {
     }
 
     public void warnOnce(String warning) {
-        if (warned.add(warning)) {
-            System.getLogger("dev.nettyrdma.Rdma").log(Level.WARNING, warning);
-        }
+        warnings.warnOnce(warning);
     }
 
     /** Returns the lanes that have links. TCP and PLAIN need none. */

@@ -32,7 +32,7 @@ final class LoopNics implements AutoCloseable {
     /** Spreads the loops over the ports that are equally good. */
     final int number;
 
-    final int numaNode = Numa.ofThread();
+    private final CompletableFuture<Integer> numaNode;
     private final Map<Device, EventWatch> eventWatches = new HashMap<>();
     private final List<Nic<?>> nics = new ArrayList<>();
     private final Map<String, Long> failedAtNs = new HashMap<>();
@@ -44,6 +44,13 @@ final class LoopNics implements AutoCloseable {
         this.resources = resources;
         slow = new SlowCalls(loop, resources.threads);
         number = resources.addLoop();
+        int cpu = Numa.currentCpu();
+        numaNode = slow.inOrder(() -> Numa.ofCpu(cpu));
+    }
+
+    /** Returns the node that the loop first ran on. It is known once an {@link #inventory} is. */
+    int numaNode() {
+        return numaNode.getNow(Numa.UNKNOWN);
     }
 
     /** Setting something up on a device failed, so every link of this loop tries it last. */
@@ -143,7 +150,7 @@ final class LoopNics implements AutoCloseable {
         return (known != null
                         ? CompletableFuture.completedFuture(known)
                         : slow.inOrder(() -> resources.inventory.get(loop.nanoTime())))
-                .thenApply(this::interpret);
+                .thenCombine(numaNode, (scanned, _) -> interpret(scanned));
     }
 
     private Inventory interpret(Inventory scanned) {

@@ -114,7 +114,7 @@ public abstract class NicLane implements LaneProvider {
             List<Path> ranked = inventory == null ? List.of() : choice.rank(inventory);
             RailList rails = RailList.of(site.settings());
             if (!ranked.isEmpty() && ranked.size() < rails.expected()) {
-                resources.warnOnce(
+                resources.warnings.warnOnce(
                         NicSettings.RAILS.property() + " is " + rails + ", but lane " + lane.label() + " can use only "
                                 + ranked.stream().map(Path::name).sorted().toList()
                                 + "; see './run info' or Rdma.report() for the other ports");
@@ -132,7 +132,7 @@ public abstract class NicLane implements LaneProvider {
         PathChoice choice = new PathChoice(site.settings(), this::whyUnusable)
                 .from(site.localAddress())
                 .near(resources.paths.portsOf(lane, peer))
-                .spreading(nics.number, nics.numaNode);
+                .spreading(nics.number, nics.numaNode());
         Gid server = offer == null ? null : limitTo(offer, choice);
         return choice.avoiding(
                 path -> Math.min(nics.sinceFailureNs(path.device().name()), sinceFailureNs(site, path, server)));

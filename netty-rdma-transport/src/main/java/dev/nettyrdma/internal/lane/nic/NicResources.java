@@ -2,11 +2,9 @@ package dev.nettyrdma.internal.lane.nic;
 
 import dev.nettyrdma.internal.memory.KnownMemory;
 import dev.nettyrdma.internal.memory.PinnedBudget;
+import dev.nettyrdma.internal.settings.Warnings;
 import dev.nettyrdma.internal.verbs.Devices;
-import java.lang.System.Logger.Level;
 import java.util.BitSet;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.SynchronousQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -20,6 +18,7 @@ public final class NicResources {
     final KnownMemory knownMemory;
     final InventoryCache inventory;
     final PathMemory paths = new PathMemory();
+    final Warnings warnings = Warnings.toLogger(NicLane.class.getName());
     /** For {@link SlowCalls}. */
     final Executor threads = new ThreadPoolExecutor(
             0,
@@ -37,19 +36,12 @@ public final class NicResources {
     final AtomicLongArray poolGrowth = new AtomicLongArray(SlotPool.Need.values().length);
 
     private final BitSet loops = new BitSet();
-    private final Set<String> warned = ConcurrentHashMap.newKeySet();
 
     public NicResources(Devices devices, PinnedBudget budget, KnownMemory knownMemory) {
         this.devices = devices;
         this.budget = budget;
         this.knownMemory = knownMemory;
         inventory = new InventoryCache(devices);
-    }
-
-    void warnOnce(String warning) {
-        if (warned.add(warning)) {
-            System.getLogger(NicLane.class.getName()).log(Level.WARNING, () -> warning);
-        }
     }
 
     /** Counts a loop as a user, and returns the lowest number that no other has. */

@@ -7,19 +7,18 @@ import dev.nettyrdma.internal.lane.nic.NicResources;
 import dev.nettyrdma.internal.lane.nic.PathChoice;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.link.LaneException;
+import dev.nettyrdma.internal.settings.Warnings;
 import dev.nettyrdma.internal.verbs.DeviceLimits;
 import dev.nettyrdma.internal.verbs.Gid;
 import dev.nettyrdma.internal.verbs.Inventory.DeviceInfo;
 import java.io.IOException;
-import java.lang.System.Logger.Level;
 import java.util.concurrent.ThreadLocalRandom;
 import org.jspecify.annotations.Nullable;
 
 /** Builds RC links, on InfiniBand, RoCE and Soft-RoCE. */
 public final class RcLane extends NicLane {
 
-    final UdpPorts udpPorts =
-            new UdpPorts(warning -> System.getLogger(UdpPorts.class.getName()).log(Level.WARNING, () -> warning));
+    final UdpPorts udpPorts = new UdpPorts(Warnings.toLogger(UdpPorts.class.getName()));
     /** See {@link RcAddress#process}. Random, because process ids repeat across containers. */
     final int process = ThreadLocalRandom.current().nextInt();
 

@@ -1,12 +1,10 @@
 package dev.nettyrdma.internal.lane.rc;
 
+import dev.nettyrdma.internal.settings.Warnings;
 import java.util.ArrayDeque;
 import java.util.BitSet;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.Map;
-import java.util.Set;
-import java.util.function.Consumer;
 
 /** The UDP source ports that the process's queue pairs use, and the warnings given about them. Thread-safe. */
 final class UdpPorts {
@@ -14,25 +12,26 @@ final class UdpPorts {
     private static final int MAX_PORT = 0xffff;
     private static final int MAX_AVOIDED = 16;
 
-    private final Consumer<String> log;
+    final Warnings warnings;
+
     private final BitSet taken = new BitSet();
     private final Map<Integer, Integer> users = new HashMap<>();
-    private final Set<String> warned = new HashSet<>();
+
     /** Ports whose path was bad, oldest first. They count as taken. */
     private final ArrayDeque<Integer> avoided = new ArrayDeque<>();
 
     private int wraps;
     private int held;
 
-    UdpPorts(Consumer<String> log) {
-        this.log = log;
+    UdpPorts(Warnings warnings) {
+        this.warnings = warnings;
     }
 
     /** Returns the lowest free port from {@code base}; when all are taken, each of them again in turn. */
     synchronized int acquire(int base) {
         int port = taken.nextClearBit(base);
         if (port > MAX_PORT) {
-            warnOnce("every UDP source port from " + base + " to " + MAX_PORT
+            warnings.warnOnce("every UDP source port from " + base + " to " + MAX_PORT
                     + " is in use, so connections now share them");
             port = base + Math.floorMod(wraps++, MAX_PORT + 1 - base);
         }
@@ -66,12 +65,6 @@ final class UdpPorts {
     private void free(int port) {
         if (users.computeIfPresent(port, (key, count) -> count == 1 ? null : count - 1) == null) {
             taken.clear(port);
-        }
-    }
-
-    synchronized void warnOnce(String warning) {
-        if (warned.add(warning)) {
-            log.accept(warning);
         }
     }
 }

@@ -81,7 +81,7 @@ final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
         });
         outcome.callDriver = () -> applyPort(outcome);
         if (base < FIRST_ROCE_PORT) {
-            ports.warnOnce(NicSettings.UDP_SPORT_BASE.property() + "=" + base + " is below RoCEv2's range, "
+            ports.warnings.warnOnce(NicSettings.UDP_SPORT_BASE.property() + "=" + base + " is below RoCEv2's range, "
                     + FIRST_ROCE_PORT + " to 65535; only mlx5 can be asked for such a port, and it may refuse");
         }
         if (port >= FIRST_ROCE_PORT) {
@@ -98,7 +98,7 @@ final class UdpSourcePortHandler extends ChannelInboundHandlerAdapter {
                 outcome.setBy = "mlx5dv";
             }
         } catch (IOException e) {
-            ports.warnOnce(counters.device() + ": " + e.getMessage() + "; the UDP source port is left to the "
+            ports.warnings.warnOnce(counters.device() + ": " + e.getMessage() + "; the UDP source port is left to the "
                     + outcome.setBy);
         }
     }

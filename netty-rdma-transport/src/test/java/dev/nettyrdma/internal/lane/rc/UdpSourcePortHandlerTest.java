@@ -12,6 +12,7 @@ import dev.nettyrdma.internal.lane.rc.UdpSourcePortHandler.Driver;
 import dev.nettyrdma.internal.lane.rc.UdpSourcePortHandler.Setup;
 import dev.nettyrdma.internal.lane.rc.UdpSourcePortHandler.Signal;
 import dev.nettyrdma.internal.settings.Settings;
+import dev.nettyrdma.internal.settings.Warnings;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.internal.stats.Counters;
 import io.netty.channel.embedded.EmbeddedChannel;
@@ -29,7 +30,7 @@ class UdpSourcePortHandlerTest {
 
     private final List<String> warnings = new ArrayList<>();
     private final List<EmbeddedChannel> channels = new ArrayList<>();
-    private final UdpPorts ports = new UdpPorts(warnings::add);
+    private final UdpPorts ports = new UdpPorts(new Warnings(warnings::add));
     private final Counters counters = new Counters(Lane.RC, "dev0");
 
     @Test
