@@ -1,6 +1,7 @@
 package dev.nettyrdma;
 
 import dev.nettyrdma.Rdma.DoorbellType;
+import dev.nettyrdma.internal.lane.nic.NicSettings;
 import dev.nettyrdma.internal.lane.nic.NicSizes;
 import dev.nettyrdma.internal.lane.nic.PathChoice;
 import dev.nettyrdma.internal.lane.shm.ShmLane;
@@ -192,12 +193,14 @@ final class Diagnosis {
     }
 
     private Map<String, Object> port(PortInfo port) {
+        int partition = refused.containsKey(NicSettings.PKEY) ? -1 : NicSettings.partitionIndex(settings, port);
         return new Facts()
                 .add("port", port.number())
                 .add("state", port.state())
                 .add("linkLayer", port.linkLayer())
                 .add("megabitsPerSecond", port.megabitsPerSecond())
                 .add("mtuBytes", port.mtuBytes())
+                .add("pkeyIndex", partition < 0 ? null : partition)
                 .add("gids", port.gids().stream().map(gid -> gid(port, gid)).toList())
                 .done();
     }

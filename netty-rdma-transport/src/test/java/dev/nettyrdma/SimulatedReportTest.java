@@ -7,11 +7,14 @@ import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicExtension;
+import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 @Tag("sim")
 @ExtendWith(SimNicExtension.class)
@@ -47,6 +50,21 @@ class SimulatedReportTest {
         assertThat(Rdma.report().toString())
                 .contains("and srd to another host", "port 1: down")
                 .containsPattern("\n  mlx5_1: .*/dev/infiniband");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"auto, 0", "0x12, 1", "0x13,", "none of them,"})
+    void tellsWhereAPortHasThePartition(String key, Integer index) {
+        SimNic.removeAllDevices();
+        SimNic.addDevice("ib0", SimNic.Kind.INFINIBAND).set(Property.SECOND_PKEY, 0x8012);
+        System.setProperty("netty.rdma.pkey", key);
+        try {
+            Map<?, ?> device = (Map<?, ?>) ((List<?>) Rdma.report().asMap().get("devices")).getFirst();
+            Map<?, ?> port = (Map<?, ?>) ((List<?>) device.get("ports")).getFirst();
+            assertThat(port.get("pkeyIndex")).isEqualTo(index);
+        } finally {
+            System.clearProperty("netty.rdma.pkey");
+        }
     }
 
     @Test

@@ -2,9 +2,8 @@ package dev.nettyrdma.examples.bench;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.io.File;
+import dev.nettyrdma.examples.cli.Programs;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -12,7 +11,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 
 /** A benchmark program that is not ours to change, from whose short output we take one number. */
 record Tool(Path program, Map<String, String> environment) {
@@ -29,10 +27,7 @@ record Tool(Path program, Map<String, String> environment) {
             """;
 
     static Tool onPath(String name, String debianPackage, Map<String, String> environment) throws IOException {
-        return Stream.of(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator))
-                .map(directory -> Path.of(directory, name))
-                .filter(Files::isExecutable)
-                .findFirst()
+        return Programs.onPath(name)
                 .map(program -> new Tool(program, environment))
                 .orElseThrow(() -> new IOException(name + " is not installed (Debian: " + debianPackage + ")"));
     }

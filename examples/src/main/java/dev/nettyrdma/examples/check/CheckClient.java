@@ -60,12 +60,17 @@ final class CheckClient implements Callable<Integer> {
         Host host = new Host();
         List<Host.Port> ports = host.ports(device);
         CheckServer.Reply reply;
-        Speed tcp;
+        Speed tcp = null;
+        String tcpProblem = null;
         try (Node node = new Node(Transport.EPOLL, List.of(), 1);
                 Conversation plain =
                         new Conversation(node, node.bootstrap(), server, new CheckServer.Request(null, null))) {
             reply = plain.reply;
-            tcp = Speed.of(plain, duration);
+            try {
+                tcp = Speed.of(plain, duration);
+            } catch (IOException e) {
+                tcpProblem = Errors.describe(e);
+            }
         }
         out.printf(ROW, "client to server", "works", "round trip", "echo Gbit/s", "perftest", "retransmit", "rnr");
         print(out, "TCP", tcp, null, Map.of());
@@ -86,7 +91,7 @@ final class CheckClient implements Callable<Integer> {
                 }
             }
         }
-        Verdict verdict = Verdict.of(host.report, reply.report(), tcp, results);
+        Verdict verdict = Verdict.of(host.report, reply.report(), tcp, tcpProblem, results);
         out.println();
         out.println(
                 results.isEmpty()
@@ -94,8 +99,9 @@ final class CheckClient implements Callable<Integer> {
                         : "Verdict: RDMA works on " + verdict.workingPairs() + " of " + results.size()
                                 + " pairs of ports.");
         verdict.remedies().forEach(remedy -> out.println("- " + Errors.oneLine(remedy)));
-        Map<String, Object> report = new TreeMap<>(Map.of(
-                "verdict", verdict, "tcp", tcp, "pairs", results, "client", host.report, "server", reply.report()));
+        Map<String, @Nullable Object> report = new TreeMap<>(
+                Map.of("verdict", verdict, "pairs", results, "client", host.report, "server", reply.report()));
+        report.put("tcp", tcp);
         Host.JSON.writerWithDefaultPrettyPrinter().writeValue(file.toFile(), report);
         out.println("Attach " + file + " to a bug report. It holds both hosts' addresses and settings.");
         return verdict.workingPairs() > 0 ? 0 : 1;

@@ -77,6 +77,18 @@ final class Host {
         return ports;
     }
 
+    /** Returns where the port's table has the partition that RC uses. */
+    int partitionIndex(Port port) {
+        return device(report, port)
+                .path("ports")
+                .valueStream()
+                .filter(each -> each.path("port").asInt() == port.number)
+                .findFirst()
+                .orElseThrow()
+                .path("pkeyIndex")
+                .asInt();
+    }
+
     static Lane laneOf(JsonNode report, Port port) {
         boolean efa = device(report, port).path("vendorId").asText().equals("0x1d0f");
         return efa ? Lane.SRD : Lane.RC;

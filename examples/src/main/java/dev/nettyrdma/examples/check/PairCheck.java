@@ -191,7 +191,7 @@ final class PairCheck {
             Double rate = Perftest.measure(address.getAddress(), tcpPort, host, client, new Perftest.Route(gid, mtu));
             if (rate == null) {
                 remarks.add("ib_send_bw gave no figure. It needs TCP port " + tcpPort
-                        + " on the server, one version on both hosts, and the ports' first partition");
+                        + " on the server, and one version on both hosts");
             }
             return rate;
         }

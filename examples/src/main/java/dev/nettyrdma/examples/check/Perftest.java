@@ -1,26 +1,23 @@
 package dev.nettyrdma.examples.check;
 
+import dev.nettyrdma.examples.cli.Programs;
 import dev.nettyrdma.examples.net.Guest;
 import io.netty.channel.Channel;
-import java.io.File;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** perftest's {@code ib_send_bw}, which shows what the adapters can do without this transport. */
-final class Perftest {
-    private static final String PROGRAM = "ib_send_bw";
+public final class Perftest {
+    public static final String PROGRAM = "ib_send_bw";
     /** The columns are size, iterations, peak and average. */
-    private static final Pattern AVERAGE = Pattern.compile("(?m)^ *\\d+\\s+\\d+\\s+[\\d.]+\\s+([\\d.]+)");
+    public static final Pattern AVERAGE = Pattern.compile("(?m)^ *\\d+\\s+\\d+\\s+[\\d.]+\\s+([\\d.]+)");
 
     private static final int CONNECT_ATTEMPTS = 10;
 
@@ -30,8 +27,7 @@ final class Perftest {
     private Perftest() {}
 
     static boolean isInstalled() {
-        return Stream.of(System.getenv().getOrDefault("PATH", "").split(File.pathSeparator))
-                .anyMatch(directory -> Files.isExecutable(Path.of(directory, PROGRAM)));
+        return Programs.onPath(PROGRAM).isPresent();
     }
 
     /** Runs its server for as long as the channel is open. Returns its TCP port, or 0 if it does not run. */
@@ -85,7 +81,8 @@ final class Perftest {
                         "" + route.mtuBytes,
                         "-S",
                         host.setting("serviceLevel"),
-                        "--tclass=" + host.setting("trafficClass")));
+                        "--tclass=" + host.setting("trafficClass"),
+                        "--pkey_index=" + host.partitionIndex(port)));
         return builder.redirectErrorStream(true);
     }
 }

@@ -5,14 +5,20 @@ import dev.nettyrdma.examples.check.PairCheck.Result;
 import dev.nettyrdma.examples.check.PairCheck.Speed;
 import java.util.ArrayList;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 
 /** What the results come to, and what to do about them. */
 record Verdict(long workingPairs, List<String> remedies) {
     /** Below this, the transport uses smaller buffers. */
     private static final long AMPLE_MEMLOCK_BYTES = 64 << 20;
 
-    static Verdict of(JsonNode client, JsonNode server, Speed tcp, List<Result> results) {
+    static Verdict of(
+            JsonNode client, JsonNode server, @Nullable Speed tcp, @Nullable String tcpProblem, List<Result> results) {
         List<String> remedies = new ArrayList<>();
+        if (tcpProblem != null) {
+            remedies.add("TCP failed, which every lane needs: " + tcpProblem
+                    + ". See whether the server still runs, and check the MTU of the path");
+        }
         checkHost("client", client, results.isEmpty(), remedies);
         checkHost("server", server, results.isEmpty(), remedies);
         for (Result result : results) {
@@ -21,7 +27,7 @@ record Verdict(long workingPairs, List<String> remedies) {
                 remedies.add(pair + result.problem());
             }
             result.remarks().forEach(remark -> remedies.add(pair + remark));
-            if (result.speed() != null && result.speed().gigabitsPerSecond() < tcp.gigabitsPerSecond()) {
+            if (tcp != null && result.speed() != null && result.speed().gigabitsPerSecond() < tcp.gigabitsPerSecond()) {
                 remedies.add(
                         pair + "TCP was faster. Soft-RoCE always is slower; on an adapter, see docs/guide/tune.md");
             }

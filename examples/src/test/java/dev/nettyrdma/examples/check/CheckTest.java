@@ -1,5 +1,6 @@
 package dev.nettyrdma.examples.check;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
@@ -9,6 +10,7 @@ import dev.nettyrdma.examples.Outcome;
 import dev.nettyrdma.examples.Program;
 import dev.nettyrdma.examples.check.PairCheck.Speed;
 import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.io.PipedReader;
 import java.io.PipedWriter;
 import java.io.PrintWriter;
@@ -18,8 +20,13 @@ import java.lang.foreign.FunctionDescriptor;
 import java.lang.foreign.Linker;
 import java.lang.foreign.SymbolLookup;
 import java.lang.foreign.ValueLayout;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.FutureTask;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -44,6 +51,30 @@ class CheckTest {
             assertThat(outcome.exitCode()).isEqualTo(1);
             assertThat(Host.JSON.readTree(directory.resolve("report").toFile()).at("/server/lanes"))
                     .isNotEmpty();
+        }
+    }
+
+    @Test
+    void aServerThatStopsAfterItsGreetingStillGetsAVerdictAndAReport() throws Exception {
+        try (ServerSocket listener = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            CheckServer.Reply reply = new CheckServer.Reply(Host.JSON.createObjectNode(), List.of(), Map.of(), 0);
+            Thread server = Thread.ofPlatform().start(new FutureTask<>(() -> {
+                try (Socket socket = listener.accept()) {
+                    new BufferedReader(new InputStreamReader(socket.getInputStream(), UTF_8)).readLine();
+                    socket.getOutputStream().write((Host.JSON.writeValueAsString(reply) + "\n").getBytes(UTF_8));
+                    return socket.getInputStream().read();
+                }
+            }));
+            Outcome outcome = check("127.0.0.1:" + listener.getLocalPort());
+            server.join();
+
+            assertThat(outcome.out()).containsPattern("TCP +no").contains("- TCP failed, which every lane needs");
+            assertThat(outcome.exitCode()).isEqualTo(1);
+            assertThat(Host.JSON
+                            .readTree(directory.resolve("report").toFile())
+                            .at("/verdict/remedies/0")
+                            .asText())
+                    .startsWith("TCP failed");
         }
     }
 
@@ -129,7 +160,7 @@ class CheckTest {
         JsonNode server = Host.JSON.readTree(
                 "{\"memory\": {\"memlockBytes\": %s, \"capIpcLock\": %s}}".formatted(bytes, capability));
 
-        assertThat(Verdict.of(Host.JSON.createObjectNode(), server, new Speed(1, 1), List.of())
+        assertThat(Verdict.of(Host.JSON.createObjectNode(), server, new Speed(1, 1), null, List.of())
                         .remedies())
                 .hasSize(remedies)
                 .allMatch(remedy -> remedy.startsWith("the server's memlock limit is only 64 KiB"));
