@@ -11,6 +11,7 @@ import dev.nettyrdma.examples.net.Meters;
 import dev.nettyrdma.examples.net.Node;
 import dev.nettyrdma.examples.net.Payload;
 import dev.nettyrdma.examples.net.Transport;
+import dev.nettyrdma.examples.worker.Side;
 import dev.nettyrdma.examples.worker.Worker;
 import io.netty.buffer.ByteBuf;
 import io.netty.channel.Channel;
@@ -37,6 +38,8 @@ final class RailTrials {
     static final Metric GAP_WITH_SOCKET = new Metric("longest round trip, with only the socket", "ms");
     static final Metric WITHOUT_RAILS = new Metric("p50, one rail and lateAfter=off", "us");
     static final Metric WITH_RAILS = new Metric("p50, two rails", "us");
+    static final Metric STREAM_WITHOUT_RAILS = new Metric("64 KiB stream, one rail", "MB/s");
+    static final Metric STREAM_WITH_RAILS = new Metric("64 KiB stream, two rails", "MB/s");
     static final Metric ALONE = new Metric("p50, alone", "us");
     static final Metric BESIDE_STOPPED = new Metric("p50, beside 100 stopped loops", "us");
     static final Metric LONGEST_BESIDE_STOPPED = new Metric("longest, as they stop", "us");
@@ -53,37 +56,46 @@ final class RailTrials {
     static Map<Metric, Double> streams(Contender contender, Duration duration) throws IOException {
         Map<Metric, Double> values = new LinkedHashMap<>();
         int full = MEGABITS_PER_SECOND;
-        values.put(ONE_RAIL, stream(contender, List.of(full), duration));
-        values.put(SLOW_RAIL, stream(contender, List.of(full / 4), duration));
-        values.put(TWO_RAILS, stream(contender, List.of(full, full), duration));
-        values.put(UNEVEN_RAILS, stream(contender, List.of(full, full / 4), duration));
+        values.put(ONE_RAIL, limitedStream(contender, List.of(full), duration));
+        values.put(SLOW_RAIL, limitedStream(contender, List.of(full / 4), duration));
+        values.put(TWO_RAILS, limitedStream(contender, List.of(full, full), duration));
+        values.put(UNEVEN_RAILS, limitedStream(contender, List.of(full, full / 4), duration));
         return values;
     }
 
-    /** Returns the rate at which the server's application gets the stream, once the rails are built. */
-    private static double stream(Contender contender, List<Integer> limits, Duration duration) throws IOException {
+    private static double limitedStream(Contender contender, List<Integer> limits, Duration duration)
+            throws IOException {
         return inWorker(contender, side -> {
-            Fabric fabric = Fabric.SOFT_ROCE;
-            Meters meters = side.own(new Meters());
-            SocketAddress sink = fabric.listen(side, List.of(Lane.RC), limits.size(), true);
+            Cables.add();
             for (int cable = 0; cable < limits.size(); cable++) {
                 Cables.limit(cable, limits.get(cable));
             }
-            SourceHandler source = new SourceHandler(Scenario.STREAM_BYTES, Duration.ofHours(1), false);
-            fabric.client(side, List.of(Lane.RC), limits.size()).connect(sink, source);
-            awaitRails(meters, limits.size());
-            Thread.sleep(duration.dividedBy(2));
-            long startNs = System.nanoTime();
-            double before = meters.read("payload", "direction", "received");
-            Thread.sleep(duration.multipliedBy(2));
-            double rate =
-                    (meters.read("payload", "direction", "received") - before) * 1e3 / (System.nanoTime() - startNs);
-            source.stop();
-            Cables.mend(0);
-            Cables.mend(1);
-            Contender.requireLane(Lane.RC, source.progress().await().lane());
-            return rate;
+            try {
+                return stream(side, Fabric.SOFT_ROCE, limits.size(), duration);
+            } finally {
+                Cables.mend(0);
+                Cables.mend(1);
+            }
         });
+    }
+
+    /** Returns the rate at which the server's application gets the stream, once the rails are built. */
+    private static double stream(Side side, Fabric fabric, int rails, Duration duration)
+            throws IOException, InterruptedException {
+        Meters meters = side.own(new Meters());
+        List<Lane> lanes = List.of(fabric.lane);
+        SocketAddress sink = fabric.listen(side, lanes, rails, true);
+        SourceHandler source = new SourceHandler(Scenario.STREAM_BYTES, Duration.ofHours(1), false);
+        fabric.client(side, lanes, rails).connect(sink, source);
+        awaitRails(meters, rails);
+        Thread.sleep(duration.dividedBy(2));
+        long startNs = System.nanoTime();
+        double before = meters.read("payload", "direction", "received");
+        Thread.sleep(duration.multipliedBy(2));
+        double rate = (meters.read("payload", "direction", "received") - before) * 1e3 / (System.nanoTime() - startNs);
+        source.stop();
+        Contender.requireLane(fabric.lane, source.progress().await().lane());
+        return rate;
     }
 
     static Map<Metric, Double> failovers(Contender contender, Duration duration) throws IOException {
@@ -123,10 +135,14 @@ final class RailTrials {
         });
     }
 
-    static Map<Metric, Double> roundTrips(Contender contender, Duration duration) throws IOException {
+    /** The simulated NIC is as fast as the processor, so this shows what a rail costs where it is not needed. */
+    static Map<Metric, Double> costs(Contender contender, Duration duration) throws IOException {
+        Fabric fabric = Fabric.of(contender);
         Map<Metric, Double> values = new LinkedHashMap<>();
         values.put(WITHOUT_RAILS, roundTrip(contender, 1, duration));
         values.put(WITH_RAILS, roundTrip(contender, 2, duration));
+        values.put(STREAM_WITHOUT_RAILS, inWorker(contender, side -> stream(side, fabric, 1, duration)));
+        values.put(STREAM_WITH_RAILS, inWorker(contender, side -> stream(side, fabric, 2, duration)));
         return values;
     }
 

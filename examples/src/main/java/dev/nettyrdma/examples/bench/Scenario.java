@@ -40,7 +40,7 @@ enum Scenario {
     SIM("Round trip on the simulated NIC, 64 B"),
     IDLE("One active connection beside idle ones"),
     REGISTERED("Memory registered by both ends, on the simulated NIC"),
-    RAILS("Round trip with and without rails, on the simulated NIC, 64 B"),
+    RAILS("Round trips of 64 B and a stream, with and without rails, on the simulated NIC"),
     FAILOVER("Round trips of 64 B while their path goes dark, on the simulated NIC"),
     STOPPED("Round trip beside 300 connections to stopped peers, on the simulated NIC, 64 B"),
     SOFT_ROCE("Stream in the Soft-RoCE guest"),
@@ -149,7 +149,7 @@ enum Scenario {
                                 ((SimulatedNic.Ours) nic).registered(rig.plan().idleCounts(), time));
             case SOFT_ROCE ->
                 rig.interleave(results, List.of(Peer.RDMA_RC, Peer.IB_SEND_BW), 5, bandwidth(STREAM_BYTES));
-            case RAILS -> rig.interleave(results, List.of(SIM_RC, SIM_SRD), MAX_TRIALS / 2, RailTrials::roundTrips);
+            case RAILS -> rig.interleave(results, List.of(SIM_RC, SIM_SRD), MAX_TRIALS / 2, RailTrials::costs);
             case FAILOVER -> rig.interleave(results, List.of(SIM_RC, SIM_SRD), 3, RailTrials::failovers);
             case STOPPED -> rig.interleave(results, List.of(SIM_RC, SIM_SRD), 2, RailTrials::besideStoppedPeers);
             case SOFT_ROCE_RAILS -> rig.interleave(results, List.of(Peer.RDMA_RC), 1, RailTrials::streams);

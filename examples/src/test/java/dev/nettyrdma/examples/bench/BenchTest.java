@@ -136,6 +136,7 @@ class BenchTest {
                 .content()
                 .contains(
                         RailTrials.WITH_RAILS.name(),
+                        RailTrials.STREAM_WITH_RAILS.name(),
                         RailTrials.GAP_WITH_SOCKET.name(),
                         RailTrials.BESIDE_STOPPED.name());
     }
