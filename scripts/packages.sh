@@ -3,7 +3,7 @@
 
 HOST_PACKAGES=(curl iproute2=ip procps=ps prometheus chromium util-linux=unshare haproxy stunnel4 nftables=nft
   openssl mount redis-server)
-SIM_PACKAGES=(prometheus gcc make libc6-dev=/usr/include/stdio.h libibverbs-dev=/usr/include/infiniband/efadv.h)
+SIM_PACKAGES=(prometheus chromium gcc make libc6-dev=/usr/include/stdio.h libibverbs-dev=/usr/include/infiniband/efadv.h)
 EFA_PACKAGES=(gcc libc6-dev=/usr/include/stdio.h libibverbs-dev=/usr/include/infiniband/efadv.h
   ibverbs-providers=/etc/libibverbs.d/efa.driver)
 GUEST_PACKAGES=(qemu-system-x86=qemu-system-x86_64 busybox-static=busybox cpio xz-utils=xz kmod=modprobe iproute2=rdma

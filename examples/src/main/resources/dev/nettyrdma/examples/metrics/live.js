@@ -66,7 +66,7 @@ function newPlot(chart, groups) {
   const line = (group, i) => {
     const stroke = PALETTE[(ORDER.includes(group) ? ORDER.indexOf(group) : i) % PALETTE.length];
     return {
-      label: group.replaceAll('_', ' '), stroke, width: 2, fill: stroke + '0d', points: {show: false},
+      label: group, stroke, width: 2, fill: stroke + '0d', points: {show: false},
       // With no cursor on the chart, the legend shows the latest value.
       value: (plot, value, series) => chart.format(value ?? plot.data[series]?.at(-1) ?? 0),
     };
@@ -74,7 +74,7 @@ function newPlot(chart, groups) {
   return new uPlot({
     width: chart.area.clientWidth,
     height: CHART_HEIGHT,
-    padding: [14, 8, 0, 0],
+    padding: [14, 26, 0, 0],
     cursor: {y: false, drag: {x: false}},
     legend: {markers: {width: 0, fill: (plot, series) => plot.series[series].stroke(plot, series)}},
     scales: {

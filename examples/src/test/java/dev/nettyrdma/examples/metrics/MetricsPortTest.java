@@ -84,6 +84,21 @@ class MetricsPortTest {
         }
     }
 
+    @Test
+    @Tag("sim")
+    @Tag("full")
+    void theLivePageNamesAdaptersAsTheSettingsDo() throws Exception {
+        try (Program demo = new Program("demo", "--dashboard", "--metrics-port", "0")) {
+            String url = demo.awaitLine(Tools.ANNOUNCEMENT).group(1);
+            while (!request("GET", url + "history.json")
+                    .body()
+                    .matches(".*\"rail.traffic\":\\{[^}]*\"mlx5_0\":[1-9].*")) {
+                Thread.sleep(200);
+            }
+            assertThat(render(url)).contains(">mlx5_0<");
+        }
+    }
+
     /** Returns the page's DOM, and whatever it wrote to the browser's console. */
     private String render(String url) throws Exception {
         List<String> command = new ArrayList<>(List.of(
