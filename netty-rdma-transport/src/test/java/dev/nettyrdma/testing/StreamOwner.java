@@ -11,6 +11,7 @@ import dev.nettyrdma.internal.loop.Task;
 import dev.nettyrdma.internal.memory.Mem;
 import dev.nettyrdma.internal.settings.Settings;
 import io.netty.buffer.ByteBuf;
+import io.netty.util.internal.PlatformDependent;
 import java.lang.foreign.MemorySegment;
 import java.net.InetAddress;
 import java.util.ArrayList;
@@ -37,7 +38,11 @@ public final class StreamOwner implements LinkOwner {
     public StreamOwner peer;
     public InetAddress peerAddress = InetAddress.getLoopbackAddress();
     public IntSupplier frameBytes = () -> Integer.MAX_VALUE;
-    public Runnable onFrameDone = () -> {};
+    /** Each is thrown once, by the callback that it is named after. */
+    public Throwable fromFrameDone;
+
+    public Throwable fromWaitBegan;
+    public Throwable fromFailed;
     public boolean acknowledges = true;
     public boolean takesPayloads;
 
@@ -160,7 +165,16 @@ public final class StreamOwner implements LinkOwner {
 
     @Override
     public void onFrameDone(int payloadBytes) {
-        onFrameDone.run();
+        Throwable thrown = fromFrameDone;
+        fromFrameDone = null;
+        throwIfSet(thrown);
+    }
+
+    @Override
+    public void onWaitBegan() {
+        Throwable thrown = fromWaitBegan;
+        fromWaitBegan = null;
+        throwIfSet(thrown);
     }
 
     @Override
@@ -173,6 +187,15 @@ public final class StreamOwner implements LinkOwner {
     public void onFailed(LaneException cause) {
         check(!closed, "onFailed came after close");
         failure = failure == null ? cause : failure;
+        Throwable thrown = fromFailed;
+        fromFailed = null;
+        throwIfSet(thrown);
+    }
+
+    private static void throwIfSet(Throwable thrown) {
+        if (thrown != null) {
+            PlatformDependent.throwException(thrown);
+        }
     }
 
     private void onPeerReceived(long position) {

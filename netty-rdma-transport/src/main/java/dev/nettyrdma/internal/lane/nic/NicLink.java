@@ -293,12 +293,15 @@ public abstract class NicLink<F extends SentFrame> implements Link, DirectAccess
         if (isWorking()) {
             state = State.FAILED;
             failure = cause;
-            if (cause.reason() != Reason.PROTOCOL && owner.isInUse()) {
-                rememberFailure(cause);
+            try {
+                if (cause.reason() != Reason.PROTOCOL && owner.isInUse()) {
+                    rememberFailure(cause);
+                }
+                owner.onFailed(cause);
+            } finally {
+                // Last, so that the owner knows why when the requests that were never posted fail.
+                onStopped(cause);
             }
-            // First, so that the owner knows why when the requests that were never posted fail.
-            owner.onFailed(cause);
-            onStopped(cause);
         }
     }
 

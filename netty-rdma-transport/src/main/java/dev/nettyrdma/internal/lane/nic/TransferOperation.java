@@ -12,6 +12,8 @@ import org.jspecify.annotations.Nullable;
 public final class TransferOperation implements PendingOperation, WorkRequestOwner {
     public final Transfer transfer;
     private final NicLink<?> link;
+    /** From then on only the send queue may complete it, even if the post throws: the adapter may have it. */
+    private boolean posted;
 
     TransferOperation(NicLink<?> link, Transfer transfer) {
         this.link = link;
@@ -20,10 +22,14 @@ public final class TransferOperation implements PendingOperation, WorkRequestOwn
 
     @Override
     public Result dispatch(Quota quota) {
+        if (posted) {
+            return Result.DONE;
+        }
         Result lack = link.reserveRequest(NicLink.Kind.TRANSFER);
         if (lack != null) {
             return lack;
         }
+        posted = true;
         link.post(this);
         quota.spend();
         return Result.DONE;
@@ -31,7 +37,9 @@ public final class TransferOperation implements PendingOperation, WorkRequestOwn
 
     @Override
     public void onAbandoned(Throwable cause) {
-        onAdapterDone(link.whyStopped());
+        if (!posted) {
+            onAdapterDone(link.whyStopped());
+        }
     }
 
     @Override

@@ -79,15 +79,48 @@ class SimulatedLinkTest extends RcLinkContract {
         pair.client().writeHeader(frame, 1000);
         pair.client().link.commit(1000);
         start(pair.client(), false, local, remote, 4096, results);
-        pair.client().onFrameDone = () -> {
-            pair.client().onFrameDone = () -> {};
-            throw new OutOfMemoryError("no room");
-        };
+        pair.client().fromFrameDone = new OutOfMemoryError("no room");
         SimNic.releaseCompletions();
         rig.await(() -> pair.client().failure != null);
         assertMentions(pair.client().failure, "handling a completion failed", "no room");
         rig.closeLinks();
         rig.await(() -> results.size() == 1);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aTransferWhosePostThrowsRunsOnceAndCompletesOnlyWithTheAdapter(boolean error) throws Exception {
+        Pair pair = rig.connect();
+        Memory local = register(pair.client(), 4096, Registrar.LOCAL_WRITE);
+        Memory remote = register(pair.server(), 4096, Registrar.REMOTE_READ);
+        List<Optional<LaneException>> results = new ArrayList<>();
+        SimNic.holdSendCompletions();
+        pair.client().fromWaitBegan = error ? new OutOfMemoryError("no room") : new IllegalStateException();
+        start(pair.client(), false, local, remote, 4096, results);
+        assertNull(pair.client().fromWaitBegan);
+        assertEquals(List.of(), results);
+
+        SimNic.releaseCompletions();
+        rig.transfer(pair.client(), 100);
+        rig.await(() -> !results.isEmpty());
+        rig.closeLinks();
+        assertEquals(List.of(Optional.empty()), results);
+        assertEquals(1, SimNic.count(Count.RDMA_READS));
+    }
+
+    @Test
+    void aLinkWhoseOwnerThrowsOnItsFailureLeavesNothingForTheNextToPost() throws Exception {
+        Loop shared = rig.newLoop();
+        StreamOwner failing = rig.connect(shared, rig.newLoop()).client();
+        StreamOwner other = rig.connect(shared, rig.newLoop()).client();
+        failing.fromFailed = new IllegalStateException();
+        SimNic.failCall("ibv_post_send", 1, SimNic.EINVAL);
+        assertThrows(IllegalStateException.class, () -> failing.send(1000));
+        failing.close();
+        rig.await(() -> SimNic.qps().size() == 3);
+
+        rig.transfer(other, 1000);
+        SimNic.assertNoViolations();
     }
 
     @Test

@@ -69,10 +69,7 @@ class SrdFaultTest extends SimulatedEfa {
         SimNic.holdSendCompletions();
         pair.client().send(100);
         Outcome behind = read(pair.client(), 4096);
-        pair.client().onFrameDone = () -> {
-            pair.client().onFrameDone = () -> {};
-            throw new OutOfMemoryError("no room");
-        };
+        pair.client().fromFrameDone = new OutOfMemoryError("no room");
         SimNic.releaseCompletions();
         awaitFailure(pair.client(), Reason.OTHER, "efa_0: handling a completion failed: .*no room");
         assertEquals(1, behind.calls);
