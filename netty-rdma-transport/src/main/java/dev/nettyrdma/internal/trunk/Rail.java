@@ -108,6 +108,17 @@ final class Rail implements LinkOwner {
         }
     }
 
+    /**
+     * Starts from what is known of a working rail that this one replaces. The two may share their bottleneck, where the
+     * old one's frames are ahead. An end that only receives sees that in how long the proof took.
+     */
+    void succeed(Rail replaced, long proofNs) {
+        backlog.assume(replaced.backlog.nsPerByte());
+        watchdog.expect(
+                Math.max(Math.max(proofNs, (long) replaced.backlog.delayNs()), replaced.watchdog.limitNs() / 2));
+        watchdog.start();
+    }
+
     private void gauge(int change) {
         if (onAdapter && (state == State.ACTIVE || state == State.LATE)) {
             counters.add(state == State.ACTIVE ? Counter.ACTIVE_RAILS : Counter.LATE_RAILS, change);

@@ -53,6 +53,7 @@ final class RailBuilder {
         final int id;
         final @Nullable Rail replaced;
         Step step = Step.PREPARING;
+        long provingSinceNs;
 
         @Nullable
         Rail rail;
@@ -260,12 +261,11 @@ final class RailBuilder {
         if (attempt != null && attempt.rail == rail && attempt.step == from) {
             attempt.step = to;
             if (to == Step.PROVEN) {
-                if (attempt.replaced != null && attempt.replaced.isActive()) {
-                    // The two may share their bottleneck, where the old one's frames are ahead.
-                    rail.watchdog.expect((long) attempt.replaced.backlog.delayNs());
-                }
                 // At once, since the peer may close the replaced rail before the task runs.
                 rails.move(rail, Rail.State.ACTIVE);
+                if (attempt.replaced != null && attempt.replaced.isActive()) {
+                    rail.succeed(attempt.replaced, trunk.loop().nanoTime() - attempt.provingSinceNs);
+                }
             }
             trunk.loop().defer(proceed);
         }
@@ -281,6 +281,7 @@ final class RailBuilder {
             finish(rail, current.replaced);
         } else if (current.step == Step.CONNECTED) {
             current.step = Step.PROVING;
+            current.provingSinceNs = trunk.loop().nanoTime();
             if (server) {
                 rail.ping();
             } else {
