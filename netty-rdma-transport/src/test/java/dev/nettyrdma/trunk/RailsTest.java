@@ -15,6 +15,7 @@ import io.netty.channel.ChannelFuture;
 import java.lang.foreign.MemorySegment;
 import java.util.HashSet;
 import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Nested;
 import org.junit.jupiter.api.Test;
@@ -50,6 +51,26 @@ class RailsTest {
                 assertThat(counted(Counter.RAILS_MOVED)).isEqualTo(2L * move);
             }
             assertStayed();
+        }
+
+        @Test
+        void aReplacementIsNotLateAfterAShorterWaitThanItsProofTook() throws Exception {
+            connect("device=nic0", "lateAfter=5ms", "udpSportBase=50000");
+            echo(64);
+            SimNic.holdSends(Integer.BYTES, 0xff, Frame.PING);
+            SimNic.set("dark_udp_sport", Integer.parseInt(client.laneDetails().get("udpSourcePort")));
+            echo(64);
+            Await.until("the replacement is open", () -> SimNic.qps().size() == 4);
+            Thread.sleep(1000);
+            SimNic.releaseSends();
+            Await.until("the old queue pairs are gone", () -> SimNic.qps().size() == 2);
+
+            RailCounts since = new RailCounts();
+            first.holdSends();
+            client.eventLoop().schedule(() -> SimNic.releaseSends(), 100, TimeUnit.MILLISECONDS);
+            echo(64);
+            assertThat(since.of(lane, Counter.RAILS_FOUND_LATE)).isZero();
+            assertThat(since.of(lane, Counter.RAIL_BYTES_RECEIVED)).isEqualTo(2 * 64);
         }
 
         @Test

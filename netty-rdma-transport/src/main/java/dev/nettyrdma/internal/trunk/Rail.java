@@ -109,13 +109,16 @@ final class Rail implements LinkOwner {
     }
 
     /**
-     * Starts from what is known of a working rail that this one replaces. The two may share their bottleneck, where the
-     * old one's frames are ahead. An end that only receives sees that in how long the proof took.
+     * Starts from what is known of the rail that this one replaces. The two may share their bottleneck, where the old
+     * one's frames are ahead. An end that only receives sees that in how long the proof took.
      */
     void succeed(Rail replaced, long proofNs) {
-        backlog.assume(replaced.backlog.nsPerByte());
-        watchdog.expect(
-                Math.max(Math.max(proofNs, (long) replaced.backlog.delayNs()), replaced.watchdog.limitNs() / 2));
+        long waitNs = 0;
+        if (replaced.isActive()) {
+            backlog.assume(replaced.backlog.nsPerByte());
+            waitNs = Math.max((long) replaced.backlog.delayNs(), replaced.watchdog.limitNs() / 2);
+        }
+        watchdog.expect(Math.max(proofNs, waitNs));
         watchdog.start();
     }
 

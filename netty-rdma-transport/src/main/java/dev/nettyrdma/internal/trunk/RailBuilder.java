@@ -263,7 +263,7 @@ final class RailBuilder {
             if (to == Step.PROVEN) {
                 // At once, since the peer may close the replaced rail before the task runs.
                 rails.move(rail, Rail.State.ACTIVE);
-                if (attempt.replaced != null && attempt.replaced.isActive()) {
+                if (attempt.replaced != null) {
                     rail.succeed(attempt.replaced, trunk.loop().nanoTime() - attempt.provingSinceNs);
                 }
             }
