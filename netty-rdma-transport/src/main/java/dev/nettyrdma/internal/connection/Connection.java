@@ -303,12 +303,17 @@ public final class Connection implements ByteStream, RouteListener {
     }
 
     private void useSink(Counters counters) {
-        sender.use(
-                isReleased() ? null : route.sink(),
-                route.isBypassing() ? context.loop().stats().of(Lane.TCP, Counters.NO_DEVICE) : counters);
+        sender.use(isReleased() ? null : route.sink(), route.isBypassing() ? socketCounters() : counters);
+        if (sender.isLinkWaiting() && route.mayStayOnSocket()) {
+            sender.useUntilAcknowledged(socket, socketCounters());
+        }
         context.onLinkChange(route.generation(), isReleased() ? null : route.direct());
         inbound.use(counters);
         meter.moveTo(counters);
+    }
+
+    private Counters socketCounters() {
+        return context.loop().stats().of(Lane.TCP, Counters.NO_DEVICE);
     }
 
     @Override

@@ -185,7 +185,7 @@ public final class Outbound {
 
         if (!canTake()) {
             stallTimer.cancel();
-        } else if (sender.credit() <= 0 && !stalled && !stallTimer.isScheduled()) {
+        } else if (sender.awaitsPeer() && !stalled && !stallTimer.isScheduled()) {
             context.loop().schedule(stallTimer, SendBuffer.STALL_NS);
         }
     }
@@ -325,7 +325,8 @@ public final class Outbound {
             return isDelivered();
         }
         // A region's last bytes may be in the send buffer only because the lane is busy. They count once it takes them.
-        boolean gathered = !sendBuffer.isEmpty() && sender.credit() > 0 && sender.isLaneMoving() && state == State.OPEN;
+        boolean gathered =
+                !sendBuffer.isEmpty() && !sender.awaitsPeer() && sender.isLaneMoving() && state == State.OPEN;
         return !gathered && taken.firstPosition() <= sender.acked();
     }
 

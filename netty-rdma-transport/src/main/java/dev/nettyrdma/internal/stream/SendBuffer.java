@@ -25,7 +25,7 @@ final class SendBuffer {
     enum Mode {
         /** Small writes are buffered behind a closed window, unless the peer has just been reading. */
         NORMAL,
-        /** A write has waited for {@link #STALL_NS}, so any write is buffered behind a closed window. */
+        /** A write has waited for {@link #STALL_NS}, so any write that waits for the peer is buffered. */
         STALLED,
         /** The caller is gathering small pieces, to send them as one frame soon. */
         GATHERING,
@@ -95,7 +95,7 @@ final class SendBuffer {
                     credit + capacityBytes, Math.max(ConnectionSettings.MIN_WINDOW_BYTES, availableBytes() / 4));
         } else if (mode == Mode.GATHERING) {
             limit = Math.min(credit, GATHER_BYTES);
-        } else if (!sender.isLaneMoving() || (credit <= 0 && isWorthCopying(mode, writeBytes))) {
+        } else if (!sender.isLaneMoving() || (sender.awaitsPeer() && isWorthCopying(mode, writeBytes))) {
             limit = Math.min(capacityBytes, availableBytes() / 8);
         }
         return Math.max(0, limit - bytes());
@@ -106,7 +106,8 @@ final class SendBuffer {
     }
 
     private boolean isWorthCopying(Mode mode, long writeBytes) {
-        return mode == Mode.STALLED || (writeBytes <= SMALL_WRITE_BYTES && context.coarseNs() - reopenedNs > STALL_NS);
+        boolean paused = sender.credit() <= 0 && context.coarseNs() - reopenedNs > STALL_NS;
+        return mode == Mode.STALLED || (paused && writeBytes <= SMALL_WRITE_BYTES);
     }
 
     /** Tells the budget how much is held. Once a burst is enough. */

@@ -33,6 +33,8 @@ import org.jspecify.annotations.Nullable;
 public final class Sender {
     /** More than the largest window plus the largest rendezvous, so only a broken peer grants it. */
     static final long MAX_CREDIT_BYTES = 1L << 32;
+    /** How much goes on the socket after a move to a link. Without a limit, a steady stream would never leave it. */
+    private static final int LEAVING_BYTES = 64 * 1024;
 
     private final Inbound inbound;
     private final ByteQueue kept = new ByteQueue();
@@ -40,6 +42,7 @@ public final class Sender {
     private final ByteQueue unsent = new ByteQueue();
     private final ByteBuffer opHeader = ByteBuffer.allocate(Op.HEADER_BYTES).order(ByteOrder.LITTLE_ENDIAN);
     private Counters counters = new Counters(Lane.TCP, Counters.NO_DEVICE);
+    private Counters laneCounters = counters;
     private @Nullable FrameSink sink;
     private @Nullable StreamLink link;
     private long resendLimitBytes;
@@ -52,6 +55,10 @@ public final class Sender {
      * The end of what was sent on the socket. A new link waits until that is acknowledged, so that it cannot overtake.
      */
     private long socketEnd;
+    /** Whether the sink is still the socket, because the link is waiting for {@link #socketEnd}. */
+    private boolean leavingSocket;
+    /** While {@link #leavingSocket}, no frame starts at or after this position. */
+    private long socketLimit;
 
     private long ackWantedAt;
     private long opBytes;
@@ -92,14 +99,31 @@ public final class Sender {
      * Sends on a link, on the socket, or (null) nowhere. The link before must have been left and {@link #rewind}
      * called.
      */
-    public void use(@Nullable FrameSink next, Counters laneCounters) {
+    public void use(@Nullable FrameSink next, Counters nextCounters) {
+        if (link == null) {
+            socketLimit = cursor + LEAVING_BYTES;
+        }
         sink = next;
         link = next instanceof StreamLink nextLink ? nextLink : null;
-        counters = laneCounters;
+        leavingSocket = false;
+        laneCounters = nextCounters;
+        counters = nextCounters;
+    }
+
+    /** Whether there is a link, which may not start until the peer has acknowledged the bytes on the socket. */
+    public boolean isLinkWaiting() {
+        return link != null && acked < socketEnd;
+    }
+
+    /** Goes on with the socket while {@link #isLinkWaiting}, so that writes need not wait too. */
+    public void useUntilAcknowledged(FrameSink socket, Counters socketCounters) {
+        leavingSocket = true;
+        sink = socket;
+        counters = socketCounters;
     }
 
     public @Nullable StreamAccess direct() {
-        return link == null ? null : link.direct();
+        return link == null || leavingSocket ? null : link.direct();
     }
 
     /** Takes back a frame from the link. */
@@ -163,6 +187,9 @@ public final class Sender {
         acked = received;
         joinKept();
         if (link != null) {
+            if (leavingSocket && !isLinkWaiting()) {
+                use(link, laneCounters);
+            }
             link.onPeerReceived(received);
         }
     }
@@ -206,6 +233,15 @@ public final class Sender {
         return limitOffset - offset;
     }
 
+    /** Whether no more stream bytes can go until the peer grants credit, or acknowledges those on the socket. */
+    boolean awaitsPeer() {
+        return credit() <= 0 || awaitsSocketAck();
+    }
+
+    private boolean awaitsSocketAck() {
+        return isLinkWaiting() && (!leavingSocket || cursor >= socketLimit);
+    }
+
     public boolean isResendLimitReached() {
         return kept.bytes() + keptAhead.bytes() + unsent.bytes() >= resendLimitBytes;
     }
@@ -246,7 +282,7 @@ public final class Sender {
 
     /** Starts a burst by sending what waits in the connection's own memory. */
     public void begin() {
-        sinkBusy = sink == null || (link != null && acked < socketEnd);
+        sinkBusy = sink == null || awaitsSocketAck();
         while (!unsent.isEmpty() && openFrame(unsent.headTag())) {
             int count = Math.min(unsent.headBytes(), frameCapacity - frameBytes);
             Mem.copy(unsent.headAddress(), frame + Frame.HEADER_BYTES + frameBytes, count);
@@ -423,12 +459,12 @@ public final class Sender {
             return false;
         }
         mustFlush = true;
-        frame = sink.claim();
+        frame = awaitsSocketAck() ? 0 : sink.claim();
         if (frame == 0) {
             sinkBusy = true;
             return false;
         }
-        if (link != null && link.mayReorder()) {
+        if (link != null && !leavingSocket && link.mayReorder()) {
             counters = link.counters();
         }
         frameType = type;
@@ -449,7 +485,7 @@ public final class Sender {
         long start = cursor;
         cursor += length;
         highestSent = Math.max(highestSent, cursor);
-        if (link == null) {
+        if (link == null || leavingSocket) {
             socketEnd = cursor;
         }
         int flags = start < ackWantedAt && ackWantedAt <= cursor ? Frame.ACK_NOW : 0;

@@ -122,6 +122,11 @@ public final class Route implements LinkSite {
         return current != null && socketAllowed && current.isCutOff();
     }
 
+    /** Whether payload may go on the socket although there is a trunk. A stream that is not proven sends nothing. */
+    public boolean mayStayOnSocket() {
+        return current != null && socketAllowed && !current.isUnproven();
+    }
+
     /** Returns the current trunk's adapters, if it has any. */
     public @Nullable StreamAccess direct() {
         return current == null ? null : current.direct();
