@@ -19,6 +19,7 @@ import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.util.concurrent.ThreadAwareExecutor;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashSet;
@@ -27,6 +28,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.function.LongSupplier;
 
 /** Real loops and links, all turned by the test's own thread. A loop that is paused is a stopped peer. */
 public final class LinkRig implements AutoCloseable {
@@ -52,6 +54,7 @@ public final class LinkRig implements AutoCloseable {
     private final List<StreamOwner> owners = new ArrayList<>();
 
     private final LaneProvider lane;
+    private LongSupplier clock = System::nanoTime;
 
     public LinkRig(LaneProvider lane) {
         this.lane = lane;
@@ -82,7 +85,7 @@ public final class LinkRig implements AutoCloseable {
         epoll.initialize();
         Loop loop = new Loop(
                 new EpollSelector(epoll),
-                System::nanoTime,
+                () -> clock.getAsLong(),
                 loopSettings,
                 RdmaRuntime.get().stats().acquire());
         loops.add(new Turning(loop, new LoopDriver(loop), epoll));
@@ -154,6 +157,12 @@ public final class LinkRig implements AutoCloseable {
         paused.remove(loop);
     }
 
+    /** Moves the loops' clock on, and leaves it standing until the links are closed. */
+    public void stopClockAfter(Duration time) {
+        long nowNs = clock.getAsLong() + time.toNanos();
+        clock = () -> nowNs;
+    }
+
     /** Sends, and waits until the peer has checked every byte. */
     public void transfer(StreamOwner from, long bytes) {
         from.send(bytes);
@@ -185,6 +194,7 @@ public final class LinkRig implements AutoCloseable {
     /** Closes every link, and waits until the adapter has let go of them. */
     public void closeLinks() {
         paused.clear();
+        clock = System::nanoTime;
         owners.forEach(StreamOwner::close);
         await(() -> loops.stream().noneMatch(turning -> turning.loop.isHeld()));
     }

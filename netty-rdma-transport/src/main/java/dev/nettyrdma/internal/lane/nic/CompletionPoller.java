@@ -39,6 +39,8 @@ final class CompletionPoller extends Poller implements AutoCloseable {
 
     void activate() {
         if (!closed) {
+            // A send makes a completion or an answer likely, however long the queue has been idle.
+            intervalNs = MIN_INTERVAL_NS;
             nic.loop.activate(this);
         }
     }

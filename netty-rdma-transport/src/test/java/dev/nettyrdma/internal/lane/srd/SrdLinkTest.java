@@ -23,6 +23,7 @@ import dev.nettyrdma.testing.StreamOwner;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.io.IOException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -103,6 +104,26 @@ class SrdLinkTest extends SimulatedEfa {
         rig.idle();
         rig.transfer(pair.client(), 1);
         assertEquals("no", pair.server().link.details().get("completion events"));
+    }
+
+    @Test
+    void loopWithoutCompletionEventsLooksSoonAfterItHasSent() throws LaneException {
+        clientDevice.set(Property.CQ_EVENTS, false);
+        Pair pair = connect();
+        rig.idle();
+        rig.stopClockAfter(Duration.ZERO);
+        // Or the send's own completion would shorten the interval.
+        clientDevice.holdSends();
+        pair.client().send(1);
+        rig.idle();
+        pair.server().send(1);
+        rig.idle();
+
+        rig.stopClockAfter(Duration.ofNanos(100_000));
+
+        rig.awaitDelivery(pair.server());
+        assertEquals(1, pair.client().received);
+        SimNic.releaseSends();
     }
 
     @Test
