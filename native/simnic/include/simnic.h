@@ -53,6 +53,7 @@ enum simnic_kind { SIMNIC_ROCE, SIMNIC_INFINIBAND, SIMNIC_EFA };
     X(foreign_gids, 0, 0, 0xffff)      /* a mask of the GIDs whose netdev is in another namespace */           \
     X(fabric, 0, 0, 255)               /* devices on different fabrics do not hear each other */               \
     X(wire_mtu, 4096, 9000, 9000)      /* longer RC packets from it are lost */                                \
+    X(line_rate, 0, 0, 1 << 20)        /* megabytes a second that it sends, in order; 0: no limit */           \
     X(black_hole, 0, 0, 1)             /* nothing gets in or out, and no event says so */                      \
     X(lose_acks, 0, 0, 1)              /* its sends arrive, yet time out */
 

@@ -70,6 +70,7 @@ struct device {
     bool listed;
     int contexts, qp_count, mr_count, ah_count;
     uint32_t next_qpn;
+    uint64_t busy_until_ns; /* when all that it was given has left at its line rate */
     struct qp **qps; /* by QPN modulo QP_SLOTS */
     struct gid gids[MAX_GIDS];
 };

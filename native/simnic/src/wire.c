@@ -192,9 +192,13 @@ static bool attempt(struct send *send) {
     return (send->departed || depart(send)) && deliver(send);
 }
 
+static bool keeps_order(const struct qp *qp) {
+    return !qp->srd || qp->device->is.line_rate > 0;
+}
+
 static void start(struct send *send) {
     struct qp *qp = send->qp;
-    bool must_queue = (qp->waiting > 0 && !qp->srd) || (sim.set.send_interval_us > 0 && !list_empty(&sim.waiting));
+    bool must_queue = (qp->waiting > 0 && keeps_order(qp)) || (sim.set.send_interval_us > 0 && !list_empty(&sim.waiting));
     if (!must_queue && attempt(send)) {
         finish(send);
         return;
@@ -211,6 +215,11 @@ void wire_submit(struct send *send) {
     struct qp *qp = send->qp;
     if (sim.set.delay_us > 0) {
         send->not_before_ns = after_us(sim.set.delay_us);
+    }
+    struct device *device = qp->device;
+    if (device->is.line_rate > 0) {
+        device->busy_until_ns = MAX(device->busy_until_ns, now_ns()) + send->length * 1000 / device->is.line_rate;
+        send->not_before_ns = device->busy_until_ns + sim.set.delay_us * 1000;
     }
     if (qp->srd && sim.set.reorder_deliveries > 0) {
         remember_payload(send);
@@ -233,7 +242,7 @@ static void retry_waiting(void) {
             list_remove(&send->link);
             qp->waiting--;
             finish(send);
-        } else if (!qp->srd) {
+        } else if (keeps_order(qp)) {
             qp->blocked_in_pass = pass;
         }
     }

@@ -143,6 +143,20 @@ TEST(sends_step_and_pace) {
     pair_close(&a, &b);
 }
 
+TEST(a_line_rate_delays_sends_and_keeps_their_order) {
+    open_with_receives(true, defaults, 16);
+    simnic_set_property("efa_0", "line_rate", 1);
+    uint64_t start_ns = clock_ns();
+    for (int i = 0; i < 16; i++) {
+        CHECK_EQ(0, send_slot(&a, i, 200 + i, IBV_SEND_SIGNALED));
+    }
+    for (int i = 0; i < 16; i++) {
+        CHECK_EQ(200 + i, next_completion(&b).byte_len);
+    }
+    CHECK(clock_ns() - start_ns >= 16 * 200 * 1000);
+    pair_close(&a, &b);
+}
+
 TEST(completions_are_held) {
     open_with_receives(false, defaults, 3);
     simnic_set("hold_send_completions", 1);

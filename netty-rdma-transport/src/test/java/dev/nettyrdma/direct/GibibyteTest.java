@@ -8,6 +8,7 @@ import dev.nettyrdma.testing.Memlock;
 import dev.nettyrdma.testing.RailCounts;
 import dev.nettyrdma.testing.SimNic;
 import dev.nettyrdma.testing.SimNic.Count;
+import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicExtension;
 import java.util.List;
 import org.junit.jupiter.api.Tag;
@@ -49,12 +50,15 @@ class GibibyteTest extends BulkFromTheAllocator {
     @ValueSource(booleans = {false, true})
     void onTwoRailsItIsHardlyCopiedEither(boolean pulled) throws Exception {
         Memlock.assumeAmple();
+        List<String> devices = fabric.lane() == Lane.RC ? List.of("mlx5_0", "mlx5_1") : List.of("efa_0", "efa_1");
+        // An adapter that keeps up with the sender leaves the other almost nothing to carry.
+        devices.forEach(device -> SimNic.device(device).set(Property.LINE_RATE, 200));
         warmUp(pulled, 32L * MIB, 2);
         RailCounts counts = new RailCounts();
 
         assertHardlyCopied(GIB);
 
-        for (String device : fabric.lane() == Lane.RC ? List.of("mlx5_0", "mlx5_1") : List.of("efa_0", "efa_1")) {
+        for (String device : devices) {
             assertThat(counts.of(fabric.lane(), device, Counter.RAIL_BYTES_RECEIVED))
                     .as(device)
                     .isGreaterThan(GIB / 20);

@@ -52,6 +52,7 @@ public record SimNicDevice(String name) {
         FOREIGN_GIDS,
         FABRIC,
         WIRE_MTU,
+        LINE_RATE,
         BLACK_HOLE,
         LOSE_ACKS
     }
