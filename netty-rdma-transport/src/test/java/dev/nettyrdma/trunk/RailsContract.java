@@ -120,6 +120,32 @@ abstract class RailsContract {
     }
 
     @Test
+    void aRailThatIsLittleUsedIsNotTakenForSlow() throws Exception {
+        // The CPU sets the pace here, so one rail tends to take most frames. Rates are judged every 20 ms.
+        connectWithRails("retryBackoff=5ms");
+        for (int i = 0; i < 400; i++) {
+            echo(MIB / 2);
+        }
+        assertThat(counted(Counter.RAILS_MOVED)).isZero();
+        assertStayed();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"nic0,nic1", "nic1,nic0"})
+    void aSlowRailCarriesLessAndMoves(String slow, String fast) throws Exception {
+        SimNic.device(fast).set(Property.LINE_RATE, 100);
+        SimNic.device(slow).set(Property.LINE_RATE, 10);
+        connectWithRails("retryBackoff=5ms");
+        RailCounts since = new RailCounts();
+
+        echoUntil("both ends have moved", () -> counted(Counter.RAILS_MOVED) >= 2);
+
+        assertThat(counts.of(lane, fast, Counter.RAILS_MOVED)).isZero();
+        assertThat(2 * since.of(lane, slow, Counter.BYTES_SENT)).isLessThan(since.of(lane, fast, Counter.BYTES_SENT));
+        assertStayed();
+    }
+
+    @Test
     void smallRoundTripsKeepToOneRail() throws Exception {
         connectWithRails();
         RailCounts since = new RailCounts();

@@ -10,6 +10,8 @@ final class Backlog {
     private static final int FRAME_BYTES = 32 * 1024;
     /** The rate is that of about the last so many bytes. */
     private static final int HISTORY_BYTES = 2 << 20;
+    /** On trial, a rail is given this many times its share. */
+    private static final int TRIAL_FACTOR = 2;
 
     private final Loop loop;
     private int bulkBytes = BULK_BYTES;
@@ -17,6 +19,7 @@ final class Backlog {
     private long sinceNs;
     private double doneBytes;
     private double busyNs;
+    private boolean onTrial;
 
     Backlog(Loop loop) {
         this.loop = loop;
@@ -28,6 +31,16 @@ final class Backlog {
         doneBytes = FRAME_BYTES;
         busyNs = FRAME_BYTES * nsPerByte;
         sinceNs = loop.nanoTime();
+    }
+
+    /** Measures the rate anew, and meanwhile understates the delay. */
+    void beginTrial() {
+        assume(nsPerByte());
+        onTrial = true;
+    }
+
+    void endTrial() {
+        onTrial = false;
     }
 
     /** A full frame is bulk however small it is. Call this before the first frame. */
@@ -76,6 +89,9 @@ final class Backlog {
 
     /** Returns how long one more frame would take to arrive. A rate that is partly a guess is not trusted far. */
     double delayNs() {
+        if (onTrial) {
+            return bytes * nsPerByte() / TRIAL_FACTOR;
+        }
         return (bytes + FRAME_BYTES) * nsPerByte() * (isMeasured() ? 1 : 1 + bytes / doneBytes);
     }
 

@@ -29,12 +29,10 @@ final class RailMonitor {
     /** After so many silent checks in a row it is replaced. */
     private static final int CHECKS_BEFORE_MOVE = 5;
 
-    /** A path is lossy or slow if it was found so this often, with gaps shorter than {@link #STRIKE_NS}. */
+    /** A path is lossy if it was found late this often, with gaps shorter than {@link #STRIKE_NS}. */
     private static final int STRIKES = 3;
 
     private static final long STRIKE_NS = 5 * SECOND_NS;
-    /** A slow rail takes this many times as long for a byte as the best. */
-    private static final int SLOW_FACTOR = 3;
     // Another source port may do no better, so such moves get rarer.
     private static final long FIRST_MOVE_GAP_NS = 5 * SECOND_NS;
     private static final long MAX_MOVE_GAP_NS = 600 * SECOND_NS;
@@ -46,6 +44,7 @@ final class RailMonitor {
     private final Rails rails;
     private final Loop loop;
     private final boolean server;
+    private final RateCheck rateCheck;
     private final Map<Rail, Health> health = new HashMap<>(0);
     private final Task answer = new Task(this::answer);
     private final Task onBulk = new Task(this::onBulk);
@@ -105,12 +104,9 @@ final class RailMonitor {
             long nowNs = loop.nanoTime();
             strikes = nowNs - strikeNs < STRIKE_NS ? strikes + 1 : 1;
             strikeNs = nowNs;
-            if (strikes >= STRIKES && nowNs - nextMoveNs >= 0) {
-                moveGapNs = nowNs - nextMoveNs > MAX_MOVE_GAP_NS ? FIRST_MOVE_GAP_NS : moveGapNs;
-                nextMoveNs = nowNs + moveGapNs;
-                moveGapNs = Math.min(2 * moveGapNs, MAX_MOVE_GAP_NS);
+            if (strikes >= STRIKES && mayMove()) {
                 strikes = 0;
-                builder.replace(rail);
+                move(rail);
             }
         }
     }
@@ -120,6 +116,7 @@ final class RailMonitor {
         this.rails = rails;
         this.server = server;
         loop = trunk.loop();
+        rateCheck = new RateCheck(rails);
         control = new RailControl(trunk);
         builder = new RailBuilder(trunk, rails, control, provider, server);
         thresholdBytes = trunk.settings().get(RailSettings.RAIL_THRESHOLD);
@@ -159,15 +156,23 @@ final class RailMonitor {
         if (control.isIdle()) {
             builder.demand();
         }
-        Backlog best = rails.fastest().backlog;
-        for (Rail rail : rails.all()) {
-            if (rail.isActive()
-                    && rail.backlog.isMeasured()
-                    && best.isMeasured()
-                    && rail.backlog.nsPerByte() > SLOW_FACTOR * best.nsPerByte()) {
-                healthOf(rail).strike();
-            }
+        Rail slow = mayMove() ? rateCheck.advance() : null;
+        if (slow != null) {
+            move(slow);
         }
+    }
+
+    private boolean mayMove() {
+        return loop.nanoTime() - nextMoveNs >= 0;
+    }
+
+    private void move(Rail rail) {
+        long nowNs = loop.nanoTime();
+        moveGapNs = nowNs - nextMoveNs > MAX_MOVE_GAP_NS ? FIRST_MOVE_GAP_NS : moveGapNs;
+        nextMoveNs = nowNs + moveGapNs;
+        moveGapNs = Math.min(2 * moveGapNs, MAX_MOVE_GAP_NS);
+        rateCheck.stop();
+        builder.replace(rail);
     }
 
     /** A rail is silent. The question goes by every other way, since the socket may share the rail's cable. */
