@@ -111,7 +111,29 @@ class LeavingTheSocketTest {
 
         assertThat(atServer.bytes()).isZero();
         assertAllArrivesAndTheLinkTakesOver();
-        assertThat(counts.of(Lane.TCP, Counter.BYTES_SENT)).isLessThan(MIB / 2);
+        assertThat(counts.of(Lane.TCP, Counter.BYTES_SENT)).isEqualTo(64 * 1024);
+    }
+
+    @Test
+    void smallOnesNeedNotFindOutAgainThatThePeerHasStopped() throws Exception {
+        Await.result(write(MIB));
+
+        assertThat(onClientLoop(() -> write(100).isSuccess())).isTrue();
+
+        assertAllArrivesAndTheLinkTakesOver();
+    }
+
+    @Test
+    void aCloseLosesNothing() throws Exception {
+        write(1000);
+        ChannelFuture large = write(MIB);
+        ChannelFuture closed = client.close();
+        Await.result(large);
+
+        serverResumes.complete(null);
+
+        Await.result(closed);
+        assertThat(Await.result(atServer.ended)).isEqualTo(writtenBytes);
     }
 
     private void assertAllArrivesAndTheLinkTakesOver() throws Exception {

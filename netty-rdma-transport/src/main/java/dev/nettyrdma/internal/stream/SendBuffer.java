@@ -106,7 +106,8 @@ final class SendBuffer {
     }
 
     private boolean isWorthCopying(Mode mode, long writeBytes) {
-        boolean paused = sender.credit() <= 0 && context.coarseNs() - reopenedNs > STALL_NS;
+        // With credit left, what the peer owes is an acknowledgement, and an earlier write has waited for it already.
+        boolean paused = sender.credit() <= 0 ? context.coarseNs() - reopenedNs > STALL_NS : !isEmpty();
         return mode == Mode.STALLED || (paused && writeBytes <= SMALL_WRITE_BYTES);
     }
 

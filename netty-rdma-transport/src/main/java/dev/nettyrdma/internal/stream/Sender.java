@@ -57,7 +57,7 @@ public final class Sender {
     private long socketEnd;
     /** Whether the sink is still the socket, because the link is waiting for {@link #socketEnd}. */
     private boolean leavingSocket;
-    /** While {@link #leavingSocket}, no frame starts at or after this position. */
+    /** While {@link #leavingSocket}, the position at which the socket takes no more. */
     private long socketLimit;
 
     private long ackWantedAt;
@@ -470,6 +470,9 @@ public final class Sender {
         frameType = type;
         frameBytes = 0;
         frameCapacity = sink.claimedPayloadBytes();
+        if (leavingSocket) {
+            frameCapacity = (int) Math.min(frameCapacity, socketLimit - cursor);
+        }
         return true;
     }
 
