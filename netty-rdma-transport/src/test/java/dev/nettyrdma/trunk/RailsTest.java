@@ -7,8 +7,13 @@ import dev.nettyrdma.RegionToken;
 import dev.nettyrdma.internal.link.Frame;
 import dev.nettyrdma.internal.stats.Counter;
 import dev.nettyrdma.testing.Await;
+import dev.nettyrdma.testing.Checker;
 import dev.nettyrdma.testing.RailCounts;
+import dev.nettyrdma.testing.Rig;
 import dev.nettyrdma.testing.SimNic;
+import dev.nettyrdma.testing.SimNicDevice;
+import dev.nettyrdma.testing.SimNicDevice.GidType;
+import dev.nettyrdma.testing.SimNicDevice.Property;
 import dev.nettyrdma.testing.SimNicQp;
 import dev.nettyrdma.testing.Vendor;
 import io.netty.channel.ChannelFuture;
@@ -18,6 +23,7 @@ import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Nested;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 class RailsTest {
@@ -128,6 +134,35 @@ class RailsTest {
                 assertEachDid(since, "a write");
                 rig.endLoops();
             }
+        }
+
+        @Test
+        @Tag("full")
+        void aRailThatStaysSlowDoesNotKeepAnotherFromMoving() throws Exception {
+            first.set(Property.LINE_RATE, 100);
+            second.set(Property.LINE_RATE, 5);
+            SimNicDevice third = Vendor.MLX5.add("nic2").gid(1, GidType.ROCE_V2, "2001:db8:0:3::1");
+            third.set(Property.LINE_RATE, 100);
+            RailCounts counts = new RailCounts();
+            rig = new Rig("lanes=rc", "railThreshold=0", "retryBackoff=5ms");
+            Checker received = new Checker(TRAFFIC);
+            client = rig.pair(echoed, received).client();
+            sendUntilMoved("nic1", counts, received);
+
+            third.set(Property.LINE_RATE, 12);
+            sendUntilMoved("nic2", counts, received);
+
+            assertThat(counts.of(lane, "nic0", Counter.RAILS_MOVED)).isZero();
+        }
+
+        /** One way only, or the server would judge the rails too. */
+        private void sendUntilMoved(String device, RailCounts counts, Checker received) throws Exception {
+            Await.until("the rail on " + device + " has moved", () -> {
+                long offset = received.bytes();
+                client.writeAndFlush(TRAFFIC.buffer(client.alloc(), offset, 2 * MIB));
+                received.awaitBytes(offset + 2 * MIB);
+                return counts.of(lane, device, Counter.RAILS_MOVED) > 0;
+            });
         }
 
         @Test

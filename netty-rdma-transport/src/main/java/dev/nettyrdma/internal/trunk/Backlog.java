@@ -17,6 +17,7 @@ final class Backlog {
     private int bulkBytes = BULK_BYTES;
     private long bytes;
     private long sinceNs;
+    private long assumedNs;
     private double doneBytes;
     private double busyNs;
     private boolean onTrial;
@@ -31,6 +32,12 @@ final class Backlog {
         doneBytes = FRAME_BYTES;
         busyNs = FRAME_BYTES * nsPerByte;
         sinceNs = loop.nanoTime();
+        assumedNs = sinceNs;
+    }
+
+    /** Returns the time since the rate was last forgotten, which a trial does too. */
+    long ageNs() {
+        return loop.nanoTime() - assumedNs;
     }
 
     /** Measures the rate anew, and meanwhile understates the delay. */

@@ -115,6 +115,8 @@ final class Rail implements LinkOwner {
     void succeed(Rail replaced, long proofNs) {
         long waitNs = 0;
         if (replaced.isActive()) {
+            // The peer may have asked for the move while this end was still trying the rail.
+            replaced.backlog.endTrial();
             backlog.assume(replaced.backlog.nsPerByte());
             waitNs = Math.max((long) replaced.backlog.delayNs(), replaced.watchdog.limitNs() / 2);
         }

@@ -32,9 +32,10 @@ final class RateCheck {
         }
         if (tried == null || !isSlow(tried)) {
             stop();
+            // They take turns, since a rail may be slow wherever it moves.
             suspect = Arrays.stream(rails.all())
                     .filter(this::isSlow)
-                    .max(Comparator.comparingDouble(rail -> rail.backlog.nsPerByte()))
+                    .max(Comparator.comparingLong(rail -> rail.backlog.ageNs()))
                     .orElse(null);
         } else if (++failedTrials == TRIALS) {
             stop();
