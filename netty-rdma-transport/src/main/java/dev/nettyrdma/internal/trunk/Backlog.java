@@ -10,8 +10,16 @@ final class Backlog {
     private static final int FRAME_BYTES = 32 * 1024;
     /** The rate is that of about the last so many bytes. */
     private static final int HISTORY_BYTES = 2 << 20;
-    /** On trial, a rail is given this many times its share. */
+    /** A rail that is {@link Trial#UNDERUSED} is given this many times its share. */
     private static final int TRIAL_FACTOR = 2;
+
+    private enum Trial {
+        NONE,
+        /** The rail has always had something to deliver, so its rate is its limit. */
+        BUSY,
+        /** It has run empty, so it might do more. */
+        UNDERUSED
+    }
 
     private final Loop loop;
     private int bulkBytes = BULK_BYTES;
@@ -20,7 +28,7 @@ final class Backlog {
     private long assumedNs;
     private double doneBytes;
     private double busyNs;
-    private boolean onTrial;
+    private Trial trial = Trial.NONE;
 
     Backlog(Loop loop) {
         this.loop = loop;
@@ -40,14 +48,14 @@ final class Backlog {
         return loop.nanoTime() - assumedNs;
     }
 
-    /** Measures the rate anew, and meanwhile understates the delay. */
+    /** Measures the rate anew, with enough frames to show what the rail can do. */
     void beginTrial() {
         assume(nsPerByte());
-        onTrial = true;
+        trial = bytes == 0 ? Trial.UNDERUSED : Trial.BUSY;
     }
 
     void endTrial() {
-        onTrial = false;
+        trial = Trial.NONE;
     }
 
     /** A full frame is bulk however small it is. Call this before the first frame. */
@@ -79,6 +87,9 @@ final class Backlog {
         sinceNs = nowNs;
         doneBytes += count;
         bytes -= count;
+        if (bytes == 0 && trial == Trial.BUSY) {
+            trial = Trial.UNDERUSED;
+        }
         if (doneBytes > HISTORY_BYTES) {
             doneBytes /= 2;
             busyNs /= 2;
@@ -96,10 +107,10 @@ final class Backlog {
 
     /** Returns how long one more frame would take to arrive. A rate that is partly a guess is not trusted far. */
     double delayNs() {
-        if (onTrial) {
+        if (trial == Trial.UNDERUSED) {
             return bytes * nsPerByte() / TRIAL_FACTOR;
         }
-        return (bytes + FRAME_BYTES) * nsPerByte() * (isMeasured() ? 1 : 1 + bytes / doneBytes);
+        return (bytes + FRAME_BYTES) * nsPerByte() * (isMeasured() || trial == Trial.BUSY ? 1 : 1 + bytes / doneBytes);
     }
 
     /** Returns how long the next completion should take, if it is for bulk. */

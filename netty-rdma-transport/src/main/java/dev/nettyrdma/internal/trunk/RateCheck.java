@@ -6,8 +6,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Finds a rail whose path is slow. A low rate does not show that: while the CPU or the latency sets the pace, a rail
- * that is given little delivers little. So the suspect is put on trial and given more, which a good path delivers in
- * the same time. One rail is tried at a time, or the suspects would compete for the frames.
+ * that is given little delivers little. So the suspect is put on trial: if it runs empty it is given more, which a
+ * good path delivers in the same time. One rail is tried at a time, or the suspects would compete for the frames.
  */
 final class RateCheck {
     /** A slow rail takes this many times as long for a byte as the best. */
