@@ -29,6 +29,10 @@ final class Backlog {
     private double doneBytes;
     private double busyNs;
     private Trial trial = Trial.NONE;
+    // A busy period lasts until the backlog is empty again.
+    private long periodStartNs;
+    private long periodBytes;
+    private double bestPeriodNsPerByte;
 
     Backlog(Loop loop) {
         this.loop = loop;
@@ -41,6 +45,7 @@ final class Backlog {
         busyNs = FRAME_BYTES * nsPerByte;
         sinceNs = loop.nanoTime();
         assumedNs = sinceNs;
+        bestPeriodNsPerByte = Double.MAX_VALUE;
     }
 
     /** Returns the time since the rate was last forgotten, which a trial does too. */
@@ -72,10 +77,16 @@ final class Backlog {
     }
 
     void add(int count) {
-        if (isBulk(count)) {
-            sinceNs = bytes == 0 ? loop.nanoTime() : sinceNs;
-            bytes += count;
+        if (!isBulk(count)) {
+            return;
         }
+        if (bytes == 0) {
+            sinceNs = loop.nanoTime();
+            periodStartNs = sinceNs;
+            periodBytes = 0;
+        }
+        bytes += count;
+        periodBytes += count;
     }
 
     void remove(int count) {
@@ -87,8 +98,9 @@ final class Backlog {
         sinceNs = nowNs;
         doneBytes += count;
         bytes -= count;
-        if (bytes == 0 && trial == Trial.BUSY) {
+        if (bytes == 0 && trial != Trial.NONE) {
             trial = Trial.UNDERUSED;
+            bestPeriodNsPerByte = Math.min(bestPeriodNsPerByte, (double) (nowNs - periodStartNs) / periodBytes);
         }
         if (doneBytes > HISTORY_BYTES) {
             doneBytes /= 2;
@@ -98,6 +110,11 @@ final class Backlog {
 
     double nsPerByte() {
         return busyNs / doneBytes;
+    }
+
+    /** On trial, one quick busy period counts too: a pause of the loop spoils the average, but a slow path has none. */
+    double lowestNsPerByte() {
+        return trial == Trial.NONE ? nsPerByte() : Math.min(nsPerByte(), bestPeriodNsPerByte);
     }
 
     /** Whether the rate rests on enough bytes to judge the path by. */

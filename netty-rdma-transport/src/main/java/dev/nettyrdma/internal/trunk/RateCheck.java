@@ -60,6 +60,6 @@ final class RateCheck {
         return rail.isActive()
                 && rail.backlog.isMeasured()
                 && best.isMeasured()
-                && rail.backlog.nsPerByte() > SLOW_FACTOR * best.nsPerByte();
+                && rail.backlog.lowestNsPerByte() > SLOW_FACTOR * best.nsPerByte();
     }
 }
